@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace scatterd {
+
+/// Throws InputError naming the file if it cannot be read or holds more than `limit` bytes.
+std::vector<std::uint8_t> read_file(const std::filesystem::path& path, std::size_t limit);
+
+/// A text file as people save it (UTF-8, UTF-16 or Windows-1252, with or without a BOM; any line ending)
+/// as UTF-8 with LF. Throws InputError; the limit is 16 MiB.
+std::string read_text_file(const std::filesystem::path& path);
+
+}  // namespace scatterd

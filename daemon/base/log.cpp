@@ -1,0 +1,89 @@
+#include "daemon/base/log.hpp"
+
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <deque>
+#include <map>
+#include <mutex>
+
+#include "daemon/base/time.hpp"
+
+namespace scatterd {
+namespace {
+
+constexpr double burst_lines = 50;
+constexpr double lines_per_second = 2;
+constexpr std::size_t problems_kept = 100;
+
+struct Allowance {
+  double lines = burst_lines;
+  Clock::time_point updated = Clock::now();
+  std::uint64_t left_out = 0;
+};
+
+struct Log {
+  std::mutex mutex;
+  spdlog::logger logger{"scatterd", std::make_shared<spdlog::sinks::stderr_sink_st>()};
+  bool journal = false;
+  std::map<std::string, Allowance, std::less<>> allowances;
+  std::deque<LoggedProblem> problems;
+};
+
+Log& the_log() {
+  static Log log;
+  return log;
+}
+
+/// systemd names the device and inode of the journal's stream; a child may have inherited the name only.
+bool stderr_is_journal() {
+  const char* stream = std::getenv("JOURNAL_STREAM");
+  struct stat status {};
+  return stream != nullptr && fstat(STDERR_FILENO, &status) == 0 &&
+         fmt::format("{}:{}", status.st_dev, status.st_ino) == stream;
+}
+
+}  // namespace
+
+void start_logging() {
+  Log& log = the_log();
+  const std::lock_guard lock(log.mutex);
+  log.journal = stderr_is_journal();
+  log.logger.set_pattern(log.journal ? "%v" : "%Y-%m-%d %H:%M:%S.%e %l: %v");
+}
+
+void log_line(Severity severity, std::string_view kind, const std::string& text) {
+  Log& log = the_log();
+  const std::lock_guard lock(log.mutex);
+  Allowance& allowance = log.allowances[std::string(kind)];
+  allowance.lines =
+      std::min(burst_lines, allowance.lines + lines_per_second * seconds_since(allowance.updated));
+  allowance.updated = Clock::now();
+  if (allowance.lines < 1) {
+    ++allowance.left_out;
+    return;
+  }
+  allowance.lines -= 1;
+  const std::uint64_t left_out = std::exchange(allowance.left_out, 0);
+  const std::string line = left_out == 0 ? text : fmt::format("{} ({} like it left out)", text, left_out);
+
+  constexpr std::array levels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+  constexpr std::array priorities{"<6>", "<4>", "<3>"};
+  const auto index = static_cast<std::size_t>(severity);
+  log.logger.log(levels.at(index), "{}{}", log.journal ? priorities.at(index) : "", line);
+  if (severity == Severity::info) return;
+  log.problems.push_back({unix_time(), severity, line});
+  if (log.problems.size() > problems_kept) log.problems.pop_front();
+}
+
+std::vector<LoggedProblem> recent_problems() {
+  Log& log = the_log();
+  const std::lock_guard lock(log.mutex);
+  return {log.problems.begin(), log.problems.end()};
+}
+
+}  // namespace scatterd

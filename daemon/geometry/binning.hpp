@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace scatterd {
+
+enum class Split : std::uint8_t { no, bbox, full };
+
+/// How pixels are sorted into bins; the meanings and defaults are pyFAI's.
+struct Binning {
+  std::uint32_t bins = 1000;
+  std::string unit = "q_nm^-1";  ///< As `canonical_unit` spells it.
+  Split split = Split::bbox;
+  std::optional<std::array<double, 2>> radial_range;   ///< In `unit`.
+  std::optional<std::array<double, 2>> azimuth_range;  ///< In degrees.
+  std::uint32_t azimuth_bins = 0;                      ///< 0 for a curve, more for a cake.
+};
+
+/// pyFAI's spelling of a radial unit given in any letter case; throws InputError, listing the known ones.
+std::string canonical_unit(std::string_view name);
+
+/// How NeXus labels an axis in a canonical unit: {"q", "1/nm"}.
+struct AxisLabel {
+  std::string quantity;
+  std::string units;
+};
+AxisLabel label_of(std::string_view unit);
+
+}  // namespace scatterd

@@ -1,0 +1,101 @@
+// A series as the sinks and the stats see it.
+#pragma once
+
+#include <array>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+
+namespace scatterd {
+
+/// A row of a series; these numbers are stored in result files.
+enum class FrameState : std::uint8_t { missing, done, corrupt, shed };
+
+enum class CloseReason : std::uint8_t { complete, end, silence, aborted, shutdown };
+
+inline std::string_view name_of(CloseReason reason) {
+  constexpr std::array<std::string_view, 5> names{"complete", "end", "silence", "aborted", "shutdown"};
+  return names.at(static_cast<std::size_t>(reason));
+}
+
+/// Once no frame is in flight, received = done + corrupt + duplicate + refused + shed. For a closed series,
+/// length = done + missing + corrupt + shed. A late frame is counted under its outcome as well.
+struct Totals {
+  std::uint64_t received = 0, done = 0, corrupt = 0, duplicate = 0, late = 0, refused = 0, shed = 0;
+  std::uint64_t missing = 0, not_taken = 0;
+  std::uint64_t events_left_out = 0;  ///< Frames past `events.max_fill`.
+
+  /// Calls `visit(name, count)` for each.
+  template <class Visit>
+  void each(Visit visit) const {
+    visit("received", received);
+    visit("done", done);
+    visit("corrupt", corrupt);
+    visit("duplicate", duplicate);
+    visit("late", late);
+    visit("refused", refused);
+    visit("shed", shed);
+    visit("missing", missing);
+    visit("not_taken", not_taken);
+    visit("events_left_out", events_left_out);
+  }
+};
+
+/// What has become of a series' file. The writer sets it; the publisher and the stats wait for it.
+class FileStatus {
+ public:
+  enum class Stage : std::uint8_t { pending, open, closed };
+  struct State {
+    Stage stage = Stage::pending;
+    std::string path;   ///< Absolute; empty if there is no file.
+    std::string error;  ///< Why writing failed, if it did.
+  };
+
+  void set(State state) {
+    const std::lock_guard lock(mutex_);
+    state_ = std::move(state);
+    changed_.notify_all();
+  }
+
+  /// The state once it has reached `stage`.
+  State wait(Stage stage) const {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return state_.stage >= stage; });
+    return state_;
+  }
+
+  State now() const { return wait(Stage::pending); }
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::condition_variable changed_;
+  State state_;
+};
+
+/// What the sender said of a series.
+struct Announcement {
+  std::string meta = "null";  ///< JSON text.
+  std::string file;           ///< `meta.file`, unchecked; or empty.
+  std::optional<std::uint64_t> frames;
+};
+
+struct Series {
+  std::string name;  ///< The sender's text, unchecked.
+  Announcement announcement;
+  double start_time = 0;      ///< Unix seconds.
+  bool continuation = false;  ///< It holds late frames of a closed series of this name.
+  mutable FileStatus file;    ///< Closed from the start where nothing is written.
+};
+
+struct SeriesEnd {
+  CloseReason reason = CloseReason::complete;
+  std::uint64_t length = 0;
+  Totals totals;
+  std::string first_error;  ///< Of its first corrupt or refused frame.
+  /// Set if frames on another input overtook the start message, so that `Series` has none of it.
+  std::optional<Announcement> late_announcement;
+};
+
+}  // namespace scatterd

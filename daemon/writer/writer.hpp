@@ -1,0 +1,12 @@
+#pragma once
+
+#include "daemon/base/profile.hpp"
+#include "daemon/results/results.hpp"
+
+namespace scatterd {
+
+/// The sink that writes an HDF5 file for each series into `config.write`, and sets `Series::file`.
+/// Throws InputError if the folder cannot be made or written.
+std::unique_ptr<Sink> make_writer(const Config& config, Profile& profile);
+
+}  // namespace scatterd

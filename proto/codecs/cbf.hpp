@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "proto/frame.hpp"
+
+namespace scatterd {
+
+struct CbfImage {
+  FrameFormat format;  ///< `byte_offset` or `raw`.
+  Bytes data;          ///< The binary section, inside the file's bytes.
+};
+
+/// Finds the image in a whole CBF file without decoding or copying it. Throws InputError.
+CbfImage parse_cbf(Bytes file);
+
+/// A whole CBF file around a binary section.
+std::vector<std::uint8_t> make_cbf(const CbfImage& image);
+
+}  // namespace scatterd

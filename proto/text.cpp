@@ -1,0 +1,28 @@
+#include "proto/text.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace scatterd {
+
+std::string lowercase(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return lower;
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view blanks = " \t\r\n\f\v";
+  const std::size_t first = text.find_first_not_of(blanks);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(blanks) - first + 1);
+}
+
+std::string quoted_text(std::string_view text) {
+  constexpr std::size_t longest = 200;
+  const nlohmann::json shown = std::string(text.substr(0, longest)) + (text.size() > longest ? "..." : "");
+  return shown.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+}  // namespace scatterd

@@ -1,0 +1,6 @@
+find_package(Catch2 2.13 REQUIRED)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(scatterd_tests ${sources})
+target_link_libraries(scatterd_tests PRIVATE scatterd_core Catch2::Catch2)
+target_compile_options(scatterd_tests PRIVATE -O1)
+add_test(NAME unit COMMAND scatterd_tests)
