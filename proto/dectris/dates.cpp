@@ -1,0 +1,34 @@
+#include "proto/dectris/dates.hpp"
+
+#include <array>
+#include <charconv>
+#include <chrono>
+#include <ctime>
+
+namespace scatterd {
+
+double wall_clock() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+std::optional<double> parse_date(const std::string& text) {
+  std::tm calendar{};
+  const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &calendar);
+  if (rest == nullptr) return std::nullopt;
+  const char* const end = text.data() + text.size();
+  double fraction = 0;
+  if (*rest == '.') rest = std::from_chars(rest, end, fraction, std::chars_format::fixed).ptr;
+  std::tm zone{};
+  if (strptime(rest, "%z", &zone) != end) return std::nullopt;
+  return static_cast<double>(timegm(&calendar) - zone.tm_gmtoff) + fraction;
+}
+
+std::string format_date(double time) {
+  const auto seconds = static_cast<std::time_t>(time);
+  std::tm calendar{};
+  gmtime_r(&seconds, &calendar);
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", &calendar)};
+}
+
+}  // namespace scatterd

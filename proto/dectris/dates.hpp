@@ -1,0 +1,16 @@
+// Times as Unix seconds.
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace scatterd {
+
+double wall_clock();
+
+/// Reads RFC 3339 text such as "2023-10-03T17:47:49.434+02:00". One with no zone gives nothing.
+std::optional<double> parse_date(const std::string& text);
+
+std::string format_date(double time);  ///< In UTC, cut to whole seconds.
+
+}  // namespace scatterd

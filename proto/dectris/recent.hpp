@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
+#include <string>
+
+namespace scatterd {
+
+/// What a parser or an encoder remembers of the latest series, by name. Any thread may use it.
+template <class State>
+class RecentSeries {
+ public:
+  /// Gives what `use` makes of the series' state, which starts out as `State{}`.
+  template <class Use>
+  auto with(const std::string& series, Use use) {
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::find(states_, series, &Entry::first);
+    if (found != states_.end()) return use(found->second);
+    if (states_.size() == kept) states_.pop_back();
+    return use(states_.emplace_front(series, State{}).second);
+  }
+
+ private:
+  using Entry = std::pair<std::string, State>;
+  static constexpr std::size_t kept = 64;
+
+  std::mutex mutex_;
+  std::deque<Entry> states_;  ///< The newest first.
+};
+
+}  // namespace scatterd

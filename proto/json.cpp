@@ -1,0 +1,154 @@
+#include "proto/json.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "proto/error.hpp"
+#include "proto/limits.hpp"
+#include "proto/text.hpp"
+
+namespace scatterd {
+namespace {
+
+/// Calls `visit` with the position of each character that is not part of a string.
+template <class Visit>
+void outside_strings(std::string_view text, Visit visit) {
+  bool inside = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '"') {
+      inside = !inside;
+    } else if (!inside) {
+      visit(i);
+    } else if (text[i] == '\\') {
+      ++i;
+    }
+  }
+}
+
+void check_nesting(std::string_view text, std::string_view what) {
+  std::size_t depth = 0;
+  outside_strings(text, [&](std::size_t i) {
+    if ((text[i] == ']' || text[i] == '}') && depth > 0) --depth;
+    if ((text[i] == '[' || text[i] == '{') && ++depth > max_nesting) {
+      throw InputError("{} is nested past the limit of {} levels", what, max_nesting);
+    }
+  });
+}
+
+std::string with_null_for_non_finite(std::string_view text) {
+  std::string result;
+  std::size_t copied = 0;
+  outside_strings(text, [&](std::size_t i) {
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (i < copied || !text.substr(i).starts_with(word)) continue;
+      result.append(text.substr(copied, i - copied)).append("null");
+      copied = i + word.size();
+    }
+  });
+  return result.append(text.substr(copied));
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text, std::string_view what) {
+  if (text.size() > max_header_bytes) {
+    throw InputError("{} has {} bytes, past the limit of {}", what, text.size(), max_header_bytes);
+  }
+  check_nesting(text, what);
+  if (Json value = Json::parse(text, nullptr, false); !value.is_discarded()) return value;
+  try {
+    return Json::parse(valid_utf8(with_null_for_non_finite(text)));
+  } catch (const Json::exception& error) {
+    const std::string_view cause = error.what();
+    throw InputError("{} is not valid JSON: {}", what, quoted_text(cause.substr(cause.find(' ') + 1)));
+  }
+}
+
+Json parse_json_object(Bytes part, std::string_view what) {
+  Json value = parse_json(text_of(part), what);
+  if (!value.is_object()) throw InputError("{} is not a JSON object: {}", what, shown(value));
+  return value;
+}
+
+std::string dumped(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string shown(const Json& value) {
+  constexpr std::size_t longest = 80;
+  const std::string text = value.dump(-1, ' ', true, Json::error_handler_t::replace);
+  return text.size() > longest ? text.substr(0, longest) + "..." : text;
+}
+
+std::string valid_utf8(std::string_view text) {
+  if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return std::string(text);
+  return Json::parse(dumped(text)).get<std::string>();
+}
+
+const Json* member(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  return found == object.end() || found->is_null() ? nullptr : &*found;
+}
+
+const Json& required_member(const Json& object, const char* key) {
+  const Json* value = member(object, key);
+  if (value == nullptr) throw InputError("the message has no \"{}\"", key);
+  return *value;
+}
+
+const std::string& text_member(const Json& object, const char* key) {
+  const Json& value = required_member(object, key);
+  if (!value.is_string()) throw InputError("\"{}\" must be text, not {}", key, shown(value));
+  return value.get_ref<const std::string&>();
+}
+
+std::uint64_t count_of(const Json& value, std::string_view what) {
+  if (value.is_number_unsigned()) return value.get<std::uint64_t>();
+  if (value.is_number()) {
+    const double number = value.get<double>();
+    if (number >= 0 && number <= 0x1p53 && number == std::floor(number)) {
+      return static_cast<std::uint64_t>(number);
+    }
+  }
+  throw InputError("{} must be a whole number from 0, not {}", what, shown(value));
+}
+
+std::pair<std::uint64_t, std::uint64_t> dimensions_of(const Json& shape) {
+  if (!shape.is_array() || shape.size() != 2) {
+    throw InputError("\"shape\" must be a list of two numbers, not {}", shown(shape));
+  }
+  return {count_of(shape[0], "a side of \"shape\""), count_of(shape[1], "a side of \"shape\"")};
+}
+
+std::string series_name_of(const Json& value) {
+  if (value.is_number_integer()) return value.dump();
+  if (!value.is_string()) throw InputError("the series' name must be text, not {}", shown(value));
+  const auto& name = value.get_ref<const std::string&>();
+  if (name.empty()) throw InputError("the series' name is empty");
+  if (name.size() > max_series_name_bytes) {
+    throw InputError("the series' name has {} bytes, past the limit of {}", name.size(),
+                     max_series_name_bytes);
+  }
+  return name;
+}
+
+void set_meta(StartMessage& start, const Json& meta) {
+  start.meta = dumped(meta);
+  const Json* file = member(meta, "file");
+  if (file == nullptr) return;
+  if (file->is_string()) {
+    start.file = file->get<std::string>();
+  } else {
+    start.warnings.push_back(fmt::format("meta.file is not used: it must be text, not {}", shown(*file)));
+  }
+}
+
+Json meta_of(const StartMessage& start) {
+  Json meta = parse_json(start.meta, "meta");
+  if (start.file.empty()) return meta;
+  if (!meta.is_null() && !meta.is_object()) throw InputError("meta must be a JSON object to name a file");
+  meta["file"] = start.file;
+  return meta;
+}
+
+}  // namespace scatterd

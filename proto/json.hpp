@@ -1,0 +1,41 @@
+// JSON as senders write it, for the parsers and encoders. Every fault is an InputError.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "proto/messages.hpp"
+
+namespace scatterd {
+
+using Json = nlohmann::json;
+
+/// Enforces the limits on size and nesting. NaN and Infinity, which Python writes, become null, and bytes
+/// that are not UTF-8 become U+FFFD. `what` names the text in errors.
+Json parse_json(std::string_view text, std::string_view what);
+Json parse_json_object(Bytes part, std::string_view what);
+
+std::string dumped(const Json& value);  ///< On one line, and valid UTF-8.
+std::string shown(const Json& value);   ///< For an error: cut if it is long.
+std::string valid_utf8(std::string_view text);
+
+/// Null if the key is absent, or its value is null.
+const Json* member(const Json& object, const char* key);
+const Json& required_member(const Json& object, const char* key);
+const std::string& text_member(const Json& object, const char* key);
+
+/// A whole number from 0, also if it is written as 3.0.
+std::uint64_t count_of(const Json& value, std::string_view what);
+
+/// The two numbers of a `shape`, in the order in which they are written.
+std::pair<std::uint64_t, std::uint64_t> dimensions_of(const Json& shape);
+
+/// From text or a whole number.
+std::string series_name_of(const Json& value);
+
+/// Sets `meta` and `file`.
+void set_meta(StartMessage& start, const Json& meta);
+
+/// What `set_meta` reads.
+Json meta_of(const StartMessage& start);
+
+}  // namespace scatterd
