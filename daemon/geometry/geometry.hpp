@@ -27,6 +27,9 @@ struct Geometry {
 /// Throws InputError naming the file and the cause, also for whatever is not supported.
 Geometry read_poni(const std::filesystem::path& path);
 
+/// The same for text; the files that it names are relative to `folder`.
+Geometry parse_poni(std::string_view text, const std::filesystem::path& folder);
+
 /// The untilted geometry that a detector's start message gives; throws InputError naming what it lacks.
 Geometry geometry_of(const DetectorInfo& info);
 

@@ -1,0 +1,42 @@
+#include "daemon/geometry/detector.hpp"
+
+#include "daemon/base/hash.hpp"
+#include "daemon/base/log.hpp"
+#include "proto/text.hpp"
+
+namespace scatterd {
+
+std::optional<Shape> Detector::shape() const {
+  if (!unbinned_shape) return std::nullopt;
+  return Shape{unbinned_shape->rows / binning[0], unbinned_shape->columns / binning[1]};
+}
+
+std::uint64_t Detector::checksum() const {
+  const Shape whole = unbinned_shape.value_or(Shape{});
+  Hash hash;
+  hash.add(std::string_view(name)).add(whole.rows).add(whole.columns).add(orientation).add(family.trait);
+  for (const std::size_t axis : {0, 1}) {
+    const Tiling& tiling = family.tiling[axis];
+    hash.add(binning[axis]).add(pixel[axis]).add(tiling.module).add(tiling.gap).add(tiling.seam);
+  }
+  if (sensor) hash.add(std::string_view(lowercase(sensor->material))).add(sensor->thickness.value_or(0));
+  if (spline) {
+    hash.add(spline->x_min).add(spline->y_min).add(spline->x_max).add(spline->y_max);
+    for (const Surface* surface : {&spline->shift_x, &spline->shift_y}) {
+      hash.add(surface->knots_x).add(surface->knots_y).add(surface->coefficients);
+    }
+  }
+  return hash.add(corners).add(flat).add(mask).value();
+}
+
+std::optional<std::filesystem::path> find_named_file(std::string_view name,
+                                                     const std::filesystem::path& folder) {
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(folder / name, ignored)) return (folder / name).lexically_normal();
+  const std::filesystem::path beside = folder / name.substr(name.find_last_of("/\\") + 1);
+  if (!std::filesystem::is_regular_file(beside, ignored)) return std::nullopt;
+  log_warning("there is no file {}; using {}", quoted_text(name), quoted_text(beside.string()));
+  return beside;
+}
+
+}  // namespace scatterd
