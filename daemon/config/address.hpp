@@ -1,0 +1,14 @@
+// The network addresses of a config. `place` names the key in the InputError that each function may throw.
+#pragma once
+
+#include "daemon/config/config.hpp"
+
+namespace scatterd {
+
+/// "tcp://HOST:PORT" or "ipc://PATH", as ZeroMQ wants it.
+Endpoint parse_endpoint(std::string_view text, bool bind, std::string_view place);
+
+/// "HOST:PORT"; an IPv6 host is in brackets, and "*" means every interface.
+StatsConfig parse_listen_address(std::string_view text, std::string_view place);
+
+}  // namespace scatterd
