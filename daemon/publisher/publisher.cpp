@@ -1,0 +1,210 @@
+#include "daemon/publisher/publisher.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "daemon/base/log.hpp"
+#include "daemon/publisher/outlet.hpp"
+#include "proto/published.hpp"
+
+namespace scatterd {
+namespace {
+
+using Frames = std::span<const FrameResult* const>;
+
+/// A message in the making.
+struct Draft {
+  PublishedHeader header;
+  std::vector<zmq::message_t> parts;
+
+  /// Adds an array made of `piece(item)` for each of `items`.
+  template <class Items, class Piece>
+  void add_joined(PublishedArray array, const Items& items, Piece piece) {
+    std::size_t bytes = 0;
+    for (const auto& item : items) bytes += piece(item).size_bytes();
+    auto* next = parts.emplace_back(bytes).data<std::uint8_t>();
+    for (const auto& item : items) next = std::ranges::copy(bytes_of(piece(item)), next).out;
+    header.arrays.push_back(std::move(array));
+  }
+
+  template <class T>
+  void add_list(std::string name, std::string dtype, const std::vector<T>& list) {
+    parts.emplace_back(list.data(), list.size() * sizeof(T));
+    header.arrays.push_back({std::move(name), std::move(dtype), {list.size()}});
+  }
+};
+
+void add_pattern(Draft& draft, const PatternAxes& axes, const PatternBlock& block, Frames frames) {
+  draft.header.unit = axes.config.binning.unit;
+  draft.add_list("radial", "float64", axes.radial);
+  std::vector<std::uint64_t> shape{frames.size(), axes.radial.size()};
+  if (!axes.azimuthal.empty()) {
+    draft.add_list("azimuthal", "float64", axes.azimuthal);
+    shape.insert(shape.begin() + 1, axes.azimuthal.size());
+  }
+  for (std::size_t i = 0; i < pattern_arrays.size(); ++i) {
+    draft.add_joined({std::string(pattern_arrays.at(i)), "float32", shape}, frames,
+                     [&](const FrameResult* frame) { return block.array(frame->row, i); });
+  }
+}
+
+void add_events(Draft& draft, Frames frames) {
+  const FrameFormat& format = frames.front()->frame.format;
+  draft.header.shape = format.shape;
+  std::vector<std::uint64_t> offsets{0};
+  for (const FrameResult* frame : frames) {
+    offsets.push_back(offsets.back() + frame->event_pixels.size());
+    draft.header.events_left_out.push_back(frame->events_left_out);
+  }
+  draft.add_list("offsets", "uint64", offsets);
+  draft.add_joined({"pixels", "uint32", {offsets.back()}}, frames,
+                   [](const FrameResult* frame) { return frame->event_pixels; });
+  draft.add_joined({"counts", format.dtype == Dtype::float32 ? "float32" : "uint32", {offsets.back()}},
+                   frames, [](const FrameResult* frame) { return frame->event_counts; });
+}
+
+class Publisher final : public Sink {
+ public:
+  Publisher(const Config& config, const std::string& address, std::string run, Profile& profile)
+      : config_(config),
+        run_(std::move(run)),
+        profile_(profile),
+        budget_((config.limits.memory_mb << 20) / 8),
+        outlet_(address, budget_) {}
+
+  void opened(const std::shared_ptr<const Series>& series) override {
+    const FileStatus::State file = series->file.wait(FileStatus::Stage::open);
+    publish(Topic::start, {}, *series, [&](Draft& draft) {
+      draft.header.meta = series->announcement.meta;
+      draft.header.frames = series->announcement.frames;
+      draft.header.file = file.path;
+      draft.header.write_error = file.error;
+    });
+  }
+
+  void deliver(const Delivery& delivery) override {
+    const auto start = Clock::now();
+    std::vector<const FrameResult*> done;
+    for (const FrameResult& frame : delivery.frames) {
+      if (frame.state == FrameState::done) done.push_back(&frame);
+    }
+    if (done.empty()) return;
+    for (std::size_t i = 0; i < delivery.patterns.size(); ++i) publish_patterns(delivery, i, done);
+    if (config_.events) publish_events(*delivery.series, done);
+    profile_.record_since("publish", start);
+  }
+
+  void closed(const std::shared_ptr<const Series>& series, const SeriesEnd& end) override {
+    const FileStatus::State file = series->file.wait(FileStatus::Stage::closed);
+    publish(Topic::end, {}, *series, [&](Draft& draft) {
+      PublishedHeader& header = draft.header;
+      header.reason = name_of(end.reason);
+      header.length = end.length;
+      end.totals.each(
+          [&](const char* name, std::uint64_t count) { header.totals.emplace_back(name, count); });
+      header.first_error = end.first_error;
+      header.file = file.path;
+      header.write_error = file.error;
+      if (end.late_announcement) header.meta = end.late_announcement->meta;
+    });
+  }
+
+  void tick() override {
+    guarded([&] { outlet_.update(); });
+  }
+
+ private:
+  void publish_patterns(const Delivery& delivery, std::size_t index, Frames done) {
+    const PatternAxes& axes = delivery.description->patterns[index];
+    const std::size_t row_bytes = axes.bins() * pattern_arrays.size() * sizeof(float);
+    const auto bytes_of_frame = [&](const FrameResult&) { return row_bytes; };
+    in_pieces(done, bytes_of_frame, [&](Frames piece) {
+      publish(Topic::pattern, axes.config.name, *delivery.series, [&](Draft& draft) {
+        describe_frames(draft.header, piece);
+        draft.header.wavelength = delivery.description->wavelength;
+        add_pattern(draft, axes, delivery.patterns[index], piece);
+      });
+    });
+  }
+
+  void publish_events(const Series& series, Frames done) {
+    const auto bytes_of_frame = [](const FrameResult& frame) { return 2 * frame.event_pixels.size_bytes(); };
+    in_pieces(done, bytes_of_frame, [&](Frames piece) {
+      publish(Topic::events, {}, series, [&](Draft& draft) {
+        describe_frames(draft.header, piece);
+        add_events(draft, piece);
+      });
+    });
+  }
+
+  /// Cuts `frames` so that no message of more than one frame takes a large share of the budget.
+  template <class Size, class Take>
+  void in_pieces(Frames frames, Size size, Take take) const {
+    while (!frames.empty()) {
+      std::size_t count = 1;
+      std::size_t bytes = size(*frames[0]);
+      for (; count < frames.size(); ++count) {
+        bytes += size(*frames[count]);
+        if (bytes > budget_ / 16) break;
+      }
+      take(frames.first(count));
+      frames = frames.subspan(count);
+    }
+  }
+
+  void describe_frames(PublishedHeader& header, Frames frames) const {
+    for (const FrameResult* result : frames) {
+      const Frame& frame = result->frame;
+      header.ids.push_back(frame.id);
+      header.time.push_back(frame.time);
+      header.monitor.push_back(frame.monitor);
+      for (std::size_t i = 0; i < header.values.size(); ++i) {
+        header.values[i].second.push_back(i < frame.values.size() ? frame.values[i] : no_value);
+      }
+    }
+  }
+
+  /// Numbers a message, and if anybody wants it, has `fill` finish it.
+  template <class Fill>
+  void publish(Topic topic, std::string_view integration, const Series& series, Fill fill) {
+    guarded([&] {
+      const std::string text = topic_text(topic, integration);
+      const std::uint64_t seq = next_seq_[text]++;
+      outlet_.update();
+      if (!outlet_.wanted(text)) return;
+      if (!outlet_.make_room() && topic != Topic::start && topic != Topic::end) {
+        log_warning("message {} on {} was not published: the subscribers' queues are full", seq, text);
+        return;
+      }
+      Draft draft{{config_.name, run_, series.name, seq, series.continuation}};
+      for (const std::string& name : config_.values) draft.header.values.emplace_back().first = name;
+      fill(draft);
+      outlet_.send(text, write_published_header(topic, draft.header), std::move(draft.parts));
+    });
+  }
+
+  template <class Action>
+  static void guarded(Action action) {
+    try {
+      action();
+    } catch (const std::exception& error) {
+      log_error("cannot publish: {}", error.what());
+    }
+  }
+
+  Config config_;
+  std::string run_;
+  Profile& profile_;
+  std::size_t budget_;
+  Outlet outlet_;
+  std::map<std::string, std::uint64_t> next_seq_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> make_publisher(const Config& config, const std::string& run, Profile& profile) {
+  if (!config.publish) throw std::logic_error("the config has no publish section");
+  return std::make_unique<Publisher>(config, config.publish->bind, run, profile);
+}
+
+}  // namespace scatterd
