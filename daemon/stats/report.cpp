@@ -1,0 +1,86 @@
+#include "daemon/stats/report.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace scatterd {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json text_or_null(std::string_view text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+Json json_of(const Totals& totals) {
+  Json json;
+  totals.each([&](const char* name, std::uint64_t count) { json[name] = count; });
+  return json;
+}
+
+Json json_of(const SeriesStatus& series) {
+  return {{"series", series.name},
+          {"state", series.reason ? "closed" : "open"},
+          {"reason", text_or_null(series.reason ? name_of(*series.reason) : "")},
+          {"length", series.length},
+          {"totals", json_of(series.totals)},
+          {"first_error", text_or_null(series.first_error)},
+          {"file", text_or_null(series.file.path)},
+          {"write_error", text_or_null(series.file.error)}};
+}
+
+Json json_of(const LoggedProblem& problem) {
+  return {{"time", problem.time},
+          {"severity", problem.severity == Severity::error ? "error" : "warning"},
+          {"text", problem.text}};
+}
+
+Json json_of(const std::vector<Profile::Summary>& profile) {
+  Json json = Json::object();
+  for (const Profile::Summary& row : profile) {
+    json[row.stage] = {{"count", row.count}, {"min", row.min},   {"median", row.median},
+                       {"max", row.max},     {"mean", row.mean}, {"std", row.deviation}};
+  }
+  return json;
+}
+
+template <class T>
+Json list_of(const std::vector<T>& items) {
+  Json list = Json::array();
+  for (const T& item : items) list.push_back(json_of(item));
+  return list;
+}
+
+std::string body_of(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace
+
+std::string stats_json(const Status& status, const std::string& trouble,
+                       const std::vector<LoggedProblem>& problems) {
+  const DeviceStatus& device = status.device;
+  return body_of({{"name", status.name},
+                  {"version", SCATTERD_VERSION},
+                  {"run", status.run},
+                  {"uptime_s", status.uptime_s},
+                  {"trouble", text_or_null(trouble)},
+                  {"device",
+                   {{"name", device.name},
+                    {"platform", device.platform},
+                    {"type", device.type},
+                    {"memory_bytes", device.memory_bytes}}},
+                  {"frames", json_of(status.frames)},
+                  {"bad_messages", status.bad_messages},
+                  {"bytes_received", status.bytes_received},
+                  {"series_closed", status.series_closed},
+                  {"open_series", list_of(status.open_series)},
+                  {"queues", status.queues},
+                  {"profile", json_of(status.profile)},
+                  {"problems", list_of(problems)}});
+}
+
+std::string series_json(const SeriesStatus& series) {
+  return body_of(json_of(series));
+}
+
+}  // namespace scatterd

@@ -1,0 +1,14 @@
+// The JSON bodies of the HTTP routes.
+#pragma once
+
+#include "daemon/base/log.hpp"
+#include "daemon/results/status.hpp"
+
+namespace scatterd {
+
+std::string stats_json(const Status& status, const std::string& trouble,
+                       const std::vector<LoggedProblem>& problems);
+
+std::string series_json(const SeriesStatus& series);
+
+}  // namespace scatterd
