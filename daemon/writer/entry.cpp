@@ -1,0 +1,114 @@
+#include "daemon/writer/entry.hpp"
+
+#include <cmath>
+
+#include "daemon/writer/provenance.hpp"
+
+namespace scatterd {
+namespace {
+
+constexpr double flush_after_s = 0.5;
+constexpr std::size_t most_uncommitted = std::size_t{1} << 18;
+
+}  // namespace
+
+Entry::Entry(hid_t file, const Config& config, const Series& series, PageBudget& budget)
+    : file_(file),
+      config_(config),
+      announced_frames_(series.announcement.frames),
+      entry_(make_entry(file, config, series)),
+      per_frame_(budget),
+      per_event_(budget),
+      ledger_(entry_, series, per_frame_, budget) {
+  const Node values = entry_.group("values", "NXcollection");
+  const ColumnFormat number{hdf5_type<double>()};
+  time_ = &per_frame_.add(values, "time", number);
+  time_->node().attribute("units", "s");
+  monitor_ = &per_frame_.add(values, "monitor", number);
+  for (const std::string& name : config.values) values_.push_back(&per_frame_.add(values, name, number));
+}
+
+void Entry::prepare_for(const Delivery& delivery) {
+  const Frame* first_done = nullptr;
+  for (const FrameResult& result : delivery.frames) {
+    if (!result.frame.source.empty()) ledger_.keep_sources(result.frame.source);
+    if (first_done == nullptr && result.state == FrameState::done) first_done = &result.frame;
+  }
+  if (first_done != nullptr) lay_out(*delivery.description, *first_done);
+}
+
+void Entry::lay_out(const Description& description, const Frame& first) {
+  record_description(entry_, description, first.format.dtype);
+  const PatternGroup::Setting setting{config_, description.wavelength, !std::isnan(first.monitor),
+                                      announced_frames_};
+  for (const PatternAxes& axes : description.patterns)
+    patterns_.emplace_back(entry_, axes, setting, per_frame_);
+  if (config_.events) events_.emplace(entry_, first.format.dtype, per_frame_, per_event_);
+  if (config_.write && config_.write->frames) frames_.emplace(entry_, first.format);
+  if (!patterns_.empty() || frames_) {
+    entry_.attribute("default", patterns_.empty() ? "data" : description.patterns[0].config.name);
+  }
+  // The ledger may have rows by now, and a reader may take each of them to every other dataset.
+  grow_to(per_frame_.rows());
+  per_frame_.write_out();
+  h5::check(H5Fstart_swmr_write(file_), "open the file to readers");
+  laid_out_ = true;
+}
+
+void Entry::grow_to(std::uint64_t rows) {
+  per_frame_.expect(rows);
+  if (frames_) frames_->grow_to(per_frame_.rows());
+}
+
+void Entry::put_values(const Frame& frame) {
+  time_->put_value(frame.id, frame.time);
+  monitor_->put_value(frame.id, frame.monitor);
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    values_[i]->put_value(frame.id, i < frame.values.size() ? frame.values[i] : no_value);
+  }
+}
+
+void Entry::put(const Delivery& delivery) {
+  if (!unflushed_since_) unflushed_since_ = Clock::now();
+  if (!laid_out_) prepare_for(delivery);
+  std::uint64_t rows = 0;
+  for (const FrameResult& result : delivery.frames) rows = std::max(rows, result.frame.id + 1);
+  grow_to(rows);
+  if (frames_) frames_->put(delivery.frames);
+  for (const FrameResult& result : delivery.frames) {
+    put_values(result.frame);
+    ledger_.note(result);
+    if (result.state != FrameState::done) continue;
+    for (std::size_t i = 0; i < patterns_.size(); ++i) patterns_[i].put(result, delivery.patterns.at(i));
+    if (events_) events_->put(result);
+  }
+  flush_if_due();
+}
+
+void Entry::flush_file() const {
+  h5::check(H5Fflush(file_, H5F_SCOPE_LOCAL), "flush");
+}
+
+void Entry::flush() {
+  per_event_.write_out();
+  per_frame_.write_out();
+  flush_file();
+  ledger_.commit();
+  flush_file();
+  unflushed_since_.reset();
+}
+
+void Entry::flush_if_due() {
+  if (!unflushed_since_) return;
+  if (seconds_since(*unflushed_since_) >= flush_after_s || ledger_.uncommitted() >= most_uncommitted) flush();
+}
+
+void Entry::finish(const SeriesEnd& end) {
+  grow_to(end.length);
+  flush();
+  record_end_time(entry_);
+  ledger_.record_end(end);
+  flush_file();
+}
+
+}  // namespace scatterd

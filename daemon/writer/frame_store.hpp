@@ -1,0 +1,24 @@
+#pragma once
+
+#include "daemon/results/results.hpp"
+#include "daemon/writer/column.hpp"
+
+namespace scatterd {
+
+/// /entry/data/data: the compressed frames, a chunk each, as a detector's own file writer stores them.
+class FrameStore {
+ public:
+  /// `first` is the format of the first frame; it decides the filter.
+  FrameStore(const Node& entry, const FrameFormat& first);
+
+  void grow_to(std::uint64_t rows) { stack_.grow_to(rows); }
+
+  /// Stores the done frames of `frames`, whose rows must exist; those in another encoding are recoded.
+  void put(std::span<const FrameResult> frames);
+
+ private:
+  FrameFormat format_;
+  Stack stack_;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "daemon/results/results.hpp"
+#include "daemon/writer/column.hpp"
+
+namespace scatterd {
+
+/// /entry/ledger: each row's state and source, and how the series ended.
+class LedgerGroup {
+ public:
+  LedgerGroup(const Node& entry, const Series& series, Table& per_frame, PageBudget& budget);
+
+  /// Makes the column `source`, wide enough for names like `example`, unless it is there.
+  void keep_sources(std::string_view example);
+
+  /// The state stays in memory until `commit`.
+  void note(const FrameResult& result);
+  std::size_t uncommitted() const { return notes_.size(); }
+
+  /// Writes the noted states. Their rows' data must have been flushed, since a reader trusts a done row.
+  void commit();
+
+  void record_end(const SeriesEnd& end) const;
+
+ private:
+  Node group_;
+  Table& per_frame_;
+  Column state_;
+  Column* source_ = nullptr;
+  std::size_t source_bytes_ = 0;
+  std::vector<std::pair<std::uint64_t, FrameState>> notes_;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "daemon/results/results.hpp"
+#include "daemon/writer/column.hpp"
+
+namespace scatterd {
+
+/// /entry/NAME: the NXazint1d or NXazint2d subentry of one integration.
+class PatternGroup {
+ public:
+  struct Setting {
+    const Config& config;
+    std::optional<double> wavelength;
+    bool monitor_applied;
+    std::optional<std::uint64_t> frames;  ///< As announced; keeps the chunks of a short series small.
+  };
+
+  PatternGroup(const Node& entry, const PatternAxes& axes, const Setting& setting, Table& per_frame);
+
+  void put(const FrameResult& result, const PatternBlock& block);
+
+ private:
+  std::array<Column*, pattern_arrays.size()> columns_{};  ///< Null for an array that is not written.
+};
+
+}  // namespace scatterd

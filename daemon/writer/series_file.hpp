@@ -1,0 +1,35 @@
+#pragma once
+
+#include "daemon/writer/entry.hpp"
+
+namespace scatterd {
+
+/// The file of one series, from its name to its close. It keeps `Series::file` up to date, and never
+/// throws: the first failure is recorded there and in the log, and ends the writing of this file.
+class SeriesFile {
+ public:
+  SeriesFile(std::shared_ptr<const Series> series, const Config& config, std::filesystem::path directory,
+             PageBudget& budget);
+  SeriesFile(const SeriesFile&) = delete;
+  SeriesFile& operator=(const SeriesFile&) = delete;
+  ~SeriesFile();  ///< Only now is the file reported as closed.
+
+  void put(const Delivery& delivery);
+  void flush_if_due();
+  void close(const SeriesEnd& end);  ///< The last call.
+
+ private:
+  template <class Action>
+  void attempt(Action action);
+  void create();
+  void apply(const Announcement& late);
+  std::optional<std::filesystem::path> path_for(const std::string& requested) const;
+
+  std::shared_ptr<const Series> series_;
+  std::filesystem::path directory_;
+  FileStatus::State status_{FileStatus::Stage::open};
+  h5::Handle file_;
+  std::unique_ptr<Entry> entry_;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string_view>
+
+namespace scatterd {
+
+/// Whether `byte` is inside a letter, not at its start.
+inline bool continues_letter(char byte) {
+  return (byte & 0xC0) == 0x80;
+}
+
+/// As many whole letters from the start of `text` as fit in `bytes`.
+inline std::string_view utf8_prefix(std::string_view text, std::size_t bytes) {
+  while (bytes > 0 && bytes < text.size() && continues_letter(text[bytes])) --bytes;
+  return text.substr(0, bytes);
+}
+
+/// The same from its end.
+inline std::string_view utf8_suffix(std::string_view text, std::size_t bytes) {
+  if (text.size() <= bytes) return text;
+  text.remove_prefix(text.size() - bytes);
+  while (!text.empty() && continues_letter(text.front())) text.remove_prefix(1);
+  return text;
+}
+
+}  // namespace scatterd
