@@ -1,6 +1,7 @@
 #include "daemon/config/rules.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "proto/error.hpp"
@@ -56,11 +57,9 @@ void check_binning(const Binning& binning, const std::string& place) {
   }
   if (const auto& range = binning.azimuth_range) {
     const auto [from, to] = *range;
-    if (from >= to || to - from > 360) {
-      throw InputError(
-          "{}.azimuth_range must rise by more than 0 and at most 360 degrees, not go from {} to {}; a sector "
-          "across 180 is written like [170, 190]",
-          place, from, to);
+    if (from == to || std::abs(to - from) > 360) {
+      throw InputError("{}.azimuth_range must span more than 0 and at most 360 degrees, not {} to {}", place,
+                       from, to);
     }
   }
   if (std::uint64_t{binning.bins} * binning.azimuth_bins > most_bins) {

@@ -5,6 +5,7 @@
 
 #include "daemon/base/log.hpp"
 #include "proto/error.hpp"
+#include "proto/text.hpp"
 
 namespace scatterd {
 namespace {
@@ -43,6 +44,7 @@ class Claim {
 Outlet::Outlet(const std::string& address, std::size_t budget_bytes)
     : budget_(budget_bytes), socket_(context_, zmq::socket_type::xpub), subscribers_(context_, socket_) {
   socket_.set(zmq::sockopt::sndhwm, 0);
+  socket_.set(zmq::sockopt::xpub_verbose, 1);
   socket_.set(zmq::sockopt::linger, linger_ms);
   socket_.set(zmq::sockopt::maxmsgsize, longest_subscription);
   socket_.set(zmq::sockopt::tcp_keepalive, 1);
@@ -56,11 +58,14 @@ Outlet::Outlet(const std::string& address, std::size_t budget_bytes)
 
 void Outlet::update() {
   subscribers_.update();
-  // XPUB passes on only the first subscription to a prefix (1) and the last one to leave it (0).
+  // XPUB passes on each subscription to a prefix (1), but only the last one to leave it (0).
   zmq::message_t change;
   while (socket_.recv(change, zmq::recv_flags::dontwait)) {
     const std::string_view text = change.to_string_view();
-    if (text.starts_with('\1')) prefixes_.emplace(text.substr(1));
+    if (text.starts_with('\1')) {
+      prefixes_.emplace(text.substr(1));
+      log_info("a new subscription to {}", text.size() == 1 ? "everything" : quoted_text(text.substr(1)));
+    }
     if (text.starts_with('\0')) prefixes_.erase(std::string(text.substr(1)));
   }
 }

@@ -84,7 +84,11 @@ Node Node::dataset(const std::string& name, hid_t type, hid_t space, hid_t creat
 }
 
 void Node::write(hid_t type, const void* data) const {
-  h5::check(H5Dwrite(id(), type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data), "write a dataset");
+  constexpr std::string_view doing = "write a dataset";
+  // For each text, HDF5 would otherwise clear two conversion buffers of 1 MiB.
+  const h5::Handle transfer(H5Pcreate(H5P_DATASET_XFER), doing);
+  h5::check(H5Pset_buffer(transfer, 4096, nullptr, nullptr), doing);
+  h5::check(H5Dwrite(id(), type, H5S_ALL, H5S_ALL, transfer, data), doing);
 }
 
 Node Node::filled(const std::string& name, hid_t type, const std::vector<hsize_t>& shape,

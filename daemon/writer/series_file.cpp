@@ -16,8 +16,10 @@ h5::Handle file_access() {
   h5::Handle access(H5Pcreate(H5P_FILE_ACCESS), doing);
   h5::check(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110), doing);  // the oldest with SWMR
   h5::check(H5Pset_file_locking(access, false, true), doing);  // a reader's lock must not stop us
-  // Columns gather their own chunks; HDF5's cache would add a copy, and hide a failed write until later.
+  // Columns gather their own chunks. HDF5's buffers would add a copy, and put a write off until its dataset
+  // closes; a close that fails leaves a dangling identifier in the library.
   h5::check(H5Pset_cache(access, 0, 0, 0, 1), doing);
+  h5::check(H5Pset_sieve_buf_size(access, 0), doing);
   return access;
 }
 
