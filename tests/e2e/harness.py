@@ -25,7 +25,6 @@ import h5py
 import hdf5plugin
 import numpy as np
 import zmq
-from zmq.utils.monitor import recv_monitor_message
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("SCATTERD_BIN", ROOT / "build" / "bin")).resolve()
@@ -311,23 +310,18 @@ class Daemon(Process):
             return False
 
     def subscribe(self, topic: str = "", **options: int) -> zmq.Socket:
-        """A SUB socket whose subscription has reached the daemon; `options` are socket options."""
+        """A SUB socket that is connected to the daemon and subscribed; `options` are socket options."""
         sub = self.context.socket(zmq.SUB)
         for name, value in ({"rcvhwm": 0} | options).items():
             setattr(sub, name, value)
         sub.subscribe(topic)
-        before = self.log.count("subscri")
         monitor = sub.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED)
         sub.connect(self.publish_address)
         self.wait_for(lambda: monitor.poll(100), "the publisher's handshake")
-        recv_monitor_message(monitor)
         sub.disable_monitor()
         monitor.close()
-        # The subscription follows the handshake at once; the pause is for a publisher that does not log it.
-        deadline = time.monotonic() + 0.3
-        wait_for(
-            lambda: self.log.count("subscri") > before or time.monotonic() > deadline, "the subscription"
-        )
+        # The subscription follows the handshake at once, but ZeroMQ sends no receipt for it.
+        time.sleep(0.15)
         return sub
 
     def request(self, route: str) -> tuple[int, str]:

@@ -1,0 +1,64 @@
+#include "daemon/tee/tee.hpp"
+
+#include <sysexits.h>
+
+#include "daemon/base/log.hpp"
+#include "daemon/config/address.hpp"
+#include "proto/error.hpp"
+#include "tools/scatter/command.hpp"
+
+namespace scatterd {
+namespace {
+
+struct Arguments {
+  std::string detector, writer, copy;
+  bool bind_detector = false, connect_writer = false, connect_copy = false;
+  std::uint64_t writer_mb = 1024, copy_mb = 512;
+  double drain_s = 20;
+};
+
+std::size_t budget_of(std::uint64_t mebibytes, std::string_view option) {
+  constexpr std::uint64_t most = std::uint64_t{1} << 24;
+  if (mebibytes == 0 || mebibytes > most) throw InputError("{} must be from 1 to {}", option, most);
+  return mebibytes << 20;
+}
+
+TeeOptions options_of(const Arguments& given) {
+  if (!(given.drain_s >= 0.1 && given.drain_s <= 3600)) throw InputError("--drain must be from 0.1 to 3600");
+  return {parse_endpoint(given.detector, given.bind_detector, "--detector"),
+          parse_endpoint(given.writer, !given.connect_writer, "--writer"),
+          parse_endpoint(given.copy, !given.connect_copy, "--copy"),
+          budget_of(given.writer_mb, "--writer-mb"),
+          budget_of(given.copy_mb, "--copy-mb"),
+          given.drain_s};
+}
+
+int run(const Arguments& given) {
+  TeeOptions options;
+  try {
+    options = options_of(given);
+  } catch (const InputError& error) {
+    log_error("{}", error.what());
+    return EX_CONFIG;
+  }
+  return run_tee(options) ? 0 : 1;
+}
+
+Command make() {
+  const auto given = std::make_shared<Arguments>();
+  return {{{"--detector", &given->detector, "The detector's stream, such as tcp://eiger:31001", true},
+           {"--writer", &given->writer, "Bound for the writer, which gets every message", true},
+           {"--copy", &given->copy, "Bound for scatterd, which gets what it keeps up with", true},
+           {"--bind-detector", &given->bind_detector, "Bind --detector, for a source that connects"},
+           {"--connect-writer", &given->connect_writer, "Connect to --writer, for a writer that binds"},
+           {"--connect-copy", &given->connect_copy, "Connect to --copy, for a scatterd that binds"},
+           {"--writer-mb", &given->writer_mb, "MiB that may wait for the writer before the detector must"},
+           {"--copy-mb", &given->copy_mb, "MiB that may wait for scatterd before frames are dropped"},
+           {"--drain", &given->drain_s, "On SIGTERM, seconds to wait for the stream, and for the writer"}},
+          [given] { return run(*given); }};
+}
+
+const Subcommand tee("tee", "Forward a detector's stream to its writer, with a copy for scatterd", make);
+
+}  // namespace
+}  // namespace scatterd
