@@ -1,7 +1,6 @@
 #include "daemon/geometry/detector.hpp"
 
 #include "daemon/base/hash.hpp"
-#include "daemon/base/log.hpp"
 #include "proto/text.hpp"
 
 namespace scatterd {
@@ -27,16 +26,6 @@ std::uint64_t Detector::checksum() const {
     }
   }
   return hash.add(corners).add(flat).add(mask).value();
-}
-
-std::optional<std::filesystem::path> find_named_file(std::string_view name,
-                                                     const std::filesystem::path& folder) {
-  std::error_code ignored;
-  if (std::filesystem::is_regular_file(folder / name, ignored)) return (folder / name).lexically_normal();
-  const std::filesystem::path beside = folder / name.substr(name.find_last_of("/\\") + 1);
-  if (!std::filesystem::is_regular_file(beside, ignored)) return std::nullopt;
-  log_warning("there is no file {}; using {}", quoted_text(name), quoted_text(beside.string()));
-  return beside;
 }
 
 }  // namespace scatterd

@@ -40,9 +40,4 @@ struct Detector {
 /// looked for from `folder`. Throws InputError, also for whatever is not supported.
 Detector make_detector(std::string_view name, std::string_view config, const std::filesystem::path& folder);
 
-/// The file that `name` means in a file kept in `folder`. Calibrations travel between machines, so if
-/// there is none, a file of the same last name in `folder` is taken, with a warning.
-std::optional<std::filesystem::path> find_named_file(std::string_view name,
-                                                     const std::filesystem::path& folder);
-
 }  // namespace scatterd

@@ -1,90 +1,20 @@
 // Makes a Detector from pyFAI's name and JSON settings for it.
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <nlohmann/json.hpp>
 
 #include "daemon/base/files.hpp"
 #include "daemon/geometry/detector.hpp"
+#include "daemon/geometry/named_file.hpp"
 #include "daemon/geometry/nexus.hpp"
+#include "daemon/geometry/settings.hpp"
 #include "proto/error.hpp"
 #include "proto/text.hpp"
 
 namespace scatterd {
 namespace {
 
-using Json = nlohmann::json;
 using Path = std::filesystem::path;
 using Pair = std::array<std::uint32_t, 2>;
-
-/// The members of a JSON object by their names in lower case. Each is taken once, so that those that
-/// nothing took can be refused. A null is no member.
-class Settings {
- public:
-  Settings(Json object, std::string_view what) : what_(what) {
-    if (!object.is_object() && !object.is_null()) throw InputError("{} must be a JSON object", what);
-    for (const auto& member : object.items()) {
-      if (!member.value().is_null()) members_[lowercase(member.key())] = std::move(member.value());
-    }
-  }
-
-  Json take(const std::string& key) {
-    auto node = members_.extract(key);
-    return node.empty() ? Json() : std::move(node.mapped());
-  }
-
-  std::optional<double> number(const std::string& key) {
-    const Json value = take(key);
-    if (value.is_null()) return std::nullopt;
-    if (!value.is_number()) throw InputError("{} in {} must be a number", key, what_);
-    return value.get<double>();
-  }
-
-  std::string text(const std::string& key) {
-    const Json value = take(key);
-    if (value.is_null()) return "";
-    if (!value.is_string()) throw InputError("{} in {} must be text", key, what_);
-    return value.get<std::string>();
-  }
-
-  /// Two whole numbers, or one that stands for both.
-  std::optional<Pair> pair(const std::string& key) {
-    const Json value = take(key);
-    if (value.is_null()) return std::nullopt;
-    const auto whole = [&](const Json& item) {
-      const double given = item.is_number() ? item.get<double>() : 0;
-      if (given < 1 || given > max_frame_pixels || given != std::floor(given)) {
-        throw InputError("{} in {} must be two whole numbers above 0", key, what_);
-      }
-      return static_cast<std::uint32_t>(given);
-    };
-    if (value.is_array() && value.size() == 2) return Pair{whole(value[0]), whole(value[1])};
-    return Pair{whole(value), whole(value)};
-  }
-
-  void refuse_the_rest() const {
-    if (members_.empty()) return;
-    throw InputError("{} in {} is not supported", quoted_text(members_.begin()->first), what_);
-  }
-
- private:
-  std::string_view what_;
-  std::map<std::string, Json> members_;
-};
-
-Json parse_settings(std::string_view text) {
-  constexpr std::size_t longest = 65536;
-  if (text.size() > longest) throw InputError("Detector_config is longer than {} bytes", longest);
-  Json parsed = Json::parse(text, nullptr, false);
-  if (parsed.is_discarded()) throw InputError("Detector_config is not valid JSON: {}", quoted_text(text));
-  return parsed;
-}
-
-Path required_file(std::string_view what, std::string_view name, const Path& folder) {
-  if (const auto path = find_named_file(name, folder)) return *path;
-  throw InputError("the {} {} is neither at that path nor in {}", what, quoted_text(name),
-                   quoted_text(folder.string()));
-}
 
 /// Pixel sizes in a PONI file are after binning, so they tell the binning and, for a scanner, the mode.
 Detector named_detector(std::vector<Model> models, std::array<double, 2> pixel) {
@@ -111,7 +41,7 @@ Detector basic_detector(std::string_view name, Settings& settings, const Path& f
   detector.pixel = pixel;
   // As in pyFAI, what a detector file says of pixels and shape goes before the copy in the settings.
   if (lowercase(name) == "nexusdetector") {
-    return read_nexus_detector(required_file("detector file", settings.text("filename"), folder));
+    return read_nexus_detector(named_file("detector file", settings.text("filename"), folder));
   }
   if (std::vector<Model> models = models_named(name); !models.empty()) {
     detector = named_detector(std::move(models), pixel);
@@ -162,8 +92,8 @@ void set_module_size(Detector& detector, Pair size) {
   for (const std::size_t axis : {0, 1}) detector.family.tiling[axis].module = size[axis];
 }
 
-Sensor read_sensor(Json object) {
-  Settings settings(std::move(object), "sensor");
+Sensor read_sensor(const Json& object) {
+  Settings settings(object, "sensor");
   Sensor sensor{settings.text("material"), settings.number("thickness")};
   settings.refuse_the_rest();
   if (sensor.thickness == 0) sensor.thickness.reset();
@@ -205,11 +135,11 @@ void check(const Detector& detector) {
 }  // namespace
 
 Detector make_detector(std::string_view name, std::string_view config, const Path& folder) {
-  Settings settings(parse_settings(config), "Detector_config");
+  Settings settings(parse_json(config, "Detector_config"), "Detector_config");
   Detector detector = basic_detector(name, settings, folder);
   if (const std::string spline = settings.text("splinefile");
       !spline.empty() && lowercase(spline) != "none") {
-    add_spline(detector, required_file("spline file", spline, folder));
+    add_spline(detector, named_file("spline file", spline, folder));
   }
   if (const auto binning = settings.pair("binning")) set_binning(detector, *binning);
   if (const auto size = settings.pair("module_size")) set_module_size(detector, *size);
@@ -217,8 +147,7 @@ Detector make_detector(std::string_view name, std::string_view config, const Pat
     check_orientation(orientation);
     detector.orientation = static_cast<int>(orientation);
   }
-  if (Json sensor = settings.take("sensor"); !sensor.is_null())
-    detector.sensor = read_sensor(std::move(sensor));
+  if (const Json sensor = settings.take("sensor"); !sensor.is_null()) detector.sensor = read_sensor(sensor);
   settings.refuse_the_rest();
   check(detector);
   return detector;

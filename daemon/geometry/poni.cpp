@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "daemon/base/files.hpp"
 #include "daemon/base/hash.hpp"
@@ -9,6 +8,7 @@
 #include "daemon/geometry/geometry.hpp"
 #include "daemon/geometry/numbers.hpp"
 #include "proto/error.hpp"
+#include "proto/json.hpp"
 #include "proto/text.hpp"
 
 namespace scatterd {
@@ -82,11 +82,11 @@ class Entries {
 
 /// Version 1 gives the detector's settings as lines of their own.
 std::string settings_of_version_1(const Entries& entries) {
-  nlohmann::json settings = nlohmann::json::object();
+  Json settings = Json::object();
   if (const auto size = entries.number("PixelSize1")) settings["pixel1"] = *size;
   if (const auto size = entries.number("PixelSize2")) settings["pixel2"] = *size;
   if (const auto file = entries.text("SplineFile")) settings["splinefile"] = *file;
-  return settings.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return dumped(settings);
 }
 
 Detector read_detector(const Entries& entries, const std::filesystem::path& folder) {

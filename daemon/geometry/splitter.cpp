@@ -10,7 +10,7 @@ double wrapped(double degrees) {
 
 /// Calls `take(bin, weight)` for the bins that an interval covers evenly.
 template <class Take>
-void spread(const Axis& axis, Interval places, Take&& take) {
+inline void spread(const Axis& axis, Interval places, Take&& take) {
   const std::uint32_t first = axis.nearest_bin(places.low), last = axis.nearest_bin(places.high);
   if (first == last) return take(first, 1.0);
   const double each = 1 / (places.high - places.low);
@@ -111,12 +111,19 @@ const std::vector<Share>& Splitter::shares(const RowFootprints& row, std::size_t
   return shares_;
 }
 
+inline void Splitter::add(std::uint32_t bin, double weight) {
+  Share& share = shares_.emplace_back();
+  share.bin = bin;
+  share.weight = static_cast<float>(weight);
+}
+
 void Splitter::share_box(Interval radial, Interval azimuthal) {
+  if (!grid_.is_cake) {
+    return spread(grid_.radial, radial, [&](std::uint32_t ring, double along) { add(ring, along); });
+  }
   spread(grid_.azimuthal, azimuthal, [&](std::uint32_t sector, double across) {
     spread(grid_.radial, radial, [&](std::uint32_t ring, double along) {
-      Share& share = shares_.emplace_back();
-      share.bin = sector * grid_.radial.bins() + ring;
-      share.weight = static_cast<float>(across * along);
+      add(sector * grid_.radial.bins() + ring, across * along);
     });
   });
 }
@@ -141,7 +148,7 @@ void Splitter::share_polygon(Corners radial, Corners azimuthal) {
       const auto area = static_cast<float>(std::abs(remaining - beyond));
       remaining = beyond;
       if (!(area > negligible)) continue;
-      shares_.push_back({sector * grid_.radial.bins() + ring, area});
+      add(sector * grid_.radial.bins() + ring, area);
       total += area;
     }
   }

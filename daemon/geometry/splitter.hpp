@@ -72,6 +72,7 @@ class Splitter {
   const std::vector<Share>& shares(const RowFootprints& row, std::size_t column);
 
  private:
+  void add(std::uint32_t bin, double weight);
   void share_box(Interval radial, Interval azimuthal);
   void share_polygon(Corners radial, Corners azimuthal);
 
