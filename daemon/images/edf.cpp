@@ -135,7 +135,8 @@ class EdfFile : public Stack {
     }
   }
 
-  std::uint64_t size() const override { return blocks_.size() + (damage_.empty() ? 0 : 1); }
+  std::uint64_t size() const override { return blocks_.size() + (breaks_off() ? 1 : 0); }
+  bool breaks_off() const override { return !damage_.empty(); }
 
   std::optional<StoredImage> image(std::uint64_t index) const override {
     if (index >= blocks_.size()) throw InputError("{}", damage_);

@@ -10,6 +10,9 @@ namespace {
 
 constexpr std::size_t header_limit = 1 << 16;
 
+/// A truncated file's header is believed up to this many images past its end.
+constexpr std::uint64_t lost_images_limit = 1 << 16;
+
 /// What follows `'key':` in the header.
 std::string_view value_of(std::string_view header, std::string_view key) {
   const std::size_t colon = header.find(':', header.find(key));
@@ -66,7 +69,7 @@ class NpyFile : public Stack {
   }
 
   std::uint64_t size() const override {
-    return std::min(count_, (file_.size() - start_) / image_bytes() + 1);
+    return std::min(count_, (file_.size() - start_) / image_bytes() + lost_images_limit);
   }
 
   std::optional<StoredImage> image(std::uint64_t index) const override {

@@ -17,8 +17,11 @@ class Stack {
  public:
   virtual ~Stack() = default;
 
-  /// Where a file breaks off, one more image is counted, which cannot be read.
   virtual std::uint64_t size() const = 0;
+
+  /// Whether damage hides how many images there were. Then the last one stands for the rest, and cannot be
+  /// read.
+  virtual bool breaks_off() const { return false; }
 
   /// Finds an image, reading as little as it can. Gives nothing if the image was never written.
   virtual std::optional<StoredImage> image(std::uint64_t index) const = 0;

@@ -159,7 +159,8 @@ class TiffFile : public Stack {
     if (pages_.size() == 1 && damage_.empty() && stated > 1) run_ = stated;
   }
 
-  std::uint64_t size() const override { return run_ * pages_.size() + (damage_.empty() ? 0 : 1); }
+  std::uint64_t size() const override { return run_ * pages_.size() + (breaks_off() ? 1 : 0); }
+  bool breaks_off() const override { return !damage_.empty(); }
 
   std::optional<StoredImage> image(std::uint64_t index) const override {
     if (index / run_ >= pages_.size()) throw InputError("{}", damage_);

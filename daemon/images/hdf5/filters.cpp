@@ -73,17 +73,33 @@ std::size_t run_filter(unsigned flags, std::size_t count, const unsigned* values
   }
 }
 
+/// Puts a version and the element size in front of a new dataset's parameters, as bitshuffle's own plugin
+/// does, so that writers need not know whose filter they have.
+herr_t complete_parameters(hid_t creation, hid_t type, hid_t) {
+  std::array<unsigned, 5> values{0, 4, static_cast<unsigned>(H5Tget_size(type))};
+  std::size_t given = 2;
+  unsigned flags = 0;
+  if (H5Pget_filter_by_id2(creation, bitshuffle_filter, &flags, &given, &values[3], 0, nullptr, nullptr) < 0)
+    return -1;
+  return H5Pmodify_filter(creation, bitshuffle_filter, flags, values.size(), values.data());
+}
+
 /// Gives the filters for which HDF5 found no plugin, and now has ours.
 std::set<H5Z_filter_t> lend_codecs() {
   std::set<H5Z_filter_t> lent;
-  const auto lend = [&](H5Z_filter_t id, const char* name, H5Z_func_t run) {
+  const auto lend = [&](H5Z_filter_t id, const char* name, H5Z_set_local_func_t complete, H5Z_func_t run) {
     if (H5Zfilter_avail(id) > 0) return;
-    const H5Z_class2_t description{H5Z_CLASS_T_VERS, id, 1, 1, name, nullptr, nullptr, run};
+    const H5Z_class2_t description{H5Z_CLASS_T_VERS, id, 1, 1, name, nullptr, complete, run};
     h5::check(H5Zregister(&description), "register a filter");
     lent.insert(id);
   };
-  lend(bitshuffle_filter, "bitshuffle", run_filter<Encoding::bslz4>);
-  lend(lz4_filter, "lz4", run_filter<Encoding::lz4>);
+  lend(bitshuffle_filter, "bitshuffle", complete_parameters, run_filter<Encoding::bslz4>);
+  lend(lz4_filter, "lz4", nullptr, run_filter<Encoding::lz4>);
+  return lent;
+}
+
+const std::set<H5Z_filter_t>& lent_filters() {
+  static const std::set<H5Z_filter_t> lent = lend_codecs();
   return lent;
 }
 
@@ -95,8 +111,18 @@ std::optional<Encoding> encoding_of(hid_t creation) {
   return filters.size() == 1 ? filters[0].encoding() : std::nullopt;
 }
 
+void declare_encoding(hid_t creation, Encoding encoding) {
+  if (encoding == Encoding::raw) return;
+  const bool shuffled = encoding == Encoding::bslz4;
+  lent_filters();
+  const std::array<unsigned, 2> block_and_codec{0, lz4_codec};
+  h5::check(H5Pset_filter(creation, shuffled ? bitshuffle_filter : lz4_filter, H5Z_FLAG_OPTIONAL,
+                          shuffled ? block_and_codec.size() : 0, block_and_codec.data()),
+            "set a filter");
+}
+
 void provide_filters(hid_t creation, std::size_t element_bytes) {
-  static const std::set<H5Z_filter_t> lent = lend_codecs();
+  const std::set<H5Z_filter_t>& lent = lent_filters();
   for (const Filter& filter : filters_of(creation)) {
     if (!lent.contains(filter.id) && H5Zfilter_avail(filter.id) > 0) continue;
     const bool shuffled = filter.id == bitshuffle_filter;

@@ -14,6 +14,9 @@ inline constexpr H5Z_filter_t lz4_filter = 32004;
 /// How the chunks of a dataset with these creation properties are coded, if it is one of our encodings.
 std::optional<Encoding> encoding_of(hid_t creation);
 
+/// The reverse, for a dataset that gets its chunks by direct write: raw, bslz4 or lz4.
+void declare_encoding(hid_t creation, Encoding encoding);
+
 /// Makes HDF5 able to read such a dataset, lending it our codecs where it has no plugin of its own. Throws
 /// InputError naming a filter that neither has.
 void provide_filters(hid_t creation, std::size_t element_bytes);

@@ -1,0 +1,25 @@
+#include "daemon/sources/interrupt.hpp"
+
+#include <atomic>
+#include <csignal>
+
+namespace scatterd {
+namespace {
+
+std::atomic<bool> signalled = false;
+
+}  // namespace
+
+void catch_interrupts() {
+  struct sigaction action {};
+  action.sa_handler = [](int) { signalled = true; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+}
+
+bool interrupted() {
+  return signalled;
+}
+
+}  // namespace scatterd

@@ -1,0 +1,39 @@
+#include "tools/scatter/sending.hpp"
+
+#include "proto/error.hpp"
+#include "proto/limits.hpp"
+
+namespace scatterd {
+
+std::vector<Argument> SendingArguments::after(std::vector<Argument> own) {
+  own.insert(own.end(),
+             {{"--bind", &bind,
+               "Address for the daemon to connect to; repeat it for several links (default: "
+               "tcp://127.0.0.1:9999, or "
+               "port 31001 for stream_v2)"},
+              {"--connect", &connect, "Address of a daemon that binds; repeat it for several links"},
+              {"--protocol", &protocol, "What to speak", false, {"native", "stream_v2", "stream_v1"}},
+              {"--series", &series, "Name of the series (default: that of the files or the workload)"},
+              {"--rate", &rate, "Frames a second; 0 is as fast as they are taken"},
+              {"--frames-per-message", &frames_per_message, "Frames in each native message"}});
+  return own;
+}
+
+SenderOptions SendingArguments::sender_options() const {
+  if (frames_per_message < 1 || frames_per_message > max_frames_per_message) {
+    throw InputError("--frames-per-message must be from 1 to {}", max_frames_per_message);
+  }
+  SenderOptions options{.protocol = protocol == "stream_v2"   ? Protocol::stream_v2
+                                    : protocol == "stream_v1" ? Protocol::stream_v1
+                                                              : Protocol::native,
+                        .rate = rate};
+  for (const std::string& address : bind) options.links.push_back({address, true});
+  for (const std::string& address : connect) options.links.push_back({address, false});
+  if (options.links.empty()) {
+    options.links.push_back(
+        {fmt::format("tcp://127.0.0.1:{}", protocol == "stream_v2" ? 31001 : 9999), true});
+  }
+  return options;
+}
+
+}  // namespace scatterd

@@ -1,0 +1,23 @@
+// The options that `scatter send` and `scatter simulate` share.
+#pragma once
+
+#include "daemon/sources/sender.hpp"
+#include "tools/scatter/command.hpp"
+
+namespace scatterd {
+
+struct SendingArguments {
+  std::vector<std::string> connect, bind;
+  std::string protocol = "native";
+  std::string series;
+  double rate = 0;
+  std::uint64_t frames_per_message = 1;
+
+  /// Puts these after a command's own.
+  std::vector<Argument> after(std::vector<Argument> own);
+
+  /// With no address given, it binds the protocol's usual port on loopback. Throws InputError.
+  SenderOptions sender_options() const;
+};
+
+}  // namespace scatterd
