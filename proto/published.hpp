@@ -1,4 +1,4 @@
-// The JSON header (part 1) of what the daemon publishes; docs/published.md is the specification.
+// The JSON header (part 1) of what the daemon publishes; proto/README.md is the specification.
 #pragma once
 
 #include <optional>

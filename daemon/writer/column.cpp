@@ -17,8 +17,8 @@ std::vector<hsize_t> with_rows(hsize_t rows, std::vector<hsize_t> row_shape) {
   return row_shape;
 }
 
-Node make_stack(const Node& group, const std::string& name, hid_t type, const std::vector<hsize_t>& row_shape,
-                std::size_t chunk_rows, hid_t creation) {
+Node make_growing(const Node& group, const std::string& name, hid_t type,
+                  const std::vector<hsize_t>& row_shape, std::size_t chunk_rows, hid_t creation) {
   constexpr std::string_view doing = "set a dataset's shape";
   const int rank = static_cast<int>(row_shape.size() + 1);
   h5::check(H5Pset_chunk(creation, rank, with_rows(chunk_rows, row_shape).data()), doing);
@@ -50,23 +50,23 @@ h5::Handle filling_with(hid_t type, const std::vector<std::uint8_t>& value) {
 
 }  // namespace
 
-Stack::Stack(const Node& group, const std::string& name, hid_t type, const std::vector<hsize_t>& row_shape,
-             std::size_t chunk_rows, hid_t creation)
+GrowingDataset::GrowingDataset(const Node& group, const std::string& name, hid_t type,
+                               const std::vector<hsize_t>& row_shape, std::size_t chunk_rows, hid_t creation)
     : shape_(with_rows(0, row_shape)),
-      node_(make_stack(group, name, type, row_shape, chunk_rows, creation)) {}
+      node_(make_growing(group, name, type, row_shape, chunk_rows, creation)) {}
 
-void Stack::grow_to(std::uint64_t rows) {
+void GrowingDataset::grow_to(std::uint64_t rows) {
   if (rows <= shape_[0]) return;
   shape_[0] = rows;
   h5::check(H5Dset_extent(node_.id(), shape_.data()), "extend a dataset");
 }
 
-void Stack::write_chunk(std::uint64_t first_row, Bytes chunk) const {
+void GrowingDataset::write_chunk(std::uint64_t first_row, Bytes chunk) const {
   const std::array<hsize_t, H5S_MAX_RANK> offset{first_row};
   h5::check(H5Dwrite_chunk(node_.id(), H5P_DEFAULT, 0, offset.data(), chunk.size(), chunk.data()), writing);
 }
 
-void Stack::write_rows(std::uint64_t first_row, std::uint64_t count, const void* data) const {
+void GrowingDataset::write_rows(std::uint64_t first_row, std::uint64_t count, const void* data) const {
   const std::array<hsize_t, H5S_MAX_RANK> offset{first_row};
   std::vector<hsize_t> block = shape_;
   block[0] = count;
@@ -82,7 +82,7 @@ Column::Column(const Node& group, const std::string& name, const ColumnFormat& f
       row_bytes_(std::reduce(format.row_shape.begin(), format.row_shape.end(), hsize_t{blank_.size()},
                              std::multiplies())),
       chunk_rows_(std::max<std::size_t>(1, std::min(chunk_bytes / row_bytes_, format.most_chunk_rows))),
-      stack_(group, name, format.type, format.row_shape, chunk_rows_, filling_with(format.type, blank_)),
+      dataset_(group, name, format.type, format.row_shape, chunk_rows_, filling_with(format.type, blank_)),
       budget_(budget) {}
 
 void Column::put(std::uint64_t first_row, Bytes rows) {
@@ -145,14 +145,14 @@ void Column::write_page(Pages::iterator found) {
 void Column::write_whole(std::uint64_t chunk, const std::uint8_t* bytes) {
   // HDF5 1.10 moves an unfiltered chunk that is written directly a second time, under its readers' feet.
   if (chunk < untouched_) return write_run(chunk, {0, chunk_rows_}, bytes);
-  stack_.grow_to(rows_);
-  stack_.write_chunk(chunk * chunk_rows_, {bytes, page_bytes()});
+  dataset_.grow_to(rows_);
+  dataset_.write_chunk(chunk * chunk_rows_, {bytes, page_bytes()});
   untouched_ = chunk + 1;
 }
 
 void Column::write_run(std::uint64_t chunk, Run run, const std::uint8_t* page) {
-  stack_.grow_to(rows_);
-  stack_.write_rows(chunk * chunk_rows_ + run.begin, run.end - run.begin, page + run.begin * row_bytes_);
+  dataset_.grow_to(rows_);
+  dataset_.write_rows(chunk * chunk_rows_ + run.begin, run.end - run.begin, page + run.begin * row_bytes_);
 }
 
 void Column::blank(Page& page, Run run) const {
@@ -167,7 +167,7 @@ void Column::blank(Page& page, Run run) const {
 
 void Column::write_out() {
   while (!pages_.empty()) write_page(pages_.begin());
-  stack_.grow_to(rows_);
+  dataset_.grow_to(rows_);
 }
 
 }  // namespace scatterd

@@ -11,11 +11,11 @@
 namespace scatterd {
 
 /// A chunked dataset whose first axis has no end.
-class Stack {
+class GrowingDataset {
  public:
   /// `creation` gains the chunk shape; it may carry a fill value or a filter.
-  Stack(const Node& group, const std::string& name, hid_t type, const std::vector<hsize_t>& row_shape,
-        std::size_t chunk_rows, hid_t creation);
+  GrowingDataset(const Node& group, const std::string& name, hid_t type,
+                 const std::vector<hsize_t>& row_shape, std::size_t chunk_rows, hid_t creation);
 
   const Node& node() const { return node_; }
   std::uint64_t rows() const { return shape_[0]; }
@@ -42,7 +42,7 @@ struct ColumnFormat {
   std::size_t most_chunk_rows = 1024;
 };
 
-/// A stack that takes rows in any order; those never given are NaN, or zero if they are not floating point.
+/// A dataset that takes rows in any order; those never given are NaN, or zero if they are not floating point.
 /// Rows gather in pages, the images of chunks, and a page is written once it is full. So in a stream that is
 /// roughly in order, each byte is copied once and written once.
 class Column {
@@ -52,7 +52,7 @@ class Column {
   Column& operator=(const Column&) = delete;
   ~Column() { budget_.used -= pages_.size() * page_bytes(); }
 
-  const Node& node() const { return stack_.node(); }
+  const Node& node() const { return dataset_.node(); }
 
   /// From the next write on, the dataset has at least `rows`.
   void expect(std::uint64_t rows) { rows_ = std::max(rows_, rows); }
@@ -88,7 +88,7 @@ class Column {
 
   std::vector<std::uint8_t> blank_;  ///< One value.
   std::size_t row_bytes_, chunk_rows_;
-  Stack stack_;
+  GrowingDataset dataset_;
   PageBudget& budget_;
   Pages pages_;
   std::uint64_t rows_ = 0;

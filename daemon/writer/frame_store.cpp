@@ -41,10 +41,10 @@ Node make_group(const Node& entry) {
 
 FrameStore::FrameStore(const Node& entry, const FrameFormat& first)
     : format_(stored_format(first)),
-      stack_(make_group(entry), "data",
-             with_type(first.dtype, [](auto zero) { return hdf5_type<decltype(zero)>(); }),
-             {first.shape.rows, first.shape.columns}, 1, filter_for(format_)) {
-  stack_.node().attribute("interpretation", "image");
+      dataset_(make_group(entry), "data",
+               with_type(first.dtype, [](auto zero) { return hdf5_type<decltype(zero)>(); }),
+               {first.shape.rows, first.shape.columns}, 1, filter_for(format_)) {
+  dataset_.node().attribute("interpretation", "image");
 }
 
 void FrameStore::put(std::span<const FrameResult> frames) {
@@ -52,7 +52,7 @@ void FrameStore::put(std::span<const FrameResult> frames) {
   for (const FrameResult& result : frames) {
     if (result.state != FrameState::done) continue;
     if (result.frame.format == format_) {
-      stack_.write_chunk(result.frame.id, result.frame.data);
+      dataset_.write_chunk(result.frame.id, result.frame.data);
     } else {
       foreign.push_back(&result.frame);
     }
@@ -64,7 +64,7 @@ void FrameStore::put(std::span<const FrameResult> frames) {
       const Frame& frame = *foreign[first + i];
       chunks[i] = encode_frame(format_, decode_frame(frame.format, frame.data));
     });
-    for (std::size_t i = 0; i < chunks.size(); ++i) stack_.write_chunk(foreign[first + i]->id, chunks[i]);
+    for (std::size_t i = 0; i < chunks.size(); ++i) dataset_.write_chunk(foreign[first + i]->id, chunks[i]);
   }
 }
 

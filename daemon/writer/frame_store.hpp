@@ -11,14 +11,14 @@ class FrameStore {
   /// `first` is the format of the first frame; it decides the filter.
   FrameStore(const Node& entry, const FrameFormat& first);
 
-  void grow_to(std::uint64_t rows) { stack_.grow_to(rows); }
+  void grow_to(std::uint64_t rows) { dataset_.grow_to(rows); }
 
   /// Stores the done frames of `frames`, whose rows must exist; those in another encoding are recoded.
   void put(std::span<const FrameResult> frames);
 
  private:
   FrameFormat format_;
-  Stack stack_;
+  GrowingDataset dataset_;
 };
 
 }  // namespace scatterd
