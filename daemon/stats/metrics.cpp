@@ -59,7 +59,7 @@ std::string prometheus_metrics(const Status& status, bool healthy) {
       [&](const char* state, std::uint64_t count) { out.sample(count, {label("state", state)}); });
   out.metric("bad_messages_total", "counter", "Input messages that named no frame and could not be used.")
       .sample(status.bad_messages);
-  out.metric("received_bytes_total", "counter", "Bytes of input messages.").sample(status.bytes_received);
+  out.metric("received_bytes_total", "counter", "Bytes of encoded frames.").sample(status.bytes_received);
   out.metric("series_closed_total", "counter", "Series that have closed.").sample(status.series_closed);
   out.metric("series_open", "gauge", "Series that are open.").sample(status.open_series.size());
   out.metric("queue_length", "gauge", "What waits at each stage.");
