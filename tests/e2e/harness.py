@@ -14,6 +14,7 @@ import time
 import urllib.error
 import urllib.parse
 import urllib.request
+import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -310,18 +311,16 @@ class Daemon(Process):
             return False
 
     def subscribe(self, topic: str = "", **options: int) -> zmq.Socket:
-        """A SUB socket that is connected to the daemon and subscribed; `options` are socket options."""
+        """A SUB socket whose subscription has reached the daemon; `options` are socket options."""
         sub = self.context.socket(zmq.SUB)
         for name, value in ({"rcvhwm": 0} | options).items():
             setattr(sub, name, value)
         sub.subscribe(topic)
-        monitor = sub.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED)
+        # The daemon logs each new prefix, and this one is sent after the real one.
+        receipt = f"~receipt-{uuid.uuid4()}"
+        sub.subscribe(receipt)
         sub.connect(self.publish_address)
-        self.wait_for(lambda: monitor.poll(100), "the publisher's handshake")
-        sub.disable_monitor()
-        monitor.close()
-        # The subscription follows the handshake at once, but ZeroMQ sends no receipt for it.
-        time.sleep(0.15)
+        self.wait_for_log(receipt)
         return sub
 
     def request(self, route: str) -> tuple[int, str]:
