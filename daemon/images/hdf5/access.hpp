@@ -12,7 +12,7 @@ namespace scatterd::h5in {
 
 using Sizes = std::vector<std::uint64_t>;
 
-/// Read-only and without a lock on the file, which a SWMR writer may still have open.
+/// Read-only; a SWMR writer may still have it open.
 h5::Handle open_file(const std::filesystem::path& path);
 
 /// Whether `path` leads to a dataset, through links of any kind.

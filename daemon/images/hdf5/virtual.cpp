@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "daemon/base/log.hpp"
 #include "daemon/images/hdf5/dataset.hpp"
 #include "daemon/images/open_stacks.hpp"
 
@@ -37,15 +38,17 @@ Selection everything_in(const Sizes& sizes) {
   return selection;
 }
 
-/// Empty if all is selected; nothing if the selection is not a regular and finite one.
+/// Empty if all is selected; nothing if the selection is not a regular one.
 std::optional<Selection> selection_in(const h5::Handle& space) {
   if (H5Sget_select_type(space) == H5S_SEL_ALL) return Selection();
   std::array<hsize_t, H5S_MAX_RANK> start{}, stride{}, count{}, block{};
   if (H5Sget_regular_hyperslab(space, start.data(), stride.data(), count.data(), block.data()) < 0) return {};
   Selection selection;
   for (int i = 0; i < H5Sget_simple_extent_ndims(space); ++i) {
-    const Axis axis{start.at(i), std::max(stride.at(i), block.at(i)), count.at(i), block.at(i)};
-    if (axis.count == H5S_UNLIMITED || axis.block == H5S_UNLIMITED || axis.length() == 0) return {};
+    const auto finite = [](hsize_t size) { return std::min<std::uint64_t>(size, max_stack_size); };
+    const Axis axis{start.at(i), finite(std::max(stride.at(i), block.at(i))), finite(count.at(i)),
+                    finite(block.at(i))};
+    if (axis.length() == 0) return {};
     selection.push_back(axis);
   }
   return selection;
@@ -98,6 +101,12 @@ class VirtualDataset : public Dataset {
     std::size_t count = 0;
     h5::check(H5Pget_virtual_count(creation_, &count), doing);
     for (std::size_t i = 0; i < count; ++i) add_mapping(i);
+    if (!regular_) {
+      log_warning(
+          "{}: HDF5 itself must follow this virtual dataset's mappings, and gives fill values for an absent "
+          "source",
+          path_.string());
+    }
     std::ranges::stable_sort(mappings_, {}, &Mapping::first);
     std::uint64_t reach = 0;
     for (Mapping& mapping : mappings_) mapping.reach = reach = std::max(reach, mapping.reach);
@@ -156,6 +165,7 @@ class VirtualDataset : public Dataset {
         text_from([&](char* s, std::size_t n) { return H5Pget_virtual_dsetname(creation_, i, s, n); }),
         target->empty() ? everything_in(sizes()) : *target,
         selection_in({H5Pget_virtual_srcspace(creation_, i), doing})};
+    if ((mapping.file.string() + mapping.dataset).find("%b") != std::string::npos) regular_ = false;
     const Axis& axis = mapping.target[0];
     mapping.first = axis.start;
     mapping.reach = axis.coordinate(axis.length() - 1);
