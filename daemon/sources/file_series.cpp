@@ -140,6 +140,14 @@ std::optional<FileFrame> FileSeries::frame(std::uint64_t index) const {
   return result;
 }
 
+bool FileSeries::reads(const std::filesystem::path& path) const {
+  const auto identity = identity_of(path);
+  const auto is_it = [&](const std::filesystem::path& other) { return identity_of(other) == identity; };
+  return identity && std::ranges::any_of(files_, [&](const File& file) {
+           return is_it(file_of(file.location)) || std::ranges::any_of(file.linked, is_it);
+         });
+}
+
 StartMessage FileSeries::start_message(const std::string& series) const {
   const File& file = *std::ranges::find_if(files_, [](const File& each) { return each.error.empty(); });
   StartMessage start{.series = series.empty() ? series_name_for(file_of(file.location)) : series,

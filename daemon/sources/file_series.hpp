@@ -39,6 +39,9 @@ class FileSeries {
   /// Ids rise with `index`. Gives nothing for a frame that a stack has room for but does not hold.
   std::optional<FileFrame> frame(std::uint64_t index) const;
 
+  /// Whether frames come from this file.
+  bool reads(const std::filesystem::path& path) const;
+
   /// Has the series' length, and what its first file says of the detector. An empty `series` takes the name
   /// from the files. Throws InputError if that file's pixel mask cannot be read.
   StartMessage start_message(const std::string& series) const;

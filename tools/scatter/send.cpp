@@ -49,19 +49,14 @@ int watch_folder(const SendArguments& given) {
 
 Command make() {
   const auto given = std::make_shared<SendArguments>();
-  return {given->sending.after(
-              {{"FILES", &given->files,
-                "CBF, EDF, TIFF, NPY or HDF5 files (FILE.h5::/path), folders, or quoted patterns"},
-               {"--channel", &given->reading.channel, "Name or number of the channel of a 4-D HDF5 stack"},
-               {"--consecutive", &given->reading.consecutive, "Count ids up, whatever the files' numbers"},
-               {"--watch", &given->folder,
-                "Send each file of this folder once it is complete, until interrupted"},
-               {"--new-only", &given->watching.new_only,
-                "With --watch: pass over the files that are there already"},
-               {"--poll", &given->watching.poll_s, "With --watch: seconds between looks"},
-               {"--idle", &given->watching.idle_s,
-                "With --watch: seconds without a new file that end a series"}}),
-          [given] {
+  std::vector<Argument> own = reading_arguments(given->files, given->reading, false);
+  own.insert(
+      own.end(),
+      {{"--watch", &given->folder, "Send each file of this folder once it is complete, until interrupted"},
+       {"--new-only", &given->watching.new_only, "With --watch: pass over the files that are there already"},
+       {"--poll", &given->watching.poll_s, "With --watch: seconds between looks"},
+       {"--idle", &given->watching.idle_s, "With --watch: seconds without a new file that end a series"}});
+  return {given->sending.after(own), [given] {
             if (given->files.empty() == given->folder.empty())
               throw InputError("give either files or --watch FOLDER");
             return given->folder.empty() ? send_files(*given) : watch_folder(*given);

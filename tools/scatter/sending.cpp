@@ -1,9 +1,18 @@
 #include "tools/scatter/sending.hpp"
 
+#include "daemon/sources/file_series.hpp"
 #include "proto/error.hpp"
 #include "proto/limits.hpp"
 
 namespace scatterd {
+
+std::vector<Argument> reading_arguments(std::vector<std::string>& files, FileSeriesOptions& options,
+                                        bool required) {
+  return {{"FILES", &files, "CBF, EDF, TIFF, NPY or HDF5 files (FILE.h5::/path), folders, or quoted patterns",
+           required},
+          {"--channel", &options.channel, "Name or number of the channel of a 4-D HDF5 stack"},
+          {"--consecutive", &options.consecutive, "Count ids up, whatever the files' numbers"}};
+}
 
 std::vector<Argument> SendingArguments::after(std::vector<Argument> own) {
   own.insert(own.end(),

@@ -1,10 +1,15 @@
-// The options that `scatter send` and `scatter simulate` share.
+// The options that `scatter send` shares with `scatter simulate` and with `scatter reduce`.
 #pragma once
 
 #include "daemon/sources/sender.hpp"
 #include "tools/scatter/command.hpp"
 
 namespace scatterd {
+
+struct FileSeriesOptions;
+
+std::vector<Argument> reading_arguments(std::vector<std::string>& files, FileSeriesOptions& options,
+                                        bool required);
 
 struct SendingArguments {
   std::vector<std::string> connect, bind;
