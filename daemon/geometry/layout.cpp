@@ -62,14 +62,13 @@ double Layout::unbinned_index(std::size_t axis, double frame_index) const {
 }
 
 double Layout::position(std::size_t axis, double index) const {
-  double widened = index;
-  if (family_.trait == Trait::wide_borders) {
-    const std::uint32_t module = family_.tiling[axis].module, length = size_[axis] * binning_[axis];
-    for (std::uint32_t border = module; border + module <= length; border += module) {
-      widened += std::clamp(index - (border - 1), 0.0, 2.0);
-    }
-  }
-  return pitch_[axis] * widened;
+  const std::uint32_t module = family_.tiling[axis].module;
+  const std::uint32_t modules =
+      family_.trait == Trait::wide_borders ? size_[axis] * binning_[axis] / module : 0;
+  if (modules < 2) return pitch_[axis] * index;
+  // Each border adds two pixel widths; only the nearest one can be passed in part.
+  const double nearest = std::clamp(std::round(index / module), 1.0, modules - 1.0);
+  return pitch_[axis] * (index + 2 * (nearest - 1) + std::clamp(index - (nearest * module - 1), 0.0, 2.0));
 }
 
 Layout::Columns Layout::columns_at(double first, std::size_t count) const {

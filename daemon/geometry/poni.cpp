@@ -44,7 +44,7 @@ class Entries {
 
   double required_number(std::string_view key) const {
     if (const auto value = number(key)) return *value;
-    throw InputError("it has no line \"{}: NUMBER\"", key);
+    throw InputError("it gives no number for {}", key);
   }
 
  private:

@@ -13,7 +13,8 @@ Settings::Settings(const Json& object, std::string what) : what_(std::move(what)
     throw InputError("{} must be a JSON object, not {}", what_, shown(object));
   }
   for (const auto& [key, value] : object.items()) {
-    if (!value.is_null() && value != "") members_[lowercase(key)] = value;
+    const bool is_blank = value.is_string() && value.get_ref<const std::string&>().empty();
+    if (!value.is_null() && !is_blank) members_[lowercase(key)] = value;
   }
 }
 

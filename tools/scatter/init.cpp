@@ -125,7 +125,7 @@ int run(const Options& options) {
   }
   const fs::path folder = fs::absolute(output).parent_path();
   const std::string text = read_text_file(options.source);
-  const bool is_json = trimmed(text).starts_with('{');
+  const bool is_json = trimmed(text).starts_with('{') || lowercase(options.source).ends_with(".json");
   const PyfaiJob job =
       is_json ? job_from_json(options.source, text, folder) : job_for_poni(read_poni(options.source));
   const fs::path poni = is_json ? fs::path(output).replace_extension(".poni") : fs::path(options.source);

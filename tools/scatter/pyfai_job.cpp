@@ -59,7 +59,9 @@ void apply_switches(Settings& job) {
 
 void check_operation(Settings& job) {
   require(job, "application", {"pyfai-integrate", "worker", "poni"});
-  require(job, "version", {1, 2, 3, 4, 5});
+  if (const double version = job.number("version").value_or(1); version < 1 || version > 5) {
+    throw InputError("version {} is not supported; 1 to 5 are", version);
+  }
   require(job, "integrator_class", {"azimuthalintegrator"});
   require(job, "integrator_method",
           {"integrate", "integrate1d", "integrate1d_ng", "integrate2d", "integrate2d_ng"});
@@ -112,7 +114,8 @@ std::string detector_lines(Settings& geometry, bool parallax, const Path& folder
 }
 
 std::string poni_lines(Settings& geometry, const Path& folder) {
-  require(geometry, "poni_version", {1, 2, 2.1, 3});
+  if (const double version = geometry.number("poni_version").value_or(1); version > 3)
+    refuse("poni_version", version);
   geometry.alias("dist", "distance");
   const bool parallax = geometry.flag("parallax").value_or(false);
   std::string text = detector_lines(geometry, parallax, folder);
