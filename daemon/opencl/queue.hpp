@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <type_traits>
+
+#include "daemon/base/profile.hpp"
+#include "daemon/opencl/memory.hpp"
+
+namespace scatterd {
+
+/// The number of work-groups along each axis; a kernel states the size of its own groups.
+struct Grid {
+  std::size_t x = 1, y = 1;
+};
+
+/// Commands for the device, run in order, for one thread. None of them waits: host memory given to a copy
+/// must stay until `wait` returns. Each command's time goes into the profile under its `stage` or kernel
+/// name, which must be a literal.
+class Queue {
+ public:
+  Queue(const Device& device, Profile& profile);
+
+  const Device& device() const { return device_; }
+
+  /// Copies through the device's queue for uploads, so this queue must not be using `to`.
+  void upload(std::string_view stage, const void* from, std::size_t bytes, const Buffer& to);
+  void download(std::string_view stage, const Buffer& from, std::size_t offset, std::size_t bytes, void* to);
+
+  /// Arguments are Buffers, or plain values of exactly the kernel's types.
+  template <class... Arguments>
+  void run(std::string_view name, Grid grid, const Arguments&... arguments) {
+    Kernel& kernel = kernel_named(name);
+    cl_uint index = 0;
+    (set(kernel, index++, arguments), ...);
+    launch(name, kernel, grid);
+  }
+
+  /// Returns when all commands are done. Throws DeviceError if one failed or the device's timeout passed.
+  void wait();
+
+ private:
+  struct Kernel {
+    cl::Kernel handle;
+    std::size_t lanes;
+  };
+
+  static void set(Kernel& kernel, cl_uint index, const Buffer& buffer) {
+    set(kernel, index, buffer.handle()());
+  }
+
+  template <class T>
+  static void set(Kernel& kernel, cl_uint index, const T& value) {
+    static_assert(std::is_trivially_copyable_v<T> && sizeof(T) >= 4);
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a cl_mem is passed as the pointer that it is
+    check_cl(kernel.handle.setArg(index, sizeof value, &value), "set a kernel's argument");
+  }
+
+  Kernel& kernel_named(std::string_view name);
+  void launch(std::string_view name, const Kernel& kernel, Grid grid);
+
+  const Device& device_;
+  Profile& profile_;
+  cl::CommandQueue queue_;
+  std::map<std::string_view, Kernel> kernels_;
+  std::vector<cl::Event> uploads_;  ///< That the next command must wait for.
+  std::vector<std::pair<std::string_view, cl::Event>> pending_;
+};
+
+}  // namespace scatterd

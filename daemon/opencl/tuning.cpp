@@ -1,0 +1,90 @@
+#include "daemon/opencl/tuning.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "daemon/base/cache.hpp"
+#include "daemon/base/embedded.hpp"
+#include "daemon/base/hash.hpp"
+
+namespace scatterd {
+namespace {
+
+std::string entry_name(const DeviceInfo& device) {
+  return "tuning-" + Hash().add(device.status.name).add(device.driver).add(kernel_source()).hex();
+}
+
+}  // namespace
+
+const std::vector<TuningField>& tuning_fields() {
+  static const std::vector<TuningField> fields{{"SCAN_LANES", &Tuning::scan_lanes},
+                                               {"OFFSET_LANES", &Tuning::offset_lanes},
+                                               {"OFFSET_CHUNK", &Tuning::offset_chunk},
+                                               {"LZ4_LANES", &Tuning::lz4_lanes},
+                                               {"LZ4_BLOCK", &Tuning::lz4_block},
+                                               {"TILE_LANES", &Tuning::tile_lanes},
+                                               {"TILE_WIDTH", &Tuning::tile_width},
+                                               {"TILE_HEIGHT", &Tuning::tile_height},
+                                               {"TILE_PAIRS", &Tuning::tile_pairs},
+                                               {"GROUP_FRAMES", &Tuning::group_frames},
+                                               {"VECTOR", &Tuning::vector},
+                                               {"BIN_LANES", &Tuning::bin_lanes},
+                                               {"EVENT_LANES", &Tuning::event_lanes},
+                                               {"EVENT_WORDS", &Tuning::event_words}};
+  return fields;
+}
+
+Tuning cpu_tuning() {
+  return {.scan_lanes = 1,
+          .offset_lanes = 1,
+          .offset_chunk = 32768,
+          .lz4_lanes = 1,
+          .lz4_block = 65536,
+          .tile_lanes = 1,
+          .tile_width = 256,
+          .tile_height = 8,
+          .tile_pairs = 32768,
+          .group_frames = 16,
+          .vector = 16,
+          .bin_lanes = 1,
+          .event_lanes = 1,
+          .event_words = 1024};
+}
+
+Tuning tuning_for(const DeviceInfo& device) {
+  std::vector<Tuning> stored;
+  if (load_cached_vectors(entry_name(device), stored) && stored.size() == 1) return stored.front();
+  if (device.is_cpu()) return cpu_tuning();
+  Tuning tuning;
+  if (device.local_memory < std::size_t{48} << 10) {  // OpenCL promises 32 KiB
+    tuning.tile_height = 4;
+    tuning.tile_lanes = 128;
+  }
+  return tuning;
+}
+
+void store_tuning(const DeviceInfo& device, const Tuning& tuning) {
+  store_cached_vectors(entry_name(device), std::vector{tuning});
+}
+
+const std::string& kernel_source() {
+  static const std::string source = [] {
+    std::string text;
+    for (const char* name : {"common", "byte_offset", "lz4", "correct", "integrate", "events", "compress"}) {
+      const std::string path = fmt::format("kernels/{}.cl", name);
+      text += fmt::format("#line 1 \"{}\"\n{}\n", path, embedded(path));
+    }
+    return text;
+  }();
+  return source;
+}
+
+std::string build_options(const Tuning& tuning) {
+  std::string options = "-cl-std=CL1.2 -w";
+  for (const TuningField& field : tuning_fields())
+    options += fmt::format(" -D{}={}", field.name, tuning.*field.member);
+  return options;
+}
+
+}  // namespace scatterd

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "daemon/opencl/choice.hpp"
+
+namespace scatterd {
+
+/// The sizes that the kernels are compiled with; each is the macro of its name in capitals. The defaults
+/// are those for a GPU.
+struct Tuning {
+  std::uint32_t scan_lanes = 256;
+  std::uint32_t offset_lanes = 128;
+  std::uint32_t offset_chunk = 16;  ///< Bytes for each lane; a multiple of 16.
+  std::uint32_t lz4_lanes = 32;
+  std::uint32_t lz4_block = 8192;  ///< The largest block that is decoded in local memory.
+  std::uint32_t tile_lanes = 256;
+  std::uint32_t tile_width = 32;
+  std::uint32_t tile_height = 8;
+  std::uint32_t tile_pairs = 384;  ///< A tile with more pairs of entries is taken in several goes.
+  std::uint32_t group_frames = 32;
+  std::uint32_t vector = 1;  ///< Frames for each lane.
+  std::uint32_t bin_lanes = 256;
+  std::uint32_t event_lanes = 128;
+  std::uint32_t event_words = 4;
+
+  bool operator==(const Tuning&) const = default;
+};
+
+struct TuningField {
+  const char* name;
+  std::uint32_t Tuning::*member;
+};
+const std::vector<TuningField>& tuning_fields();
+
+Tuning cpu_tuning();
+
+/// What `scatter bench --tune` stored for this device, driver and these kernels; else the defaults.
+Tuning tuning_for(const DeviceInfo& device);
+void store_tuning(const DeviceInfo& device, const Tuning& tuning);
+
+/// The kernels as one program.
+const std::string& kernel_source();
+std::string build_options(const Tuning& tuning);
+
+}  // namespace scatterd
