@@ -1,0 +1,40 @@
+#pragma once
+
+#include "daemon/config/config.hpp"
+#include "daemon/correct/rule.hpp"
+#include "daemon/decode/table.hpp"
+#include "daemon/opencl/queue.hpp"
+
+namespace scatterd {
+
+/// A bit for each pixel that is 0 in `mask`.
+std::vector<std::uint32_t> usable_bits(const std::vector<std::uint8_t>& mask);
+
+/// Turns a batch into one list of events, which leaves the device in windows of a fixed size.
+class Compactor {
+ public:
+  Compactor(Queue& queue, std::uint32_t window_events) : queue_(queue), window_(window_events) {}
+
+  std::size_t window_events() const { return window_; }
+
+  /// Queues the work. After the queue's next `wait` the span says where each frame's events start in the
+  /// list, and where the last frame's end. Faulty frames and those past `max_fill` have none.
+  std::span<const std::uint32_t> compact(const DenseFrames& frames, const Validity& validity,
+                                         const EventsConfig& config, const Buffer& usable);
+
+  /// Queues the download of the events of the frames from `first` up to `last`, however many they are.
+  void download(const DenseFrames& frames, std::size_t first, std::size_t last, std::uint32_t* pixels,
+                std::uint32_t* counts);
+
+ private:
+  void scatter(const DenseFrames& frames, std::size_t first, std::size_t last, std::uint32_t start);
+
+  Queue& queue_;
+  std::uint32_t window_;
+  std::uint32_t words_ = 0, tiles_ = 0;  ///< In each frame.
+  bool holds_first_window_ = false;
+  Buffer marks_, tile_events_, offsets_, pixels_, counts_;
+  Pinned host_offsets_;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,154 @@
+#include "daemon/correct/setup.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "daemon/base/hash.hpp"
+#include "daemon/base/log.hpp"
+#include "proto/error.hpp"
+
+namespace scatterd {
+namespace {
+
+std::map<std::string, std::string> locations_of(const CorrectionsConfig& config) {
+  std::map<std::string, std::string> all{{"mask", config.mask}, {"dark", config.dark}, {"flat", config.flat}};
+  std::erase_if(all, [](const auto& role) { return role.second.empty(); });
+  return all;
+}
+
+void add_image(Setup& setup, const std::string& role, std::string origin, Image image) {
+  setup.check_shape(image.shape, origin);
+  const std::uint64_t checksum = Hash().add(image.shape.rows).add(image.values).value();
+  setup.images[role] =
+      std::make_shared<CorrectionImage>(CorrectionImage{std::move(origin), std::move(image), checksum});
+}
+
+/// Whether `flat` is the detector's field of factors, as it is or turned into divisors. Pixels without a
+/// usable factor do not count.
+bool is_same_field(const std::vector<float>& flat, const std::vector<float>& factors) {
+  const auto all_match = [&](auto ratio) {
+    return std::ranges::equal(
+        flat, factors, [&](float a, float b) { return !(b > 0) || std::abs(ratio(a, b) - 1) < 1e-4F; });
+  };
+  return all_match(std::divides<>()) || all_match(std::multiplies<>());
+}
+
+}  // namespace
+
+const CorrectionImage* Setup::image(const std::string& role) const {
+  const auto found = images.find(role);
+  return found == images.end() ? nullptr : found->second.get();
+}
+
+std::optional<Shape> Setup::shape() const {
+  if (!images.empty()) return images.begin()->second->image.shape;
+  return geometry ? shape_of(*geometry) : std::nullopt;
+}
+
+void Setup::check_shape(Shape shape, std::string_view what) const {
+  for (const auto& [role, other] : images) {
+    if (other->image.shape == shape) continue;
+    throw InputError("{} has the shape {}, but {} has {}", what, to_string(shape), other->origin,
+                     to_string(other->image.shape));
+  }
+  try {
+    // The detector knows best which shapes it can make, as some bin their pixels.
+    if (geometry && images.empty() && shape_of(*geometry).value_or(shape) != shape)
+      detector_mask(*geometry, shape);
+  } catch (const InputError& error) {
+    throw InputError("{} does not fit the geometry: {}", what, error.what());
+  }
+}
+
+std::uint64_t Setup::checksum() const {
+  Hash hash;
+  hash.add(geometry ? geometry->checksum : 0)
+      .add(geometric.solid_angle)
+      .add(geometric.polarization.value_or(no_value));
+  hash.add(validity.dummy.value_or(no_value)).add(validity.delta_dummy);
+  for (const auto& [role, image] : images) hash.add(role).add(image->checksum);
+  return hash.value();
+}
+
+SetupSource::SetupSource(const Config& config) : config_(config) {
+  read_files();
+}
+
+/// Changes whenever one of the files may have.
+std::uint64_t SetupSource::stamp() const {
+  std::vector<std::filesystem::path> files;
+  if (config_.geometry) files.push_back(*config_.geometry);
+  if (from_files_.geometry)
+    files.insert(files.end(), from_files_.geometry->files.begin(), from_files_.geometry->files.end());
+  for (const auto& [role, location] : locations_of(config_.corrections)) files.push_back(file_of(location));
+  Hash hash;
+  for (const std::filesystem::path& file : files) {
+    struct stat status {};
+    hash.add(stat(file.c_str(), &status)).add(status.st_ino).add(status.st_size);
+    hash.add(status.st_ctim.tv_sec).add(status.st_ctim.tv_nsec);
+  }
+  return hash.value();
+}
+
+// The stamp is taken first, so that a file that changes while it is read is read again.
+void SetupSource::read_files() {
+  stamp_ = stamp();
+  const CorrectionsConfig& corrections = config_.corrections;
+  Setup setup;
+  setup.geometric = {corrections.solid_angle, corrections.polarization};
+  setup.validity = {corrections.invalid_markers, std::nullopt, corrections.dummy, corrections.delta_dummy};
+  if (config_.geometry) setup.geometry = read_poni(*config_.geometry);
+  for (const auto& [role, location] : locations_of(corrections)) {
+    add_image(setup, role, fmt::format("the {} {}", role, location), read_image(location));
+  }
+  from_files_ = std::move(setup);
+}
+
+Setup SetupSource::for_series(const DetectorInfo* detector) {
+  if (stamp() != stamp_) {
+    try {
+      const std::uint64_t before = from_files_.checksum();
+      read_files();
+      if (from_files_.checksum() != before) log_info("the geometry or a correction image has changed");
+    } catch (const std::exception& error) {
+      log_error("the former geometry and corrections stay in use: {}", error.what());
+    }
+  }
+  Setup setup = from_files_;
+  if (detector != nullptr) add_detector(setup, *detector);
+  if (!setup.geometry && !config_.integrations.empty()) {
+    throw InputError("there is no geometry: the config names none, and no start message gave one");
+  }
+  return setup;
+}
+
+void SetupSource::add_detector(Setup& setup, const DetectorInfo& detector) const {
+  if (!setup.geometry && !config_.integrations.empty()) setup.geometry = geometry_of(detector);
+  setup.validity.saturation = detector.saturation;
+  if (!detector.shape) return;
+  if (!detector.mask.empty()) {
+    add_image(setup, "detector_mask", "the detector's mask",
+              {*detector.shape, {detector.mask.begin(), detector.mask.end()}});
+  }
+  const CorrectionImage* flat = setup.image("flat");
+  if (detector.flat_applied && flat != nullptr) {
+    if (is_same_field(flat->image.values, detector.flat)) {
+      log_warning("{} is not applied, since the detector has applied that field already", flat->origin);
+      setup.images.erase("flat");
+    } else {
+      log_warning("{} is applied on top of the flat field that the detector has applied", flat->origin);
+    }
+  }
+  if (detector.flat_applied || !config_.corrections.detector_flat) return;
+  if (detector.flat.empty()) {
+    log_warning("corrections.detector_flat is set, but the detector sent no flat field");
+    return;
+  }
+  Image divisors{*detector.shape, detector.flat};
+  for (float& value : divisors.values) value = 1 / value;
+  add_image(setup, "detector_flat", "the detector's flat field", std::move(divisors));
+}
+
+}  // namespace scatterd

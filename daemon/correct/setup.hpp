@@ -1,0 +1,57 @@
+// The geometry and correction images that a series is reduced with.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "daemon/config/config.hpp"
+#include "daemon/correct/rule.hpp"
+#include "daemon/geometry/geometry.hpp"
+#include "daemon/images/image.hpp"
+
+namespace scatterd {
+
+struct CorrectionImage {
+  std::string origin;  ///< For messages: "the mask /data/mask.edf".
+  Image image;
+  std::uint64_t checksum = 0;
+};
+
+struct Setup {
+  std::optional<Geometry> geometry;
+  GeometricCorrections geometric;
+  Validity validity;
+  /// By role: "mask", "dark", "flat", "detector_mask", "detector_flat". Pixels are divided by the flats.
+  std::map<std::string, std::shared_ptr<const CorrectionImage>> images;
+
+  const CorrectionImage* image(const std::string& role) const;
+
+  /// The shape that frames must have, if anything fixes one.
+  std::optional<Shape> shape() const;
+
+  /// Throws InputError, naming both shapes, if `what` has another shape than something here.
+  void check_shape(Shape shape, std::string_view what) const;
+
+  std::uint64_t checksum() const;  ///< Of the content, not of file names or times.
+};
+
+/// Reads the files that a config names, and reads them again when they change. For one thread at a time.
+class SetupSource {
+ public:
+  explicit SetupSource(const Config& config);  ///< Throws InputError.
+
+  /// The setup for a series that starts now. If a changed file cannot be used, the log says why and its
+  /// former content stays. Throws InputError if what the detector says does not go with the config.
+  Setup for_series(const DetectorInfo* detector);
+
+ private:
+  void read_files();
+  std::uint64_t stamp() const;
+  void add_detector(Setup& setup, const DetectorInfo& detector) const;
+
+  const Config& config_;
+  Setup from_files_;
+  std::uint64_t stamp_ = 0;
+};
+
+}  // namespace scatterd

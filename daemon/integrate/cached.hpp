@@ -1,0 +1,20 @@
+#pragma once
+
+#include "daemon/integrate/tiles.hpp"
+
+namespace scatterd {
+
+/// What a tiled matrix is made from, beside its binning.
+struct MatrixInputs {
+  const Geometry& geometry;
+  Shape shape;
+  const std::vector<std::uint8_t>& mask;
+  const std::vector<float>& normalization;
+  std::uint64_t checksum;  ///< Of all of the above.
+};
+
+/// From the cache on disk; else built and, unless that is quick anyway, stored there.
+TiledMatrix cached_matrix(const MatrixInputs& inputs, const Binning& binning, const Tuning& tuning,
+                          std::size_t max_entries);
+
+}  // namespace scatterd
