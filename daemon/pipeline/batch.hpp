@@ -1,0 +1,30 @@
+#pragma once
+
+#include "daemon/decode/encoded.hpp"
+#include "daemon/pipeline/plan.hpp"
+
+namespace scatterd {
+
+/// Frames in a pinned slot, which go through the device together. They may be of several series.
+struct Batch {
+  struct Member {
+    std::uint64_t series = 0;  ///< The ledger's number for it.
+    Frame frame;               ///< Without its data; with an `error` if it turned out bad on the host.
+  };
+
+  Job job;
+  std::shared_ptr<Pinned> slot;
+  std::vector<Member> members;
+  std::vector<EncodedFrame> encoded;  ///< One for each member.
+  Clock::time_point opened;
+};
+
+/// The results for some adjacent frames of a batch.
+struct Piece {
+  std::size_t first = 0;
+  std::vector<FrameResult> frames;
+  std::vector<PatternBlock> patterns;
+  std::shared_ptr<const void> memory;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,26 @@
+#include "daemon/pipeline/budget.hpp"
+
+#include <algorithm>
+
+#include "daemon/decode/encoded.hpp"
+
+namespace scatterd {
+
+// The kernels count a slot's bytes in 31 bits, and a batch's pixels in 32. A CPU device's memory is the
+// host's, so there the decoded batches and a copy of each slot come out of the budget too.
+Budget::Budget(const Config& config, const DeviceInfo& device) : batch_frames(config.batch.frames) {
+  const std::size_t memory = config.limits.memory_mb * mebibyte;
+  const bool cpu = device.is_cpu();
+  lanes = config.batch.in_flight.value_or(cpu ? 2 : 3);
+  slots = lanes + 2;
+  slot_bytes = std::min({memory * (cpu ? 5 : 12) / 32 / slots, device.largest_buffer / 2, 2047 * mebibyte});
+  result_bytes = std::min(memory * 3 / (cpu ? 128 : 64) / lanes, 256 * mebibyte);
+  dense_bytes = std::min(cpu ? memory * 10 / 32 / lanes : 4095 * mebibyte,
+                         std::min(device.largest_buffer, 4095 * mebibyte));
+}
+
+std::size_t Budget::frames_in_batch(const FrameFormat& format) const {
+  return std::clamp<std::size_t>(dense_bytes / padded(format.decoded_bytes()), 1, batch_frames);
+}
+
+}  // namespace scatterd

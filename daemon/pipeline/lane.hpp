@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+
+#include "daemon/base/pool.hpp"
+#include "daemon/compact/compactor.hpp"
+#include "daemon/decode/decoder.hpp"
+#include "daemon/pipeline/batch.hpp"
+#include "daemon/pipeline/budget.hpp"
+
+namespace scatterd {
+
+/// Takes one batch at a time through the device, with a queue and working memory of its own. Several lanes
+/// make copies and kernels overlap.
+class Lane {
+ public:
+  Lane(const Device& device, const Budget& budget, Profile& profile);
+
+  /// Takes the memory for full batches of `job` now.
+  void reserve(const Job& job);
+
+  /// Calls `emit` with the results in order, in pieces bounded in bytes; it waits while the sinks hold all of
+  /// this lane's memory for results. Throws DeviceError.
+  void reduce(const Batch& batch, const std::function<void(Piece)>& emit);
+
+ private:
+  void integrate(const DenseFrames& dense, const Job& job);
+  Piece download(const DenseFrames& dense, const Batch& batch, std::size_t first, std::size_t last);
+  std::size_t bytes_of(const Plan& plan, std::size_t first, std::size_t last) const;
+  std::uint8_t* take_memory(std::size_t bytes, Piece& piece);
+
+  const Budget& budget_;
+  Queue queue_;
+  Decoder decoder_;
+  Integrator integrator_;
+  Compactor compactor_;
+  Buffer patterns_;
+  /// Many small blocks let the sinks lag by many small batches, as while a file is flushed.
+  Pool<Pinned> large_results_, small_results_;
+
+  // Of the batch in hand:
+  std::span<const FrameEntry> table_;
+  std::span<const std::uint32_t> event_offsets_;
+};
+
+}  // namespace scatterd

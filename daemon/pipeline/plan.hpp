@@ -1,0 +1,38 @@
+#pragma once
+
+#include "daemon/integrate/integrator.hpp"
+#include "daemon/results/results.hpp"
+
+namespace scatterd {
+
+/// All that the device needs to reduce frames of one shape with one setup. It does not change, and all lanes
+/// share it.
+struct Plan {
+  std::shared_ptr<const Description> description;
+  std::vector<Integration> integrations;
+  CorrectionBuffers corrections;
+  std::optional<EventsConfig> events;
+  Buffer usable;  ///< For events: a bit for each pixel outside the masks.
+
+  /// Checksums of the content of these parts, so that the next plan can take over what has not changed.
+  struct Keys {
+    std::uint64_t mask = 0, dark = 0, normalization = 0, matrices = 0;
+  } keys;
+
+  std::size_t pattern_bytes() const {  ///< For each frame.
+    std::size_t bytes = 0;
+    for (const Integration& integration : integrations) bytes += integration.pattern_bytes();
+    return bytes;
+  }
+};
+
+/// What the frames of a batch have in common.
+struct Job {
+  std::shared_ptr<const Plan> plan;
+  Validity validity;
+  FrameFormat format;
+
+  bool operator==(const Job&) const = default;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "daemon/correct/setup.hpp"
+#include "daemon/pipeline/budget.hpp"
+#include "daemon/pipeline/plan.hpp"
+
+namespace scatterd {
+
+/// What a series is reduced with. The planner fills it in at first use, and then it holds for the series.
+struct Recipe {
+  std::optional<DetectorInfo> detector;  ///< From its start message.
+
+  std::mutex mutex;
+  std::optional<Setup> setup;
+  std::shared_ptr<const Plan> plan;  ///< For the shape of its latest frame.
+  std::string error;                 ///< Why it has no setup.
+};
+
+/// Makes plans, and keeps the latest ones. Any thread may use it.
+class Planner {
+ public:
+  /// Reads the config's files; throws InputError.
+  Planner(const Config& config, const Device& device, const Budget& budget, Profile& profile);
+
+  /// The shape that a series' frames must have, if its setup fixes one. Throws InputError if it has no setup.
+  std::optional<Shape> shape_for(Recipe& recipe);
+
+  /// Throws InputError if such a frame cannot be reduced, also if the plan would not fit the device.
+  Job job_for(Recipe& recipe, const FrameFormat& format);
+
+ private:
+  struct Known {
+    std::uint64_t key;
+    std::shared_ptr<const Plan> plan;
+    std::string error;  ///< Instead of a plan.
+  };
+
+  const Setup& setup_of(Recipe& recipe);
+  std::shared_ptr<const Plan> plan_for(const Setup& setup, Shape shape);
+  std::shared_ptr<const Plan> build(const Setup& setup, Shape shape);
+  void add_integrations(Plan& plan, Description& description, const Setup& setup,
+                        const std::vector<std::uint8_t>& mask);
+
+  /// A known plan that has the same part as `plan`, or null.
+  const Plan* sharing(const Plan& plan, std::uint64_t Plan::Keys::*part) const;
+
+  template <class T>
+  Buffer upload(std::string_view stage, const std::vector<T>& content);
+
+  const Config& config_;
+  const Device& device_;
+  const Budget& budget_;
+  Profile& profile_;
+  std::mutex mutex_;  ///< Guards what follows; taken after a recipe's.
+  SetupSource source_;
+  std::deque<Known> known_;  ///< Latest first.
+};
+
+}  // namespace scatterd

@@ -1,0 +1,85 @@
+#include "daemon/pipeline/self_check.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "proto/codecs/codecs.hpp"
+
+namespace scatterd {
+namespace {
+
+constexpr Shape shape{131, 149};  // large enough for a block that does not fit local memory
+constexpr std::uint32_t bins = 7;
+
+/// Every sum is an integer below 2^24, so the device must get it exactly.
+struct Sample {
+  Sample() : pixels(shape.pixels()), signal(bins), count(bins) {
+    matrix.offsets.push_back(0);
+    for (std::uint32_t bin = 0; bin < bins; ++bin) {
+      for (std::uint32_t i = bin; i < pixels.size(); i += bins) {
+        pixels[i] = i % 97 == 0 ? -1 : i % 1009 == 1 ? 40000 : static_cast<std::int32_t>(i * i % 13 * 17);
+        matrix.pixels.push_back(i);
+        signal[bin] += static_cast<float>(std::max(pixels[i], 0));
+        count[bin] += pixels[i] >= 0 ? 1.0F : 0.0F;
+      }
+      matrix.offsets.push_back(to_u32(matrix.pixels.size()));
+    }
+    matrix.weights.assign(pixels.size(), 1);
+  }
+
+  bool agrees(const Piece& piece) const {
+    const FrameResult& result = piece.frames.at(0);
+    std::size_t event = 0;
+    for (std::uint32_t i = 0; i < pixels.size(); ++i) {
+      if (pixels[i] <= 0) continue;
+      if (event == result.event_pixels.size() || result.event_pixels[event] != i ||
+          result.event_counts[event++] != static_cast<std::uint32_t>(pixels[i])) {
+        return false;
+      }
+    }
+    return event == result.event_pixels.size() &&
+           std::ranges::equal(piece.patterns.at(0).array(0, 2), signal) &&
+           std::ranges::equal(piece.patterns.at(0).array(0, 5), count);
+  }
+
+  std::vector<std::int32_t> pixels;
+  Matrix matrix;
+  std::vector<float> signal, count;
+};
+
+}  // namespace
+
+void self_check(const Device& device, Lane& lane) {
+  static const Sample sample;
+  const std::vector<float> ones(shape.pixels(), 1);
+  auto plan = std::make_shared<Plan>();
+  plan->integrations.emplace_back(device, tile_matrix(sample.matrix, shape, ones, device.tuning()),
+                                  IntegrationConfig());
+  plan->corrections.normalization = Buffer(device, ones);
+  plan->events = EventsConfig();
+  plan->usable = Buffer(device, usable_bits(std::vector<std::uint8_t>(shape.pixels())));
+  const auto slot = std::make_shared<Pinned>(device, 8 * shape.pixels());
+
+  const std::pair<Encoding, std::size_t> cases[] = {
+      {Encoding::byte_offset, 0}, {Encoding::bslz4, 8192}, {Encoding::bslz4, 1 << 17}};
+  for (const auto& [encoding, block_bytes] : cases) {
+    const FrameFormat format{shape, Dtype::int32, encoding};
+    const std::vector<std::uint8_t> stream =
+        encode_frame(format, bytes_of(std::span(sample.pixels)), block_bytes);
+    std::ranges::copy(stream, slot->data());
+    Batch batch;
+    batch.job = {plan, {}, format};
+    batch.slot = slot;
+    batch.members.resize(1);
+    batch.encoded.emplace_back().bytes = stream.size();
+    index_encoded(format, stream, batch.encoded[0]);
+    lane.reduce(batch, [&](const Piece& piece) {
+      if (sample.agrees(piece)) return;
+      throw DeviceError(fmt::format("{} fails the self-check: it gets a known {} frame wrong",
+                                    device.info().status.name, name_of(format.encoding)));
+    });
+  }
+}
+
+}  // namespace scatterd
