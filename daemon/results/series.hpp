@@ -41,6 +41,15 @@ struct Totals {
     visit("not_taken", not_taken);
     visit("events_left_out", events_left_out);
   }
+
+  Totals& operator+=(const Totals& other) {
+    for (const auto count :
+         {&Totals::received, &Totals::done, &Totals::corrupt, &Totals::duplicate, &Totals::late,
+          &Totals::refused, &Totals::shed, &Totals::missing, &Totals::not_taken, &Totals::events_left_out}) {
+      this->*count += other.*count;
+    }
+    return *this;
+  }
 };
 
 /// What has become of a series' file. The writer sets it; the publisher and the stats wait for it.

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "daemon/ledger/history.hpp"
+#include "daemon/ledger/outbox.hpp"
+
+namespace scatterd {
+
+/// Sees every frame come in and come out, opens and closes series, and tells the sinks. Any thread may use
+/// it, and no call waits for another stage.
+class Ledger {
+ public:
+  using MakeRecipe = std::function<std::shared_ptr<Recipe>()>;
+
+  /// Where an admitted frame belongs.
+  struct Admission {
+    std::uint64_t series;
+    std::shared_ptr<Recipe> recipe;
+    bool ending;  ///< The series is only waiting for its last frames.
+  };
+
+  /// `make_recipe` serves the series that open without a start message.
+  Ledger(const Config& config, Outbox& outbox, MakeRecipe make_recipe);
+
+  void start(const StartMessage& message, std::shared_ptr<Recipe> recipe, std::size_t input);
+  void end(const EndMessage& message);
+
+  /// Nothing if the frame is refused or a duplicate. Else it must be settled, or its series never closes.
+  std::optional<Admission> admit(const std::string& name, std::uint64_t id, std::size_t input);
+
+  /// Enters the outcomes of admitted frames of one series, and passes on those that change a row.
+  void settle(std::uint64_t series, Delivery delivery);
+
+  /// `quiet_s` is how long, in all, every input has been read and empty.
+  void tick(double quiet_s);
+
+  /// Closes every series, as soon as none of its frames is in flight.
+  void shut_down();
+
+  void describe(Status& status) const;
+  std::optional<SeriesStatus> series(const std::string& name) const;
+
+  /// Why the file of an open series, or else of the last one, could not be written.
+  std::string write_error() const;
+
+ private:
+  struct Open {
+    Account account;
+    std::shared_ptr<Recipe> recipe;
+  };
+  using Place = std::map<std::uint64_t, Open>::iterator;
+
+  Place find(const std::string& name);
+  Place open(const std::string& name, std::optional<Announcement> announcement,
+             std::shared_ptr<Recipe> recipe);
+  bool make_room(const std::string& name);
+  void give_up(Place place, CloseReason reason, bool at_once);
+  void close_if_over(Place place);
+
+  const Config& config_;
+  Outbox& outbox_;
+  MakeRecipe make_recipe_;
+
+  mutable std::mutex mutex_;
+  std::map<std::uint64_t, Open> open_;            ///< By a number that counts up.
+  std::map<std::string, std::uint64_t> numbers_;  ///< Of the open series that take new frames.
+  std::uint64_t opened_ = 0;
+  History history_;
+  Totals closed_totals_;  ///< Of closed series, and of frames that had none.
+};
+
+}  // namespace scatterd

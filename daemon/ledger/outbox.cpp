@@ -1,0 +1,79 @@
+#include "daemon/ledger/outbox.hpp"
+
+#include <algorithm>
+
+#include "daemon/base/time.hpp"
+
+namespace scatterd {
+namespace {
+
+constexpr std::size_t most_calls = 256;
+constexpr std::chrono::milliseconds tick_interval{100};
+
+}  // namespace
+
+void Outbox::add(const std::string& name, std::unique_ptr<Sink> sink) {
+  const std::lock_guard lock(mutex_);
+  Runner& runner = runners_.emplace_back(Runner{name, std::move(sink)});
+  runner.thread = std::thread([this, &runner] { run(runner); });
+}
+
+void Outbox::post(Call call) {
+  const auto shared = std::make_shared<const Call>(std::move(call));
+  const std::lock_guard lock(mutex_);
+  for (Runner& runner : runners_) runner.calls.push_back(shared);
+  posted_.notify_all();
+}
+
+void Outbox::wait_for_room() {
+  std::unique_lock lock(mutex_);
+  taken_.wait(lock, [&] {
+    return std::ranges::all_of(runners_,
+                               [](const Runner& runner) { return runner.calls.size() < most_calls; });
+  });
+}
+
+void Outbox::close() {
+  {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    posted_.notify_all();
+  }
+  for (Runner& runner : runners_) {
+    if (runner.thread.joinable()) runner.thread.join();
+    runner.sink.reset();
+  }
+}
+
+std::map<std::string, std::uint64_t> Outbox::waiting() const {
+  const std::lock_guard lock(mutex_);
+  std::map<std::string, std::uint64_t> all;
+  for (const Runner& runner : runners_) all[runner.name] = runner.calls.size();
+  return all;
+}
+
+void Outbox::run(Runner& runner) {
+  Clock::time_point next_tick = Clock::now() + tick_interval;
+  while (true) {
+    std::shared_ptr<const Call> call;
+    {
+      std::unique_lock lock(mutex_);
+      posted_.wait_until(lock, next_tick, [&] { return closed_ || !runner.calls.empty(); });
+      if (!runner.calls.empty()) {
+        call = std::move(runner.calls.front());
+        runner.calls.pop_front();
+        taken_.notify_all();
+      } else if (closed_) {
+        return;
+      }
+    }
+    if (call) (*call)(*runner.sink);
+    call.reset();
+    if (Clock::now() >= next_tick) {
+      runner.sink->tick();
+      next_tick = Clock::now() + tick_interval;
+    }
+  }
+}
+
+}  // namespace scatterd

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <thread>
+
+#include "daemon/results/results.hpp"
+
+namespace scatterd {
+
+/// Runs each sink on a thread of its own, and gives all of them the same calls in the same order.
+class Outbox {
+ public:
+  using Call = std::function<void(Sink&)>;
+
+  ~Outbox() { close(); }
+
+  /// Before the first `post`.
+  void add(const std::string& name, std::unique_ptr<Sink> sink);
+
+  /// Never waits, so it may be called with a lock held. What bounds the calls that wait is the pipeline's
+  /// memory for results, and `wait_for_room` before each message is taken in.
+  void post(Call call);
+  void wait_for_room();
+
+  /// Lets the sinks finish, and destroys them.
+  void close();
+
+  std::map<std::string, std::uint64_t> waiting() const;  ///< Calls, by the sink's name.
+
+ private:
+  struct Runner {
+    std::string name;
+    std::unique_ptr<Sink> sink;
+    std::deque<std::shared_ptr<const Call>> calls;
+    std::thread thread;
+  };
+
+  void run(Runner& runner);
+
+  mutable std::mutex mutex_;
+  std::condition_variable posted_, taken_;
+  std::deque<Runner> runners_;
+  bool closed_ = false;
+};
+
+}  // namespace scatterd
