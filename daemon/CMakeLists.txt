@@ -9,3 +9,16 @@ target_link_libraries(scatterd_core PUBLIC
 
 file(GLOB texts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cl ${PROJECT_SOURCE_DIR}/config/*.schema.json)
 embed(scatterd_core ${texts})
+
+# Matrices are cached on disk under a checksum that covers the code that makes them.
+file(GLOB matrix_code CONFIGURE_DEPENDS geometry/*pp integrate/tiles.*pp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${matrix_code})
+foreach(file ${matrix_code})
+  file(SHA1 ${file} checksum)
+  string(SHA1 matrix_checksum "${matrix_checksum}${checksum}")
+endforeach()
+set_source_files_properties(integrate/cached.cpp PROPERTIES COMPILE_DEFINITIONS SCATTERD_MATRIX_CODE="${matrix_checksum}")
+
+add_executable(scatterd main.cpp)
+target_link_libraries(scatterd PRIVATE scatterd_core CLI11::CLI11)
+install(TARGETS scatterd)

@@ -1,0 +1,107 @@
+#include "daemon/inputs/inputs.hpp"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+
+#include "daemon/base/numbers.hpp"
+#include "daemon/inputs/quiet_clock.hpp"
+#include "daemon/inputs/receiver.hpp"
+#include "proto/error.hpp"
+
+namespace scatterd {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto stop_check = 100ms;
+constexpr auto drain_silence = 50ms;  // at a stop, an input that is silent for this long is drained
+constexpr double drain_limit_s = 5;   // and one whose sender goes on is left after this long
+
+/// ZeroMQ bounds a queue in messages, and changing the bound of a live link can stall it for good; so the
+/// inputs' eighth of the memory is counted in raw 32-bit frames, of 4M pixels if their shape is not known.
+int messages_queued(const Config& config, std::optional<Shape> shape) {
+  const std::size_t frame_bytes = shape ? 4 * shape->pixels() : 16 * mebibyte;
+  const std::size_t share =
+      config.limits.memory_mb * mebibyte / 8 / std::max<std::size_t>(1, config.inputs.size());
+  return static_cast<int>(std::clamp<std::size_t>(share / frame_bytes, 2, 128));
+}
+
+}  // namespace
+
+void keep_message_memory() {
+  mallopt(M_MMAP_THRESHOLD, 32 * mebibyte);
+  mallopt(M_TRIM_THRESHOLD, 64 * mebibyte);
+}
+
+struct Inputs::State {
+  State(const Config& config, Handlers given)
+      : handlers(std::move(given)),
+        context(static_cast<int>(std::max<std::size_t>(1, config.inputs.size()))),
+        clock(config.inputs.size()) {}
+
+  void read(std::size_t input);
+  void take(std::span<const Bytes> parts, std::size_t input) const;
+
+  Handlers handlers;
+  zmq::context_t context;
+  QuietClock clock;
+  std::unique_ptr<Parser> parser;
+  std::vector<std::unique_ptr<Receiver>> receivers;
+  std::atomic<bool> stopping = false;
+  std::vector<std::jthread> threads;
+};
+
+void Inputs::State::take(std::span<const Bytes> parts, std::size_t input) const {
+  Message message;
+  try {
+    message = parser->parse(parts);
+  } catch (const std::exception& error) {
+    handlers.reject(error.what());
+    return;
+  }
+  handlers.take(message, input);
+}
+
+void Inputs::State::read(std::size_t input) {
+  Receiver& receiver = *receivers[input];
+  std::optional<Clock::time_point> stopped;
+  while (!stopped || seconds_since(*stopped) < drain_limit_s) {
+    if (!stopped && stopping) stopped = Clock::now();
+    if (const std::span<const Bytes> parts = receiver.receive(); !parts.empty()) {
+      take(parts, input);
+      continue;
+    }
+    clock.input_waits();
+    const bool ready = receiver.wait(stopped ? drain_silence : stop_check);
+    clock.input_works();
+    if (!ready && stopped) return;
+  }
+}
+
+Inputs::Inputs(const Config& config, std::optional<Shape> shape, Handlers handlers)
+    : state_(std::make_unique<State>(config, std::move(handlers))) {
+  if (config.inputs.empty()) return;
+  keep_message_memory();
+  state_->parser = make_parser(config.inputs[0].protocol, {config.values, config.inputs[0].channel});
+  for (std::size_t i = 0; i < config.inputs.size(); ++i) {
+    state_->receivers.push_back(std::make_unique<Receiver>(
+        state_->context, Receiver::Options{config.inputs[i].endpoint, i, messages_queued(config, shape),
+                                           config.limits.message_mb * mebibyte}));
+  }
+  for (std::size_t i = 0; i < config.inputs.size(); ++i) {
+    state_->threads.emplace_back([state = state_.get(), i] { state->read(i); });
+  }
+}
+
+Inputs::~Inputs() {
+  state_->stopping = true;
+}
+
+double Inputs::quiet_seconds() const {
+  return state_->clock.seconds();
+}
+
+}  // namespace scatterd

@@ -1,0 +1,88 @@
+#include <sysexits.h>
+#include <systemd/sd-daemon.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+
+#include "daemon/base/log.hpp"
+#include "daemon/opencl/choice.hpp"
+#include "daemon/service/check.hpp"
+#include "daemon/service/service.hpp"
+#include "proto/error.hpp"
+
+namespace scatterd {
+namespace {
+
+/// Blocked before any thread starts and then waited for, since PoCL replaces signal handlers.
+sigset_t block_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGXFSZ}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+int serve(const Config& config) {
+  if (config.inputs.empty())
+    throw InputError("the config has no `inputs`; to reduce files, use `scatter reduce`");
+  const sigset_t signals = block_signals();
+  Service service(config);
+  log_info("{} is ready", config.name);
+  sd_notify(0, "READY=1");
+
+  const timespec interval{0, 100'000'000};
+  while (service.engine().failure().empty()) {
+    const int number = sigtimedwait(&signals, nullptr, &interval);
+    if (number == SIGTERM || number == SIGINT) break;
+    if (number == SIGHUP) log_warning("SIGHUP is ignored: a changed config needs a restart");
+    service.tick();
+  }
+  log_info("draining");
+  sd_notify(0, "STOPPING=1");
+  service.drain();
+  if (!service.engine().failure().empty()) std::_Exit(EXIT_FAILURE);  // releasing a lost device can hang
+  log_info("stopped");
+  return EXIT_SUCCESS;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Reduces X-ray detector frames from ZeroMQ on a GPU, and publishes and writes the results.",
+               "scatterd");
+  app.set_version_flag("--version", "scatterd " SCATTERD_VERSION);
+  std::string path;
+  bool check = false;
+  bool list = false;
+  CLI::Option* config_option = app.add_option("-c,--config", path, "The JSON config")->type_name("FILE");
+  app.add_flag("--check", check, "Validate the config and the files that it names, and exit")
+      ->needs(config_option);
+  app.add_flag("--list-devices", list, "List the OpenCL devices and exit");
+  CLI11_PARSE(app, argc, argv);
+  if (list) {
+    fmt::print("{}", describe(list_devices()));
+    return EXIT_SUCCESS;
+  }
+  if (path.empty()) return app.exit(CLI::RequiredError("--config"));
+
+  const Config config = read_config(path);
+  if (!check) return serve(config);
+  check_files(config);
+  fmt::print("{} is valid\n", path);
+  return EXIT_SUCCESS;
+}
+
+}  // namespace
+}  // namespace scatterd
+
+int main(int argc, char** argv) {
+  try {
+    scatterd::start_logging();
+    return scatterd::run(argc, argv);
+  } catch (const scatterd::InputError& error) {
+    std::fprintf(stderr, "scatterd: %s\n", error.what());
+    return EX_CONFIG;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "scatterd: %s\n", error.what());
+    return EXIT_FAILURE;
+  }
+}
