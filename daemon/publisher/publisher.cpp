@@ -1,7 +1,7 @@
 #include "daemon/publisher/publisher.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <list>
 
 #include "daemon/base/log.hpp"
 #include "daemon/publisher/outlet.hpp"
@@ -73,30 +73,74 @@ class Publisher final : public Sink {
         outlet_(address, budget_) {}
 
   void opened(const std::shared_ptr<const Series>& series) override {
-    const FileStatus::State file = series->file.wait(FileStatus::Stage::open);
-    publish(Topic::start, {}, *series, [&](Draft& draft) {
-      draft.header.meta = series->announcement.meta;
-      draft.header.frames = series->announcement.frames;
-      draft.header.file = file.path;
-      draft.header.write_error = file.error;
-    });
+    open_.push_back({series});
+    take_turns(series->name);
   }
 
   void deliver(const Delivery& delivery) override {
-    const auto start = Clock::now();
     std::vector<const FrameResult*> done;
     for (const FrameResult& frame : delivery.frames) {
       if (frame.state == FrameState::done) done.push_back(&frame);
     }
     if (done.empty()) return;
+    if (const auto open = find(delivery.series); open != open_.end()) announce(*open);
+    const auto start = Clock::now();
     for (std::size_t i = 0; i < delivery.patterns.size(); ++i) publish_patterns(delivery, i, done);
     if (config_.events) publish_events(*delivery.series, done);
     profile_.record_since("publish", start);
   }
 
   void closed(const std::shared_ptr<const Series>& series, const SeriesEnd& end) override {
-    const FileStatus::State file = series->file.wait(FileStatus::Stage::closed);
-    publish(Topic::end, {}, *series, [&](Draft& draft) {
+    find(series)->end = end;
+    take_turns(series->name);
+  }
+
+  void tick() override {
+    guarded([&] { outlet_.update(); });
+  }
+
+ private:
+  struct Open {
+    std::shared_ptr<const Series> series;
+    bool announced = false;
+    std::optional<SeriesEnd> end;
+  };
+
+  std::list<Open>::iterator find(const std::shared_ptr<const Series>& series) {
+    return std::ranges::find(open_, series, &Open::series);
+  }
+
+  /// A series may open while frames of an earlier one of its name are still on the device. Subscribers know a
+  /// series by its name alone, so its start/ and end/ wait for the earlier one's end/.
+  void take_turns(const std::string& name) {
+    for (auto open = open_.begin(); open != open_.end();) {
+      if (open->series->name != name) {
+        ++open;
+        continue;
+      }
+      announce(*open);
+      const std::optional<SeriesEnd>& end = open->end;
+      if (!end) return;
+      publish_end(*open->series, *end);
+      open = open_.erase(open);
+    }
+  }
+
+  void announce(Open& open) {
+    if (std::exchange(open.announced, true)) return;
+    const Series& series = *open.series;
+    const FileStatus::State file = series.file.wait(FileStatus::Stage::open);
+    publish(Topic::start, {}, series, [&](Draft& draft) {
+      draft.header.meta = series.announcement.meta;
+      draft.header.frames = series.announcement.frames;
+      draft.header.file = file.path;
+      draft.header.write_error = file.error;
+    });
+  }
+
+  void publish_end(const Series& series, const SeriesEnd& end) {
+    const FileStatus::State file = series.file.wait(FileStatus::Stage::closed);
+    publish(Topic::end, {}, series, [&](Draft& draft) {
       PublishedHeader& header = draft.header;
       header.reason = name_of(end.reason);
       header.length = end.length;
@@ -109,11 +153,6 @@ class Publisher final : public Sink {
     });
   }
 
-  void tick() override {
-    guarded([&] { outlet_.update(); });
-  }
-
- private:
   void publish_patterns(const Delivery& delivery, std::size_t index, Frames done) {
     const PatternAxes& axes = delivery.description->patterns[index];
     const std::size_t row_bytes = axes.bins() * pattern_arrays.size() * sizeof(float);
@@ -197,6 +236,7 @@ class Publisher final : public Sink {
   Profile& profile_;
   std::size_t budget_;
   Outlet outlet_;
+  std::list<Open> open_;  ///< In the order of opening.
   std::map<std::string, std::uint64_t> next_seq_;
 };
 

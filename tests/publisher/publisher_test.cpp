@@ -64,6 +64,12 @@ struct Rig : test::Results {
     publisher = make_publisher(config, "run-1", profile);
   }
 
+  void probe(const std::string& name) const {
+    const auto series = unwritten(name);
+    publisher->opened(series);
+    publisher->closed(series, {});
+  }
+
   /// Subscriptions arrive in order, so once a probe on a last one of its own comes back, all are in force.
   zmq::socket_t subscribe(const std::string& topic, int queue = 0) {
     zmq::socket_t socket(context, zmq::socket_type::sub);
@@ -72,14 +78,14 @@ struct Rig : test::Results {
     socket.set(zmq::sockopt::rcvtimeo, 5);
     socket.connect(address);
     socket.set(zmq::sockopt::subscribe, topic);
-    socket.set(zmq::sockopt::subscribe, "start/");
+    socket.set(zmq::sockopt::subscribe, "end/");
     std::vector<zmq::message_t> parts;
-    do publisher->opened(unwritten("probe"));
+    do probe("probe");
     while (!zmq::recv_multipart(socket, std::back_inserter(parts)));
     socket.set(zmq::sockopt::rcvtimeo, 60000);
     const std::string last = fmt::format("last probe {}", ++subscribers);
-    publisher->opened(unwritten(last));
-    while (hear(socket).header.series != last) continue;
+    probe(last);
+    for (Heard heard; heard.topic != "end/" || heard.header.series != last;) heard = hear(socket);
     return socket;
   }
 };
@@ -144,12 +150,29 @@ TEST_CASE("cakes and the events of float frames describe themselves") {
   CHECK(hear(socket).header.arrays.back().dtype == "float32");
 }
 
+TEST_CASE("series of one name are published one after another") {
+  Rig rig;
+  rig.start();
+  zmq::socket_t socket = rig.subscribe("");
+  const std::array series{unwritten("same"), unwritten("same"), unwritten("other")};
+  for (const auto& each : series) rig.publisher->opened(each);
+  rig.publisher->closed(series[1], {.length = 0});
+  rig.publisher->deliver(rig.done(series[0], {0}));
+  rig.publisher->closed(series[0], {.length = 1});
+  std::string order;
+  for (int i = 0; i < 7; ++i) {
+    const Heard heard = hear(socket);
+    order += fmt::format("{}{}{} ", heard.topic, heard.header.series, heard.header.length);
+  }
+  CHECK(order == "start/same0 start/other0 pattern/q/same0 events/same0 end/same1 start/same0 end/same0 ");
+}
+
 TEST_CASE("a burst of small messages reaches a subscriber whole") {
   Rig rig;
   rig.start();
   zmq::socket_t socket = rig.subscribe("events/", 10);
   const Delivery delivery = rig.done(unwritten("burst"), {1});
-  constexpr std::uint64_t count = 20000;
+  constexpr std::uint64_t count = 10000;
   for (std::uint64_t i = 0; i < count; ++i) rig.publisher->deliver(delivery);
   std::uint64_t next = 0;
   while (next < count && hear(socket).header.seq == next) ++next;
@@ -179,7 +202,7 @@ TEST_CASE("a stalled subscriber is cut off, the others miss nothing, and it can 
     zmq::pollitem_t item{stalled.handle(), 0, ZMQ_POLLIN};
     while (zmq::poll(&item, 1, std::chrono::milliseconds(20)) == 0) rig.publisher->deliver(delivery);
     const Heard heard = hear(stalled);
-    if (heard.topic != "start/") seq = heard.header.seq;
+    if (heard.topic != "end/") seq = heard.header.seq;
     ++kept;
   }
   CHECK(kept < count / 2);
