@@ -1,0 +1,78 @@
+"""The config as `scatterd --check` sees it, and its agreement with its schema and its manual."""
+
+import json
+import re
+import socket
+
+import jsonschema
+import numpy as np
+import pytest
+from contract import SHAPE, config
+from harness import ROOT, free_address, run, write_config
+
+SCHEMA = json.loads((ROOT / "config" / "config.schema.json").read_text())
+EXAMPLES = sorted(path for path in (ROOT / "config").glob("*.json") if ".schema" not in path.suffixes)
+
+
+def refusal(path, *options):
+    result = run("scatterd", "--config", path, *options, check=False)
+    assert result.returncode == 78, result.stderr  # EX_CONFIG, on which systemd does not restart
+    return result.stderr
+
+
+def keys_of(schema, place=""):
+    for key, entry in schema["properties"].items():
+        inner = entry.get("items", entry)
+        if inner["type"] == "object":
+            assert inner["additionalProperties"] is False
+            yield from keys_of(inner, f"{place}{key}{'' if inner is entry else '[]'}.")
+        else:
+            yield place + key, entry
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
+def test_the_examples_are_valid(scatterd, path):
+    jsonschema.validate(json.loads(path.read_text()), SCHEMA)
+    assert "is valid" in run("scatterd", "--config", path, "--check").stdout
+
+
+def test_the_manual_has_every_key_with_its_default():
+    rows = re.findall(r"^\| `(\S+)` \|.*?\|(.*?)\|", (ROOT / "docs" / "config.md").read_text(), re.MULTILINE)
+    defaults = {key: default.strip(" `").replace("required", "") for key, default in rows}
+    assert defaults == {
+        key: json.dumps(entry.get("default", "")).strip('"') for key, entry in keys_of(SCHEMA)
+    }
+
+
+@pytest.mark.parametrize(
+    ("change", "causes"),
+    [
+        ({"integrations": [{"name": "q", "radial_rnage": [1, 2]}]}, ["integrations[0]", '"radial_range"']),
+        ({"geometry": "absent.poni"}, ["absent.poni"]),
+        ({"corrections": {"mask": "absent.edf"}}, ["absent.edf"]),
+        ({"corrections": {"dark": "transposed.npy"}}, ["transposed.npy", "24 x 37", "37 x 24"]),
+    ],
+)
+@pytest.mark.parametrize("options", [["--check"], []])
+def test_a_mistake_is_named(scatterd, tmp_path, change, causes, options):
+    np.save(tmp_path / "transposed.npy", np.zeros(SHAPE[::-1], np.float32))
+    path = write_config(tmp_path, config(tmp_path, inputs=[{"bind": free_address()}]) | change)
+    message = refusal(path, *options)
+    assert all(cause in message for cause in causes), message
+
+
+def test_broken_json_is_placed(scatterd, tmp_path):
+    (tmp_path / "config.json").write_text('{\n  "events": {},\n}', encoding="utf-16")
+    assert "line 3, column 1" in refusal(tmp_path / "config.json", "--check")
+
+
+@pytest.mark.parametrize("section", ["inputs", "publish", "stats"])
+def test_a_port_in_use_stops_the_start(scatterd, tmp_path, section):
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as holder:
+        address = f"127.0.0.1:{holder.getsockname()[1]}"
+        endpoint = {"bind": f"tcp://{address}"}
+        taken = {"inputs": [endpoint], "publish": endpoint, "stats": {"listen": address}}
+        sections = {"events": {}, "inputs": [{"bind": free_address()}], section: taken[section]}
+        message = refusal(write_config(tmp_path, sections))
+    assert address in message
+    assert "in use" in message
