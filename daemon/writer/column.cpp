@@ -106,8 +106,9 @@ void Column::put_in_page(std::uint64_t chunk, Run run, Bytes rows) {
   auto found = pages_.find(chunk);
   if (found == pages_.end()) {
     if (budget_.used + page_bytes() > budget_.limit && !pages_.empty()) write_page(pages_.begin());
-    found = pages_.emplace(chunk, Page{std::make_unique_for_overwrite<std::uint8_t[]>(page_bytes())}).first;
+    found = pages_.try_emplace(chunk).first;
     budget_.used += page_bytes();
+    found->second.bytes = std::make_unique_for_overwrite<std::uint8_t[]>(page_bytes());
   }
   Page& page = found->second;
   std::memcpy(&page.bytes[run.begin * row_bytes_], rows.data(), rows.size());

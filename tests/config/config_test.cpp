@@ -2,6 +2,8 @@
 
 #include <catch2/catch.hpp>
 
+#include "daemon/base/embedded.hpp"
+#include "daemon/config/document.hpp"
 #include "proto/error.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -65,6 +67,41 @@ TEST_CASE("every config key reaches its field") {
   CHECK((config.write && config.write->directory == "/home/out" && config.write->frames));
   CHECK((config.stats && config.stats->host == "::1" && config.stats->port == 81));
   CHECK(parse_config(config.json, "/home").json == config.json);
+}
+
+TEST_CASE("the schema's defaults are those of the fields") {
+  const Document schema = Document::parse(embedded("config/config.schema.json"))["properties"];
+  const auto stated = [&](const char* section, const char* key) {
+    const Document& object = schema.at(section);
+    return object.value("items", object).at("properties").at(key).at("default");
+  };
+  const Config config;
+  const LimitsConfig& limits = config.limits;
+  const std::vector<std::tuple<const char*, const char*, Document>> defaults{
+      {"device", "timeout_s", config.device.timeout_s},
+      {"corrections", "solid_angle", config.corrections.solid_angle},
+      {"corrections", "invalid_markers", config.corrections.invalid_markers},
+      {"corrections", "detector_flat", config.corrections.detector_flat},
+      {"integrations", "bins", Binning().bins},
+      {"integrations", "unit", Binning().unit},
+      {"integrations", "empty", IntegrationConfig().empty},
+      {"events", "threshold", EventsConfig().threshold},
+      {"batch", "frames", config.batch.frames},
+      {"batch", "timeout_ms", config.batch.timeout_ms},
+      {"series", "grace_s", config.series.grace_s},
+      {"series", "silence_s", config.series.silence_s},
+      {"limits", "id_jump", limits.id_jump},
+      {"limits", "memory_mb", limits.memory_mb},
+      {"limits", "message_mb", limits.message_mb},
+      {"limits", "pixels", limits.pixels},
+      {"limits", "open_series", limits.open_series},
+      {"limits", "matrix_entries", limits.matrix_entries},
+      {"stats", "listen", fmt::format("{}:{}", StatsConfig().host, StatsConfig().port)},
+  };
+  for (const auto& [section, key, value] : defaults) {
+    INFO(key);
+    CHECK((stated(section, key) == value));
+  }
 }
 
 TEST_CASE("a config as people save it equals the clean one") {
