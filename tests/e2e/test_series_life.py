@@ -81,6 +81,18 @@ def test_the_messages_of_two_series_of_one_name_do_not_mix(daemon):
         check(daemon.until_end("reused"), "complete", "ddd")
 
 
+@pytest.mark.xfail(reason="a whole series takes frames as duplicates until its own have left the device")
+def test_a_name_reused_at_once_without_a_start_loses_no_frame(daemon):
+    before = daemon.stats()["frames"]
+    for _ in range(8):
+        send(daemon, "hasty", range(3))
+        end(daemon, "hasty", 3)
+    daemon.run_series("after_hasty", [frame(0)])
+    assert daemon.stats()["frames"]["duplicate"] == before["duplicate"]
+    for _ in range(8):
+        assert daemon.until_end("hasty").end["totals"]["done"] == 3
+
+
 def test_series_interleave(daemon):
     for i in range(6):
         send(daemon, "left", [i])
