@@ -48,7 +48,7 @@ struct Engine::Parts {
         planner(config, *device, budget, profile),
         pipeline(*device, budget, profile),
         batcher(*device, budget, config.batch.timeout_ms, profile),
-        ledger(config, outbox, [] { return std::make_shared<Recipe>(); }) {}
+        ledger(config, outbox, [] { return std::make_shared<Recipe>(); }, [this] { batcher.hurry(); }) {}
 
   void prepare();
   void start(const StartMessage& message, std::size_t input);

@@ -32,6 +32,12 @@ class Account {
   bool is_ending() const { return ending_.has_value(); }
   SeriesStatus status() const;
 
+  /// Its end has come, and the frames in flight may be all that it lacks.
+  bool may_be_whole() const {
+    return has_own_end_ && in_flight_ > 0 &&
+           totals_.done + totals_.corrupt + totals_.shed + in_flight_ >= length();
+  }
+
   /// Counts a frame as received. If true it is in flight, and must be settled.
   bool admit(std::uint64_t id, std::size_t input);
 

@@ -21,8 +21,8 @@ void log_closed(const Series& series, const SeriesEnd& end) {
 
 }  // namespace
 
-Ledger::Ledger(const Config& config, Outbox& outbox, MakeRecipe make_recipe)
-    : config_(config), outbox_(outbox), make_recipe_(std::move(make_recipe)) {}
+Ledger::Ledger(const Config& config, Outbox& outbox, MakeRecipe make_recipe, std::function<void()> hurry)
+    : config_(config), outbox_(outbox), make_recipe_(std::move(make_recipe)), hurry_(std::move(hurry)) {}
 
 Ledger::Place Ledger::find(const std::string& name) {
   const auto number = numbers_.find(name);
@@ -115,8 +115,12 @@ void Ledger::end(const EndMessage& message) {
 }
 
 std::optional<Ledger::Admission> Ledger::admit(const std::string& name, std::uint64_t id, std::size_t input) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   auto place = find(name);
+  for (; place != open_.end() && place->second.account.may_be_whole(); place = find(name)) {
+    hurry_();
+    settled_.wait_for(lock, std::chrono::milliseconds(10));
+  }
   if (place == open_.end()) {
     if ((place = open(name, std::nullopt, make_recipe_())) == open_.end()) {
       closed_totals_ += {.received = 1, .refused = 1};
@@ -147,6 +151,7 @@ void Ledger::settle(std::uint64_t series, Delivery delivery) {
   if (!delivery.frames.empty())
     outbox_.post([delivery = std::move(delivery)](Sink& sink) { sink.deliver(delivery); });
   close_if_over(place);
+  settled_.notify_all();
 }
 
 void Ledger::tick(double quiet_s) {

@@ -6,7 +6,7 @@
 namespace scatterd {
 
 /// Sees every frame come in and come out, opens and closes series, and tells the sinks. Any thread may use
-/// it, and no call waits for another stage.
+/// it, and only `admit` ever waits for another stage.
 class Ledger {
  public:
   using MakeRecipe = std::function<std::shared_ptr<Recipe>()>;
@@ -18,13 +18,15 @@ class Ledger {
     bool ending;  ///< The series is only waiting for its last frames.
   };
 
-  /// `make_recipe` serves the series that open without a start message.
-  Ledger(const Config& config, Outbox& outbox, MakeRecipe make_recipe);
+  /// `make_recipe` serves the series that open without a start message. `hurry` sends on the frames that wait
+  /// for their batch to fill.
+  Ledger(const Config& config, Outbox& outbox, MakeRecipe make_recipe, std::function<void()> hurry);
 
   void start(const StartMessage& message, std::shared_ptr<Recipe> recipe, std::size_t input);
   void end(const EndMessage& message);
 
   /// Nothing if the frame is refused or a duplicate. Else it must be settled, or its series never closes.
+  /// If the frames in flight may close the series, it waits for them: this one could belong to the next.
   std::optional<Admission> admit(const std::string& name, std::uint64_t id, std::size_t input);
 
   /// Enters the outcomes of admitted frames of one series, and passes on those that change a row.
@@ -59,8 +61,10 @@ class Ledger {
   const Config& config_;
   Outbox& outbox_;
   MakeRecipe make_recipe_;
+  std::function<void()> hurry_;
 
   mutable std::mutex mutex_;
+  std::condition_variable settled_;
   std::map<std::uint64_t, Open> open_;            ///< By a number that counts up.
   std::map<std::string, std::uint64_t> numbers_;  ///< Of the open series that take new frames.
   std::uint64_t opened_ = 0;

@@ -81,7 +81,6 @@ def test_the_messages_of_two_series_of_one_name_do_not_mix(daemon):
         check(daemon.until_end("reused"), "complete", "ddd")
 
 
-@pytest.mark.xfail(reason="a whole series takes frames as duplicates until its own have left the device")
 def test_a_name_reused_at_once_without_a_start_loses_no_frame(daemon):
     before = daemon.stats()["frames"]
     for _ in range(8):
