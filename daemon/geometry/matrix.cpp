@@ -49,7 +49,7 @@ class Sweep {
 
   /// Calls `take(pixel, shares)`.
   template <class Take>
-  void split_band(std::size_t band, const Grid& grid, Take&& take) const {
+  void split_band(std::size_t band, const BinGrid& grid, Take&& take) const {
     Splitter splitter(grid, split());
     over_band(band, grid.needs_azimuth(split()),
               [&](const RowFootprints& row, std::size_t column, std::size_t pixel) {
@@ -103,14 +103,14 @@ Axis axis_over(Interval range, std::uint32_t bins, std::string_view what) {
   return {opened, bins};
 }
 
-Grid grid_of(const Sweep& sweep, const Binning& binning, bool can_be_negative) {
+BinGrid grid_of(const Sweep& sweep, const Binning& binning, bool can_be_negative) {
   const bool is_cake = binning.azimuth_bins > 0, find_azimuth = is_cake && !binning.azimuth_range;
   Extent extent;
   if (!binning.radial_range || find_azimuth) extent = extent_of(sweep, find_azimuth);
   if (!can_be_negative) extent.radial.low = std::max(extent.radial.low, 0.0);
   if (const auto& range = binning.radial_range) extent.radial = {(*range)[0], (*range)[1]};
 
-  Grid grid{axis_over(extent.radial, binning.bins, "radial"), Axis({-180, 180}, 1), std::nullopt, is_cake};
+  BinGrid grid{axis_over(extent.radial, binning.bins, "radial"), Axis({-180, 180}, 1), std::nullopt, is_cake};
   if (const auto& range = binning.azimuth_range) {
     const Sector& sector = grid.sector.emplace((*range)[0], (*range)[1]);
     grid.azimuthal = Axis(sector.range(), std::max(binning.azimuth_bins, 1U));
@@ -125,7 +125,7 @@ Grid grid_of(const Sweep& sweep, const Binning& binning, bool can_be_negative) {
 using Counters = std::vector<std::vector<std::uint32_t>>;
 
 /// Stops as soon as the total is known to pass `limit`.
-Counters count_entries(const Sweep& sweep, const Grid& grid, std::size_t bins, std::size_t limit) {
+Counters count_entries(const Sweep& sweep, const BinGrid& grid, std::size_t bins, std::size_t limit) {
   Counters counters(sweep.bands());
   std::atomic<std::size_t> total = 0;
   const auto add_to_total = [&](std::size_t entries) {
@@ -175,7 +175,7 @@ Matrix build_matrix(const Geometry& geometry, Shape shape, const std::vector<std
     throw InputError("an integration has {} bins in all; it may have 1 to {}", bins, most_bins);
   }
   const Sweep sweep(scene, mask, bins);
-  const Grid grid = grid_of(sweep, binning, scene.unit.can_be_negative());
+  const BinGrid grid = grid_of(sweep, binning, scene.unit.can_be_negative());
   Counters places = count_entries(
       sweep, grid, bins, std::min<std::size_t>(max_entries, std::numeric_limits<std::uint32_t>::max()));
 

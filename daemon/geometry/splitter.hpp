@@ -54,7 +54,7 @@ struct Share {
 };
 
 /// The bins of a matrix. A curve has one bin in azimuth.
-struct Grid {
+struct BinGrid {
   Axis radial, azimuthal;
   std::optional<Sector> sector;
   bool is_cake = false;
@@ -66,7 +66,7 @@ struct Grid {
 /// grid stays within it.
 class Splitter {
  public:
-  Splitter(const Grid& grid, Split split) : grid_(grid), split_(split) {}
+  Splitter(const BinGrid& grid, Split split) : grid_(grid), split_(split) {}
 
   /// Valid until the next call. No bin comes twice.
   const std::vector<Share>& shares(const RowFootprints& row, std::size_t column);
@@ -76,7 +76,7 @@ class Splitter {
   void share_box(Interval radial, Interval azimuthal);
   void share_polygon(Corners radial, Corners azimuthal);
 
-  Grid grid_;
+  BinGrid grid_;
   Split split_;
   std::vector<Share> shares_;
 };

@@ -120,7 +120,7 @@ StoredImage unpacked_bits(Bytes packed, Shape shape, std::size_t row_bytes, bool
   return {.shape = shape, .data = Extent(std::move(pixels))};
 }
 
-EncodedFrame frame_of(const StoredImage& stored) {
+StoredFrame frame_of(const StoredImage& stored) {
   if (const std::optional<Dtype> dtype = dtype_of(stored.element)) {
     return {{stored.shape, *dtype, stored.encoding}, stored.data};
   }
@@ -134,7 +134,7 @@ EncodedFrame frame_of(const StoredImage& stored) {
       }
     };
     const FrameFormat format{stored.shape, dtype_of(element_for<Pixel>()).value_or(Dtype::float32)};
-    return EncodedFrame{format, Extent::filled(format.decoded_bytes(), convert)};
+    return StoredFrame{format, Extent::filled(format.decoded_bytes(), convert)};
   });
 }
 

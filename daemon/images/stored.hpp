@@ -40,14 +40,14 @@ StoredImage raw_image_at(const Extent& file, std::uint64_t offset, Shape shape, 
 /// One byte for each bit of `packed`, whose rows are `row_bytes` long.
 StoredImage unpacked_bits(Bytes packed, Shape shape, std::size_t row_bytes, bool high_bit_first);
 
-struct EncodedFrame {
+struct StoredFrame {
   FrameFormat format;
   Extent data;
 };
 
 /// Leaves the data where and as it is, if the device can take it so. Otherwise bytes are swapped, floats
 /// become float32, and 64-bit integers 32-bit ones; throws InputError for an integer that does not fit.
-EncodedFrame frame_of(const StoredImage& stored);
+StoredFrame frame_of(const StoredImage& stored);
 
 Image image_of(const StoredImage& stored);
 

@@ -131,7 +131,7 @@ std::optional<FileFrame> FileSeries::frame(std::uint64_t index) const {
     if (stack->size() < file->images) throw InputError("it has lost images since it was first opened");
     const std::optional<StoredImage> stored = stack->image(std::min(within, file->images - 1));
     if (!stored) return std::nullopt;
-    EncodedFrame encoded = frame_of(*stored);
+    StoredFrame encoded = frame_of(*stored);
     result.frame.format = encoded.format;
     result.data = std::move(encoded.data);
   } catch (const std::runtime_error& error) {

@@ -162,4 +162,10 @@ std::string series_name_for(const fs::path& file) {
   return name.empty() ? "frames" : name;
 }
 
+std::string numbered_cbf_name(const std::string& series, std::uint64_t id) {
+  if (series.find('/') != std::string::npos)
+    throw InputError("the series' name starts the files' names, so it cannot hold '/'");
+  return fmt::format("{}_{:05}.cbf", series, id);
+}
+
 }  // namespace scatterd

@@ -40,4 +40,7 @@ NumberedName split_name(std::string_view name);
 /// "scan" for scan_00012.cbf and for scan_master.h5; the folder's name for a file that has only a number.
 std::string series_name_for(const std::filesystem::path& file);
 
+/// "SERIES_00017.cbf". Throws InputError if the series' name would lead into another folder.
+std::string numbered_cbf_name(const std::string& series, std::uint64_t id);
+
 }  // namespace scatterd

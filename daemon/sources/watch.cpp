@@ -119,7 +119,7 @@ std::optional<FileFrame> Watcher::read_if_complete(const std::string& name, cons
         stack->size() > 0 ? stack->image(stack->size() - 1) : std::nullopt;
     if (!stored || stack->size() > 1)
       throw InputError("it holds {} images, but --watch takes one a file", stack->size());
-    const EncodedFrame encoded = frame_of(*stored);
+    const StoredFrame encoded = frame_of(*stored);
     result.frame.format = encoded.format;
     result.data = encoded.data;
     load_for(sender_.protocol(), result);

@@ -1,0 +1,102 @@
+#include "daemon/sources/reduce.hpp"
+
+#include <atomic>
+
+#include "daemon/base/parallel.hpp"
+#include "daemon/engine/engine.hpp"
+#include "daemon/sources/interrupt.hpp"
+#include "daemon/sources/tally.hpp"
+
+namespace scatterd {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Enough to fill the link to a GPU from the page cache.
+constexpr std::size_t most_readers = 12;
+
+fs::path checked_output(const ReduceOptions& options) {
+  fs::path output = fs::weakly_canonical(fs::absolute(options.output));
+  if (!output.has_filename() || fs::is_directory(output)) {
+    throw InputError("the output {} is a folder; name a file in it", options.output.string());
+  }
+  if (!fs::exists(output)) return output;
+  if (!options.overwrite || !fs::is_regular_file(output)) {
+    throw InputError("the output {} exists; choose another name, or give --overwrite",
+                     options.output.string());
+  }
+  return output;
+}
+
+void adapt(Config& config, const fs::path& output, std::uint64_t length) {
+  config.inputs.clear();
+  config.publish.reset();
+  config.stats.reset();
+  config.write = WriteConfig{output.parent_path(), config.write && config.write->frames};
+  config.limits.id_jump = std::max(config.limits.id_jump, length);
+}
+
+/// Gives the length of the series, which is short of the files' if it was interrupted.
+std::uint64_t submit_all(const FileSeries& files, const std::string& series, Engine& engine, Tally& tally) {
+  std::atomic<std::uint64_t> next = 0;
+  std::vector<std::uint64_t> reached(std::min(usable_cores(), most_readers));
+  parallel_for(reached.size(), [&](std::size_t reader) {
+    while (!interrupted()) {
+      const std::uint64_t index = next++;
+      if (index >= files.size()) return;
+      const std::optional<FileFrame> found = files.frame(index);
+      if (!found) continue;
+      engine.submit(series, found->frame, found->data.size(),
+                    [&](std::span<std::uint8_t> place) { found->data.read_into(place); });
+      tally.add(found->frame, found->data.size());
+      reached[reader] = found->frame.id + 1;
+    }
+  });
+  return next >= files.size() ? files.length() : std::ranges::max(reached);
+}
+
+std::string failure_of(const SeriesStatus& series, std::uint64_t wanted_length) {
+  if (!series.file.error.empty()) return "writing failed: " + series.file.error;
+  if (series.length < wanted_length)
+    return fmt::format("interrupted after {} of {} rows", series.length, wanted_length);
+  const std::uint64_t failed = series.totals.received - series.totals.done;
+  if (failed > 0)
+    return fmt::format("{} of the frames could not be reduced; the first: {}", failed, series.first_error);
+  return series.totals.done == 0 ? "the files hold no frame" : "";
+}
+
+}  // namespace
+
+Reduction reduce_files(Config config, const ReduceOptions& options) {
+  const fs::path output = checked_output(options);
+  FileSeriesOptions reading = options.reading;
+  const CorrectionsConfig& corrections = config.corrections;
+  reading.left_out.insert(reading.left_out.end(),
+                          {file_of(corrections.mask), file_of(corrections.dark), file_of(corrections.flat)});
+  const FileSeries files(options.files, reading);
+  if (files.reads(output))
+    throw InputError("the output {} is one of the files to reduce", options.output.string());
+  StartMessage start = files.start_message(options.series);
+  start.file = output.filename();
+  adapt(config, output, files.length());
+
+  Engine engine(config);
+  Tally tally("read", files.size());
+  engine.submit(start);
+  const std::uint64_t length = submit_all(files, start.series, engine, tally);
+  engine.submit(EndMessage{start.series, length});
+  engine.finish();
+
+  Reduction result{engine.series(start.series, 0).value_or(SeriesStatus()), tally.summary(),
+                   tally.missing_rows(length), engine.failure()};
+  if (result.failure.empty()) result.failure = failure_of(result.series, files.length());
+  FileStatus::State& file = result.series.file;
+  // The writer never replaces a file: it took a free name beside it.
+  if (options.overwrite && file.error.empty() && !file.path.empty() && length == files.length()) {
+    fs::rename(file.path, output);
+    file.path = output;
+  }
+  return result;
+}
+
+}  // namespace scatterd

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "daemon/config/config.hpp"
+#include "daemon/results/status.hpp"
+#include "daemon/sources/file_series.hpp"
+
+namespace scatterd {
+
+struct ReduceOptions {
+  std::vector<std::string> files;  ///< As `list_files` takes them.
+  FileSeriesOptions reading;
+  std::filesystem::path output;
+  bool overwrite = false;  ///< An existing output is replaced, once the new one is written.
+  std::string series;      ///< Empty to take the name from the files.
+};
+
+struct Reduction {
+  SeriesStatus series;       ///< With the file that was written.
+  std::string speed;         ///< As Tally puts it.
+  std::string missing_rows;  ///< The same.
+  std::string failure;       ///< Why the result is not all that the files hold; empty if it is.
+};
+
+/// Runs files through the engine into one result file, with no sockets: the config's inputs, publish and
+/// stats are not used. It stops early once the process is `interrupted`. Throws if it cannot start.
+Reduction reduce_files(Config config, const ReduceOptions& options);
+
+}  // namespace scatterd

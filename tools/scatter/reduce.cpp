@@ -1,0 +1,48 @@
+#include "daemon/sources/reduce.hpp"
+
+#include "daemon/sources/interrupt.hpp"
+#include "tools/scatter/sending.hpp"
+
+namespace scatterd {
+namespace {
+
+struct ReduceArguments {
+  std::string config, output;
+  ReduceOptions options;
+};
+
+void print(const Reduction& result) {
+  const SeriesStatus& series = result.series;
+  std::string counts;
+  series.totals.each([&](std::string_view name, std::uint64_t count) {
+    if (name == "done" || (count > 0 && name != "received")) counts += fmt::format(", {} {}", count, name);
+  });
+  fmt::print("{}\n{}: {} rows{}\n", result.speed, series.file.path.empty() ? "no file" : series.file.path,
+             series.length, counts);
+  if (!result.missing_rows.empty()) fmt::print("missing rows: {}\n", result.missing_rows);
+}
+
+int reduce(ReduceArguments& given) {
+  given.options.output = given.output;
+  catch_interrupts();
+  const Reduction result = reduce_files(read_config(given.config), given.options);
+  print(result);
+  if (!result.failure.empty()) throw std::runtime_error(result.failure);
+  return 0;
+}
+
+Command make() {
+  const auto given = std::make_shared<ReduceArguments>();
+  std::vector<Argument> arguments = reading_arguments(given->options.files, given->options.reading, true);
+  arguments.insert(arguments.end(),
+                   {{"--config", &given->config, "The daemon's config; its sockets are not used", true},
+                    {"--output", &given->output, "The HDF5 file to write", true},
+                    {"--overwrite", &given->options.overwrite, "Replace the output if it exists"},
+                    {"--series", &given->options.series, "Name of the series (default: that of the files)"}});
+  return {arguments, [given] { return reduce(*given); }};
+}
+
+const Subcommand registered("reduce", "Reduce files into one HDF5 file, without a daemon", make);
+
+}  // namespace
+}  // namespace scatterd
