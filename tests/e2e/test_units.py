@@ -1,0 +1,19 @@
+"""The systemd units, as systemd itself reads them."""
+
+import shutil
+import subprocess
+
+import pytest
+from harness import BIN, ROOT
+
+
+@pytest.mark.skipif(shutil.which("systemd-analyze") is None, reason="needs systemd-analyze")
+@pytest.mark.usefixtures("scatter", "scatterd")
+@pytest.mark.parametrize("name", ["scatterd.service", "scatter-tee.service"])
+def test_systemd_finds_no_fault(tmp_path, name):
+    unit = tmp_path / name
+    unit.write_text((ROOT / "config" / name).read_text().replace("/usr/local/bin", str(BIN)))
+    result = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True, check=False)
+    # An unknown key or a bad value is only a warning, and the machine's own units may draw others.
+    assert [line for line in result.stderr.splitlines() if name in line] == []
+    assert result.returncode == 0, result.stderr
