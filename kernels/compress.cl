@@ -12,7 +12,7 @@ INLINE int difference_at(__global const uchar* restrict frame, uint pixel, uint 
 }
 
 INLINE uint length_of(int difference) {
-  const uint size = abs(difference);
+  const uint size = difference < 0 ? -(uint)difference : difference;
   return size < 0x80 ? 1 : size < 0x8000 ? 3 : size < 0x80000000U ? 7 : 15;
 }
 

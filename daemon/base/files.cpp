@@ -9,7 +9,6 @@
 #include <optional>
 
 #include "proto/error.hpp"
-#include "proto/frame.hpp"
 
 namespace scatterd {
 namespace {
@@ -79,6 +78,20 @@ std::string read_text_file(const std::filesystem::path& path) {
     if (rest.substr(i, 2) != "\r\n") clean += rest[i] == '\r' ? '\n' : rest[i];
   }
   return clean;
+}
+
+void make_folder_for(const std::filesystem::path& file) {
+  if (file.has_parent_path()) std::filesystem::create_directories(file.parent_path());
+}
+
+void write_new_file(const std::filesystem::path& path, Bytes content) {
+  make_folder_for(path);
+  std::FILE* file = std::fopen(path.c_str(), "wbx");
+  const bool written =
+      file != nullptr && std::fwrite(content.data(), 1, content.size(), file) == content.size();
+  if (file == nullptr || std::fclose(file) != 0 || !written) {
+    throw InputError("cannot write {}: {}", path.string(), std::generic_category().message(errno));
+  }
 }
 
 }  // namespace scatterd

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "proto/frame.hpp"
+
 namespace scatterd {
 
 /// Throws InputError naming the file if it cannot be read or holds more than `limit` bytes.
@@ -13,5 +15,10 @@ std::vector<std::uint8_t> read_file(const std::filesystem::path& path, std::size
 /// A text file as people save it (UTF-8, UTF-16 or Windows-1252, with or without a BOM; any line ending)
 /// as UTF-8 with LF. Throws InputError; the limit is 16 MiB.
 std::string read_text_file(const std::filesystem::path& path);
+
+void make_folder_for(const std::filesystem::path& file);
+
+/// Makes the folder if need be. Throws InputError if the file exists or cannot be written.
+void write_new_file(const std::filesystem::path& path, Bytes content);
 
 }  // namespace scatterd

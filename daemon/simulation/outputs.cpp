@@ -1,15 +1,14 @@
 #include "daemon/simulation/outputs.hpp"
 
 #include <array>
-#include <cerrno>
 #include <cmath>
-#include <cstdio>
 
 #include "daemon/base/files.hpp"
 #include "daemon/geometry/detector.hpp"
 #include "daemon/geometry/geometry.hpp"
 #include "daemon/images/hdf5/filters.hpp"
 #include "daemon/sources/interrupt.hpp"
+#include "daemon/sources/names.hpp"
 #include "proto/codecs/cbf.hpp"
 #include "proto/error.hpp"
 #include "proto/json.hpp"
@@ -18,20 +17,6 @@ namespace scatterd {
 namespace {
 
 namespace fs = std::filesystem;
-
-void make_folder_for(const fs::path& file) {
-  if (file.has_parent_path()) fs::create_directories(file.parent_path());
-}
-
-void write_new_file(const fs::path& path, Bytes content) {
-  make_folder_for(path);
-  std::FILE* file = std::fopen(path.c_str(), "wbx");
-  const bool written =
-      file != nullptr && std::fwrite(content.data(), 1, content.size(), file) == content.size();
-  if (file == nullptr || std::fclose(file) != 0 || !written) {
-    throw InputError("cannot write {}: {}", path.string(), std::generic_category().message(errno));
-  }
-}
 
 void write_unless_same(const fs::path& path, std::string_view text) {
   if (!fs::exists(path) || read_text_file(path) != text) write_new_file(path, bytes_of(text));
@@ -113,11 +98,9 @@ void SimulatedSeries::send(Sender& sender, std::size_t frames_per_message, Tally
 }
 
 void SimulatedSeries::write_cbf_files(const fs::path& folder, Tally& tally) const {
-  if (name_.find('/') != std::string::npos)
-    throw InputError("the series' name starts the files' names, so it cannot hold '/'");
   for (std::uint64_t id = 0; id < length_ && !interrupted(); ++id) {
     const Frame next = frame(id);
-    write_new_file(folder / fmt::format("{}_{:05}.cbf", name_, id), make_cbf({next.format, next.data}));
+    write_new_file(folder / numbered_cbf_name(name_, id), make_cbf({next.format, next.data}));
     tally.add(next, next.data.size());
   }
 }

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "daemon/config/config.hpp"
+#include "daemon/sources/file_series.hpp"
+#include "daemon/sources/tally.hpp"
+
+namespace scatterd {
+
+/// Writes each frame as FOLDER/NAME_00000.cbf, by its id; the device decodes and compresses them in batches.
+/// Every frame goes into `tally`, a corrupt one with its error. It stops early once the process is
+/// `interrupted`. Throws InputError, having written nothing, if one of the names is taken.
+void export_cbf(const FileSeries& files, const std::filesystem::path& folder, const std::string& name,
+                const DeviceConfig& device, Tally& tally);
+
+}  // namespace scatterd
