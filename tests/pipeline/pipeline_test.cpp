@@ -1,0 +1,168 @@
+#include "daemon/pipeline/pipeline.hpp"
+
+#include <catch2/catch.hpp>
+#include <numeric>
+
+#include "daemon/engine/engine.hpp"
+#include "daemon/pipeline/fit.hpp"
+#include "daemon/pipeline/self_check.hpp"
+#include "proto/codecs/codecs.hpp"
+#include "proto/error.hpp"
+#include "tests/support/rig.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace scatterd::test {
+namespace {
+
+using Catch::Matchers::Contains;
+
+struct Kept {
+  FrameState state;
+  std::vector<float> patterns;
+  std::vector<std::uint32_t> pixels, counts;
+
+  bool operator==(const Kept&) const = default;
+};
+using Record = std::map<std::uint64_t, Kept>;
+
+class Recorder : public Sink {
+ public:
+  explicit Recorder(Record& record) : record_(record) {}
+  void opened(const std::shared_ptr<const Series>&) override {}
+  void closed(const std::shared_ptr<const Series>&, const SeriesEnd&) override {}
+  void deliver(const Delivery& delivery) override {
+    for (const FrameResult& result : delivery.frames) {
+      Kept& kept = record_[result.frame.id] = {result.state,
+                                               {},
+                                               {result.event_pixels.begin(), result.event_pixels.end()},
+                                               {result.event_counts.begin(), result.event_counts.end()}};
+      if (result.state != FrameState::done) continue;
+      for (const PatternBlock& block : delivery.patterns) {
+        const float* row = block.array(result.row, 0).data();
+        kept.patterns.insert(kept.patterns.end(), row, row + pattern_arrays.size() * block.bins);
+      }
+    }
+  }
+
+ private:
+  Record& record_;
+};
+
+Config small_config(const Scratch& folder) {
+  folder.write("a.poni",
+               "PixelSize1: 1e-4\nPixelSize2: 1e-4\nDistance: 0.1\nPoni1: 0.004\nPoni2: 0.01\nWavelength: "
+               "1e-10\nRot1: 0\nRot2: 0\nRot3: 0\n");
+  return parse_config(R"({"geometry": "a.poni", "events": {}, "batch": {"timeout_ms": 1000}, "integrations": [
+      {"name": "q", "bins": 50, "errors": "poisson"}, {"name": "t", "bins": 9, "unit": "2th_deg", "split": "no"}]})",
+                      folder.path());
+}
+
+Record reduce(const Config& config, const FrameFormat& format, const std::vector<Stream>& streams,
+              std::shared_ptr<Device> device = devices().front()) {
+  Record record;
+  Engine engine(config, std::make_unique<Recorder>(record), std::move(device));
+  for (std::size_t id = 0; id < streams.size(); ++id) {
+    engine.submit(FramesMessage{"run", {{.id = id, .format = format, .data = streams[id]}}});
+  }
+  engine.finish();
+  CHECK(engine.status().frames.received == streams.size());
+  return record;
+}
+
+}  // namespace
+
+TEST_CASE("results are the same bits for every batch size and encoding, and a bad frame fails alone",
+          "[kernels]") {
+  const Scratch folder;
+  Config config = small_config(folder);
+  std::mt19937 random(11);
+  FrameFormat format{{101, 203}, Dtype::int32};
+  std::vector<Stream> frames(40);
+  for (Stream& frame : frames) frame = random_counts(random, format, 0.05, random() % 2 == 0 ? 0.001 : 0);
+
+  std::optional<Record> first;
+  for (const Encoding encoding : {Encoding::raw, Encoding::byte_offset, Encoding::bslz4}) {
+    format.encoding = encoding;
+    std::vector<Stream> streams(frames.size());
+    for (std::size_t i = 0; i < frames.size(); ++i) streams[i] = encode_frame(format, frames[i]);
+    streams[12].push_back(1);
+    for (const std::uint32_t size : {1, 7, 32}) {
+      config.batch.frames = size;
+      const Record record = reduce(config, format, streams);
+      if (!first) first = record;
+      CAPTURE(name_of(encoding), size);
+      REQUIRE((record == *first));
+    }
+  }
+  for (const auto& [id, kept] : *first) {
+    CHECK(kept.state == (id == 12 ? FrameState::corrupt : FrameState::done));
+    CHECK(kept.pixels.empty() == (id == 12));
+  }
+  CHECK(first->size() == frames.size());
+}
+
+TEST_CASE("frames with more events than any buffer holds come out whole", "[kernels]") {
+  const Scratch folder;
+  Config config = small_config(folder);
+  config.limits.memory_mb = 64;
+  const FrameFormat format{{500, 601}, Dtype::uint8};
+  REQUIRE(Budget(config, devices().front()->info()).result_bytes < 8 * format.shape.pixels() / 2);
+  std::vector<Stream> frames(5, Stream(format.shape.pixels(), 3));
+  frames[1].assign(frames[1].size(), 0);
+  frames[2] = frames[1];
+  frames[2][77] = 9;
+
+  const Record record = reduce(config, format, frames);
+  std::vector<std::uint32_t> all(format.shape.pixels());
+  std::iota(all.begin(), all.end(), 0);
+  for (const std::uint64_t id : {0, 3, 4}) {
+    CHECK((record.at(id).pixels == all));
+    CHECK((record.at(id).counts == std::vector<std::uint32_t>(all.size(), 3)));
+    CHECK(record.at(id).patterns.at(20) == Approx(3).epsilon(0.2));
+  }
+  CHECK(record.at(1).pixels.empty());
+  CHECK(record.at(2).pixels == std::vector<std::uint32_t>{77});
+}
+
+TEST_CASE("a plan too large for the device is refused, saying what to lower", "[kernels]") {
+  DeviceInfo device{.status = {.name = "Small GPU", .type = "gpu", .memory_bytes = 2048 * mebibyte},
+                    .largest_buffer = 1024 * mebibyte};
+  const Plan plan{.description = std::make_shared<Description>(Description{.shape = {2162, 2068}})};
+  Config config;
+  CHECK_THROWS_WITH(check_fit(plan, Budget(config, device), device, Tuning()),
+                    Contains("Small GPU, which has 2048 MiB") && Contains("Lower batch.frames"));
+  config.batch.frames = 16;
+  CHECK_NOTHROW(check_fit(plan, Budget(config, device), device, Tuning()));
+}
+
+TEST_CASE("the self-check passes with every tuning under test", "[kernels]") {
+  for (const auto& device : devices()) {
+    Profile profile;
+    const Budget budget(Config(), device->info());
+    Lane lane(*device, budget, profile);
+    CHECK_NOTHROW(self_check(*device, lane));
+  }
+}
+
+TEST_CASE("a device is chosen by type, name or index, and never replaced by another") {
+  const auto make = [](std::uint32_t platform, std::uint32_t index, const char* name, const char* type) {
+    return DeviceInfo{
+        .platform = platform, .index_in_platform = index, .status = {name, "", type}, .has_doubles = true};
+  };
+  std::vector<DeviceInfo> all{make(0, 0, "Xeon", "cpu"), make(1, 0, "NVIDIA A100", "gpu"),
+                              make(1, 1, "NVIDIA H100", "gpu")};
+  const auto chosen = [&](const DeviceConfig& config) { return choose_device(all, config).status.name; };
+  CHECK(chosen({}) == "NVIDIA A100");
+  CHECK(chosen({.type = DeviceType::cpu}) == "Xeon");
+  CHECK(chosen({.name = "h100"}) == "NVIDIA H100");
+  CHECK(chosen({.index = 1}) == "NVIDIA A100");
+  CHECK(chosen({.platform = 1, .index = 1}) == "NVIDIA H100");
+  CHECK_THROWS_WITH(chosen({.type = DeviceType::cpu, .name = "H100"}), Contains("Xeon") && Contains("A100"));
+  all.resize(1);
+  CHECK(chosen({}) == "Xeon");
+  CHECK_THROWS_AS(chosen({.type = DeviceType::gpu}), InputError);
+  all[0].has_doubles = false;
+  CHECK_THROWS_WITH(chosen({}), Contains("double precision"));
+}
+
+}  // namespace scatterd::test
