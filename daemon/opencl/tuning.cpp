@@ -15,6 +15,23 @@ std::string entry_name(const DeviceInfo& device) {
   return "tuning-" + Hash().add(device.status.name).add(device.driver).add(kernel_source()).hex();
 }
 
+Tuning cpu_tuning() {
+  return {.scan_lanes = 1,
+          .offset_lanes = 1,
+          .offset_chunk = 32768,
+          .lz4_lanes = 1,
+          .lz4_block = 65536,
+          .tile_lanes = 1,
+          .tile_width = 256,
+          .tile_height = 8,
+          .tile_pairs = 32768,
+          .group_frames = 16,
+          .vector = 16,
+          .bin_lanes = 1,
+          .event_lanes = 1,
+          .event_words = 1024};
+}
+
 }  // namespace
 
 const std::vector<TuningField>& tuning_fields() {
@@ -35,26 +52,7 @@ const std::vector<TuningField>& tuning_fields() {
   return fields;
 }
 
-Tuning cpu_tuning() {
-  return {.scan_lanes = 1,
-          .offset_lanes = 1,
-          .offset_chunk = 32768,
-          .lz4_lanes = 1,
-          .lz4_block = 65536,
-          .tile_lanes = 1,
-          .tile_width = 256,
-          .tile_height = 8,
-          .tile_pairs = 32768,
-          .group_frames = 16,
-          .vector = 16,
-          .bin_lanes = 1,
-          .event_lanes = 1,
-          .event_words = 1024};
-}
-
-Tuning tuning_for(const DeviceInfo& device) {
-  std::vector<Tuning> stored;
-  if (load_cached_vectors(entry_name(device), stored) && stored.size() == 1) return stored.front();
+Tuning default_tuning(const DeviceInfo& device) {
   if (device.is_cpu()) return cpu_tuning();
   Tuning tuning;
   if (device.local_memory < std::size_t{48} << 10) {  // OpenCL promises 32 KiB
@@ -64,6 +62,12 @@ Tuning tuning_for(const DeviceInfo& device) {
   return tuning;
 }
 
+Tuning tuning_for(const DeviceInfo& device) {
+  std::vector<Tuning> stored;
+  return load_cached_vectors(entry_name(device), stored) && stored.size() == 1 ? stored[0]
+                                                                               : default_tuning(device);
+}
+
 void store_tuning(const DeviceInfo& device, const Tuning& tuning) {
   store_cached_vectors(entry_name(device), std::vector{tuning});
 }
@@ -71,7 +75,8 @@ void store_tuning(const DeviceInfo& device, const Tuning& tuning) {
 const std::string& kernel_source() {
   static const std::string source = [] {
     std::string text;
-    for (const char* name : {"common", "byte_offset", "lz4", "correct", "integrate", "events", "compress"}) {
+    for (const char* name :
+         {"common", "byte_offset", "lz4", "correct", "integrate", "events", "compress", "measure"}) {
       const std::string path = fmt::format("kernels/{}.cl", name);
       text += fmt::format("#line 1 \"{}\"\n{}\n", path, embedded(path));
     }

@@ -35,7 +35,7 @@ struct TuningField {
 };
 const std::vector<TuningField>& tuning_fields();
 
-Tuning cpu_tuning();
+Tuning default_tuning(const DeviceInfo& device);
 
 /// What `scatter bench --tune` stored for this device, driver and these kernels; else the defaults.
 Tuning tuning_for(const DeviceInfo& device);

@@ -1,0 +1,92 @@
+"""Prints scatterd's speed beside its peers and limits, for each type of device that the machine has."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from . import peers, processes
+from .plot import save_plot
+from .programs import Programs, Stack
+from .table import Figures, markdown, rows_of
+
+
+def if_installed(measure: Callable[[], float]) -> float | None:
+    try:
+        return measure()
+    except ImportError as error:
+        print(f"A peer is left out: {error}", file=sys.stderr)
+        return None
+
+
+def measure_gpu(programs: Programs, seconds: float, stack_frames: int) -> Figures:
+    powder, sparse = Stack(programs, "powder", "gpu"), Stack(programs, "sparse", "gpu")
+    long = Stack(programs, "powder", "gpu", stack_frames)
+    figures = programs.bench("gpu", seconds, [])
+    figures["daemon"] = processes.daemon_figures(powder, Stack(programs, "powder16m", "gpu"), 1000)
+    figures["reduce"] = processes.reduce_figures(powder, long)
+    measures: dict[str, Callable[[], float]] = {
+        "byte-offset": lambda: peers.silx_pyfai(powder, "byte_offset", seconds),
+        "bslz4": lambda: peers.silx_pyfai(powder, "bslz4", seconds),
+        "sparse": lambda: peers.silx_pyfai(sparse, "bslz4", seconds),
+        "reduce": lambda: peers.silx_pyfai_on_file(powder, long, seconds),
+        "cusparse-int32": lambda: peers.cusparse(powder, "int32", seconds),
+        "cusparse-float32": lambda: peers.cusparse(powder, "float32", seconds),
+        "to-sparse": lambda: peers.bslz4_to_sparse(sparse, True, seconds),
+        "to-events": lambda: peers.bslz4_to_sparse(sparse, False, seconds),
+    }
+    return figures | {"peers": {name: if_installed(measure) for name, measure in measures.items()}}
+
+
+def measure_cpu(programs: Programs, seconds: float) -> Figures:
+    powder, sparse = Stack(programs, "powder", "cpu"), Stack(programs, "sparse", "cpu")
+    figures = programs.bench("cpu", seconds, ["byte-offset", "sparse-patterns"])
+    figures["daemon"] = processes.daemon_figures(powder, Stack(programs, "powder16m", "cpu"), 200)
+    figures["peers"] = {
+        "byte-offset": peers.host_pyfai(powder, "byte_offset", seconds),
+        "sparse": peers.host_pyfai(sparse, "bslz4", seconds),
+    }
+    return figures
+
+
+def measure(arguments: argparse.Namespace) -> dict[str, Figures]:
+    with tempfile.TemporaryDirectory(prefix="scatter-bench-") as folder:
+        programs, report = Programs(arguments.bin.resolve(), Path(folder)), {}
+        listed = programs.run("scatterd", "--list-devices")
+        print(listed, flush=True)
+        wanted = (
+            [arguments.device] if arguments.device else [t for t in ("gpu", "cpu") if f": {t}," in listed]
+        )
+        if "gpu" in wanted:
+            report["gpu"] = measure_gpu(programs, arguments.seconds, arguments.stack_frames)
+        if "cpu" in wanted:
+            report["cpu"] = measure_cpu(programs, arguments.seconds)
+    return report
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
+    parser.add_argument("--bin", type=Path, default=Path("build/bin"), help="the folder of the programs")
+    parser.add_argument("--device", choices=["gpu", "cpu"], help="measure only this type")
+    parser.add_argument("--seconds", type=float, default=2, help="how long to time each case")
+    parser.add_argument("--stack-frames", type=int, default=4000, help="of the stack for reduce, 3.2 MB each")
+    parser.add_argument("--json", type=Path, help="write the figures to this file")
+    parser.add_argument("--plot", type=Path, help="draw the times in this PNG file")
+    arguments = parser.parse_args()
+    if arguments.stack_frames < 100:
+        parser.error("--stack-frames must be at least 100")
+
+    report = measure(arguments)
+    if arguments.json:
+        arguments.json.write_text(json.dumps(report, indent=2))
+    rows = rows_of(report)
+    title = " and ".join(figures["device"] for figures in report.values())
+    print(f"\n{title}; {len(os.sched_getaffinity(0))} host cores\n\n{markdown(rows)}")
+    if arguments.plot:
+        save_plot(rows, title.replace(" and ", "\n"), arguments.plot)
+
+
+main()

@@ -1,0 +1,187 @@
+"""Other programs on their best paths. Each gives microseconds a frame, and raises if its results are wrong."""
+
+import time
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import fabio.compression
+import h5py
+import hdf5plugin  # noqa: F401  (registers the filters)
+import numpy as np
+import pyFAI
+from numpy.typing import NDArray
+
+from .programs import DATASET, DISTINCT_FRAMES, Stack
+
+BINS, POLARIZATION = 1000, 0.99
+Array = NDArray[Any]
+
+
+def time_frames(work: Callable[[int], object], seconds: float, frames_a_call: int = 1) -> float:
+    """Calls `work` with 0, 1, …, after a warm-up."""
+    for index in range(3):
+        work(index)
+    calls, start = 0, time.perf_counter()
+    while time.perf_counter() - start < seconds:
+        work(calls)
+        calls += 1
+    return 1e6 * (time.perf_counter() - start) / (calls * frames_a_call)
+
+
+def check_pattern(stack: Stack, index: int, intensity: Array) -> None:
+    ours = stack.intensity[index]
+    np.testing.assert_allclose(intensity, ours, rtol=1e-3, atol=1e-4 * float(ours.max()))
+
+
+@cache
+def frames_of(stack: Stack) -> Array:
+    with h5py.File(stack.path) as file:
+        return np.asarray(file[DATASET])
+
+
+def byte_offset_streams(stack: Stack) -> list[bytes]:
+    return [bytes(fabio.compression.compByteOffset(frame.view(np.int32))) for frame in frames_of(stack)]
+
+
+class Integrator:
+    """pyFAI's CSR engine for the stack, called with its corrections ready and none of the checks around it."""
+
+    def __init__(self, stack: Stack, implementation: str, target: tuple[int, int] | None = None):
+        from pyFAI.containers import ErrorModel
+        from pyFAI.method_registry import IntegrationMethod
+
+        geometry = pyFAI.load(str(stack.poni))
+        self.shape, self.mask = geometry.detector.shape, geometry.detector.mask
+        method = IntegrationMethod.select_method(1, "bbox", "csr", implementation, target=target)[0]
+        options = {"unit": "q_nm^-1", "polarization_factor": POLARIZATION, "error_model": "poisson"}
+        geometry.integrate1d(np.zeros(self.shape, np.int32), BINS, method=method, **options)
+        self.engine = geometry.engines[method].engine
+        self.corrections = {
+            "solidangle": geometry.solidAngleArray(self.shape).astype(np.float32),
+            "polarization": geometry.polarization(self.shape, POLARIZATION).astype(np.float32),
+        }
+        self.options = self.corrections | {"error_model": ErrorModel.POISSON}
+        if implementation == "opencl":
+            self.options |= {"solidangle_checksum": 1, "polarization_checksum": 2}
+
+    def __call__(self, frame: object) -> Array:
+        return np.asarray(self.engine.integrate_ng(frame, **self.options).intensity)
+
+
+@cache
+def host_integrator(stack: Stack) -> Integrator:
+    return Integrator(stack, "cython")
+
+
+@cache
+def gpu_integrator(stack: Stack) -> Integrator:
+    from silx.opencl import ocl
+
+    integrator = Integrator(stack, "opencl", tuple(ocl.select_device("gpu")))
+    print("pyFAI runs on", integrator.engine.ctx.devices[0].name)
+    return integrator
+
+
+def gpu_reducer(stack: Stack, encoding: str, largest: int) -> Callable[[bytes], Array]:
+    """silx decodes a frame, and pyFAI integrates it where it lies."""
+    from silx.opencl.codec.bitshuffle_lz4 import BitshuffleLz4
+    from silx.opencl.codec.byte_offset import ByteOffset
+
+    integrator = gpu_integrator(stack)
+    context, pixels = integrator.engine.ctx, int(np.prod(integrator.shape))
+    if encoding == "byte_offset":
+        decoder = ByteOffset(largest, pixels, ctx=context)
+    else:
+        decoder = BitshuffleLz4(largest, pixels, frames_of(stack).dtype, ctx=context)
+
+    def reduce(encoded: bytes) -> Array:
+        frame = decoder(encoded)
+        decoder.queue.finish()
+        return integrator(frame)
+
+    return reduce
+
+
+def silx_pyfai(stack: Stack, encoding: str, seconds: float) -> float:
+    encoded = byte_offset_streams(stack) if encoding == "byte_offset" else stack.chunks()
+    reduce = gpu_reducer(stack, encoding, max(map(len, encoded)))
+    us = time_frames(lambda i: reduce(encoded[i % len(encoded)]), seconds)
+    check_pattern(stack, 5, reduce(encoded[5]))
+    return us
+
+
+def silx_pyfai_on_file(stack: Stack, long: Stack, seconds: float) -> float:
+    """With direct chunk reads, and without its start."""
+    reduce = gpu_reducer(stack, "bslz4", max(map(len, stack.chunks())))
+    with h5py.File(long.path) as file:
+        read = file[DATASET].id.read_direct_chunk
+        us = time_frames(lambda i: reduce(read((i % long.length, 0, 0))[1]), seconds)
+        check_pattern(stack, 5, reduce(read((5, 0, 0))[1]))
+    return us
+
+
+def host_pyfai(stack: Stack, encoding: str, seconds: float) -> float:
+    """fabio or hdf5plugin decodes, and pyFAI's Cython engine integrates on all cores."""
+    integrator = host_integrator(stack)
+    streams = byte_offset_streams(stack) if encoding == "byte_offset" else []
+    frame = np.empty_like(frames_of(stack)[0])
+    with h5py.File(stack.path, driver="core") as file:
+        dataset = file[DATASET]
+
+        def reduce(index: int) -> Array:
+            if streams:
+                pixels = fabio.compression.decByteOffset(streams[index], frame.size, "int32")
+                return integrator(pixels.reshape(frame.shape))
+            dataset.read_direct(frame, np.s_[index])
+            return integrator(frame)
+
+        us = time_frames(lambda i: reduce(i % stack.length), seconds)
+        check_pattern(stack, 5, reduce(5))
+    return us
+
+
+def cusparse(stack: Stack, dtype: str, seconds: float) -> float:
+    """The signal alone, for a batch of frames of `dtype` that lie on the device, and stay there."""
+    import cupy
+    import cupyx.scipy.sparse
+    import scipy.sparse
+
+    integrator = host_integrator(stack)
+    frames = frames_of(stack).view(np.int32).reshape(stack.length, -1)
+    matrix = scipy.sparse.csr_matrix(integrator.engine.lut, shape=(BINS, frames.shape[1]))
+    on_device, batch = cupyx.scipy.sparse.csr_matrix(matrix), cupy.asarray(frames.astype(dtype))
+
+    def multiply(_: int) -> Any:
+        signal = on_device.dot(batch.astype(np.float32, copy=False).T)
+        cupy.cuda.Device().synchronize()
+        return signal
+
+    us = time_frames(multiply, seconds, stack.length)
+    divisor = matrix @ (integrator.corrections["solidangle"] * integrator.corrections["polarization"]).ravel()
+    check_pattern(stack, 5, multiply(0).get()[:, 5] / np.where(divisor > 0, divisor, 1))
+    return us
+
+
+def bslz4_to_sparse(stack: Stack, patterns: bool, seconds: float) -> float:
+    """Its GPU version, from one pinned buffer of 256 frames to events, with or without the signal's sums."""
+    import cupyx
+    import scipy.sparse
+    from bslz4_to_sparse import cuda
+
+    integrator, chunks = host_integrator(stack), stack.chunks() * (256 // DISTINCT_FRAMES)
+    lengths = np.array([len(chunk) for chunk in chunks])
+    offsets = np.cumsum(lengths) - lengths
+    pinned = cupyx.empty_pinned(int(lengths.sum()), np.uint8)
+    pinned[:] = np.frombuffer(b"".join(chunks), np.uint8)
+    usable = (integrator.mask == 0).astype(np.uint8)
+    if patterns:
+        matrix = scipy.sparse.csr_matrix(integrator.engine.lut, shape=(BINS, usable.size))
+        decoder = cuda.chunk2sparseCSC(usable, matrix.tocsc(), np.uint16, acc="f32")
+    else:
+        decoder = cuda.chunk2sparse(usable, np.uint16)
+
+    us = time_frames(lambda _: decoder.from_buffer(pinned, offsets, lengths, 0), seconds, len(chunks))
+    found = decoder.from_buffer(pinned, offsets, lengths, 0)[0][: stack.length]
+    np.testing.assert_array_equal(found, np.count_nonzero(frames_of(stack) * usable, axis=(1, 2)))
+    return us

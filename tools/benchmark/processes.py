@@ -1,0 +1,123 @@
+"""What only a whole process shows: its start, its memory, its rest, and `scatter reduce`."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from .programs import DISTINCT_FRAMES, Stack
+
+PATIENCE_S = 600
+
+
+def time_reduce(stack: Stack) -> float:
+    """The seconds that the whole command takes; every row must repeat that of the same frame."""
+    arguments = stack.reduce_arguments()
+    start = time.perf_counter()
+    stack.programs.run("scatter", *arguments)
+    seconds = time.perf_counter() - start
+    with h5py.File(stack.result) as file:
+        rows = file["/entry/q/data/I"][()]
+    first = Stack(stack.programs, stack.workload, stack.device).intensity
+    np.testing.assert_array_equal(rows, first[np.arange(stack.length) % DISTINCT_FRAMES])
+    return seconds
+
+
+def reduce_figures(short: Stack, long: Stack) -> dict[str, float]:
+    """The time for each further frame leaves the start out, as the peer's does."""
+    short_s, long_s = (min(time_reduce(stack) for _ in range(2)) for stack in (short, long))
+    return {"us": 1e6 * (long_s - short_s) / (long.length - short.length), "s": long_s, "frames": long.length}
+
+
+class Daemon:
+    """A scatterd that is ready for the frames of `stack`'s workload, on four inputs."""
+
+    def __init__(self, stack: Stack, process: subprocess.Popen[bytes], links: list[str], start_s: float):
+        self.stack, self.process, self.links, self.start_s = stack, process, links, start_s
+
+    def peak_mib(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+    def cpu_s(self) -> float:
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def idle_percent(self, seconds: float) -> float:
+        before = self.cpu_s()
+        time.sleep(seconds)
+        return 100 * (self.cpu_s() - before) / seconds
+
+    def flood(self, frames: int) -> float:
+        """Sends a series as fast as it is taken, and gives the seconds from its first frame to its last."""
+        programs, series = self.stack.programs, f"{self.stack.workload}-{self.stack.device}-{frames}"
+        links = [word for link in self.links for word in ("--connect", link)]
+        options = ("--workload", self.stack.workload, "--frames", frames, "--series", series, "--distinct", 8)
+        programs.run("scatter", "simulate", *options, *links)
+        deadline = time.monotonic() + PATIENCE_S
+        while True:
+            try:
+                with h5py.File(programs.folder / "out" / f"{series}.h5") as file:
+                    np.testing.assert_array_equal(file["/entry/ledger/state"], np.ones(frames))
+                    return float(np.ptp(file["/entry/values/time"]))
+            except OSError:  # the file is still being written
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.1)
+
+
+def free_ports(count: int) -> list[int]:
+    probes = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [probe.getsockname()[1] for probe in probes]
+    for probe in probes:
+        probe.close()
+    return ports
+
+
+@contextmanager
+def running_daemon(stack: Stack) -> Iterator[Daemon]:
+    """Its start lasts until it tells systemd that it is ready."""
+    *inputs, publish, stats = (f"127.0.0.1:{port}" for port in free_ports(6))
+    links = [f"tcp://{address}" for address in inputs]
+    sockets = {
+        "inputs": [{"bind": link} for link in links],
+        "publish": {"bind": f"tcp://{publish}"},
+        "stats": {"listen": stats},
+    }
+    config, notices = stack.programs.folder / "daemon.json", stack.programs.folder / "notices"
+    config.write_text(json.dumps(json.loads(stack.config.read_text()) | sockets))
+    notices.unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(notices))
+        systemd.settimeout(PATIENCE_S)
+        command = stack.programs.command("scatterd", "--config", config)
+        start = time.perf_counter()
+        with subprocess.Popen(command, env=os.environ | {"NOTIFY_SOCKET": str(notices)}) as process:
+            try:
+                while b"READY=1" not in systemd.recv(4096):
+                    pass
+                yield Daemon(stack, process, links, time.perf_counter() - start)
+            finally:
+                process.terminate()
+
+
+def daemon_figures(stack: Stack, large: Stack, frames: int) -> dict[str, float]:
+    """Of a warm daemon with the default budget, at `frames` and ten times as many, and with larger frames."""
+    with running_daemon(stack) as daemon:
+        figures = {"first_start_s": daemon.start_s}
+    with running_daemon(stack) as daemon:
+        figures |= {"start_s": daemon.start_s, "frames": frames}
+        figures |= {"short_s": daemon.flood(frames), "short_mib": daemon.peak_mib()}
+        figures |= {"long_s": daemon.flood(10 * frames), "long_mib": daemon.peak_mib()}
+        figures |= {"idle_percent": daemon.idle_percent(5)}
+    with running_daemon(large):
+        pass
+    with running_daemon(large) as daemon:
+        return figures | {"large_s": daemon.flood(frames), "large_mib": daemon.peak_mib()}

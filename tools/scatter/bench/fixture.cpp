@@ -1,0 +1,105 @@
+#include "tools/scatter/bench/fixture.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <cstring>
+#include <fstream>
+
+#include "daemon/base/hash.hpp"
+#include "daemon/base/parallel.hpp"
+#include "daemon/correct/corrections.hpp"
+#include "daemon/geometry/matrix.hpp"
+#include "proto/codecs/codecs.hpp"
+
+namespace scatterd::bench {
+namespace {
+
+constexpr std::uint64_t seed = 0;
+constexpr double tolerance = 2e-6;
+
+/// In the workloads, only the masked gaps hold anything but counts.
+std::vector<std::uint32_t> counts_of(const FrameFormat& format, Bytes encoded) {
+  const std::vector<std::uint8_t> pixels = decode_frame(format, encoded);
+  std::vector<std::uint32_t> counts(format.shape.pixels());
+  with_type(format.dtype, [&](auto value) {
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      std::memcpy(&value, &pixels[i * sizeof value], sizeof value);
+      counts[i] = static_cast<std::uint32_t>(static_cast<std::int64_t>(value));
+    }
+  });
+  return counts;
+}
+
+std::uint64_t events_checksum(const std::vector<std::uint32_t>& frame,
+                              const std::vector<std::uint8_t>& mask) {
+  std::vector<std::uint32_t> pixels, counts;
+  for (std::uint32_t i = 0; i < frame.size(); ++i) {
+    if (frame[i] == 0 || mask[i] != 0) continue;
+    pixels.push_back(i);
+    counts.push_back(frame[i]);
+  }
+  return Hash().add(pixels).add(counts).value();
+}
+
+}  // namespace
+
+Fixture::Fixture(const Workload& workload, bool patterns, bool events, const std::filesystem::path& folder)
+    : format_(workload.format), frames_(FrameGenerator(workload).encoded_frames(seed, distinct_frames)) {
+  std::ofstream(folder / (workload.name + ".poni")) << workload.poni_text;
+  config_.geometry = folder / (workload.name + ".poni");
+  config_.corrections.polarization = 0.99;
+  if (patterns) config_.integrations.push_back({.name = "q", .errors = ErrorModel::poisson});
+  if (events) config_.events.emplace();
+  compute_expected();
+}
+
+void Fixture::compute_expected() {
+  const Setup setup = SetupSource(config_).for_series(nullptr);
+  const std::vector<std::uint8_t> mask = combined_mask(setup, format_.shape);
+  const std::vector<float> normalization = normalization_of(setup, format_.shape);
+  const Matrix matrix = config_.integrations.empty()
+                            ? Matrix{.offsets = {0}}
+                            : build_matrix(setup.geometry.value(), format_.shape, mask,
+                                           config_.integrations[0].binning, config_.limits.matrix_entries);
+  expected_.resize(frames_.size());
+  parallel_for(frames_.size(), [&](std::size_t index) {
+    const std::vector<std::uint32_t> frame = counts_of(format_, frames_[index]);
+    Expected& expected = expected_[index];
+    if (config_.events) expected.events = events_checksum(frame, mask);
+    for (std::size_t bin = 0; bin < matrix.bins(); ++bin) {
+      double signal = 0, variance = 0, divisor = 0;
+      for (std::size_t i = matrix.offsets[bin]; i < matrix.offsets[bin + 1]; ++i) {
+        const double weight = matrix.weights[i];
+        signal += weight * frame[matrix.pixels[i]];
+        variance += weight * weight * std::max(1U, frame[matrix.pixels[i]]);
+        divisor += weight * normalization[matrix.pixels[i]];
+      }
+      expected.intensity.push_back(divisor == 0 ? 0 : signal / divisor);
+      expected.sigma.push_back(divisor == 0 ? 0 : std::sqrt(variance) / divisor);
+    }
+  });
+}
+
+double Fixture::mean_bytes() const {
+  double bytes = 0;
+  for (const auto& frame : frames_) bytes += static_cast<double>(frame.size());
+  return bytes / distinct_frames;
+}
+
+void Fixture::check_pattern(std::uint64_t id, std::span<const float> intensity,
+                            std::span<const float> sigma) const {
+  const Expected& expected = expected_[id % distinct_frames];
+  const auto close = [](double got, double want) { return std::abs(got - want) <= tolerance * want; };
+  if (std::ranges::equal(intensity, expected.intensity, close) &&
+      std::ranges::equal(sigma, expected.sigma, close))
+    return;
+  throw std::runtime_error(fmt::format("the pattern of frame {} is wrong", id));
+}
+
+void Fixture::check_events(std::uint64_t id, Bytes pixels, Bytes counts) const {
+  if (Hash().add(pixels).add(counts).value() == expected_[id % distinct_frames].events) return;
+  throw std::runtime_error(fmt::format("the events of frame {} are wrong", id));
+}
+
+}  // namespace scatterd::bench

@@ -1,0 +1,128 @@
+// The stages' sizes do not bear on each other, so each trial, which costs a compilation, varies them all at
+// once and takes each stage's own time from the profile.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "daemon/base/cache.hpp"
+#include "daemon/base/log.hpp"
+#include "daemon/opencl/device.hpp"
+#include "tools/scatter/bench/cases.hpp"
+
+namespace scatterd::bench {
+namespace {
+
+using Sizes = std::vector<std::uint32_t>;
+
+struct Stage {
+  std::string kernels;  ///< What the names of its kernels start with.
+  std::vector<std::uint32_t Tuning::*> fields;
+  std::vector<Sizes> candidates;
+  double best_us = std::numeric_limits<double>::infinity();
+};
+
+std::vector<Stage> stages_for(const DeviceInfo& device) {
+  using T = Tuning;
+  const bool cpu = device.is_cpu();
+  const auto either = [&](const std::vector<Sizes>& gpu, const std::vector<Sizes>& other) {
+    return cpu ? other : gpu;
+  };
+  return {{"offset_",
+           {&T::offset_lanes, &T::offset_chunk},
+           either({{64, 16}, {256, 16}, {64, 32}, {128, 32}, {32, 32}}, {{1, 8192}, {1, 131072}})},
+          {"lz4_", {&T::lz4_lanes}, either({{64}}, {})},
+          {"integrate_",
+           {&T::tile_lanes, &T::tile_width, &T::tile_height, &T::tile_pairs, &T::group_frames, &T::vector},
+           either({{128, 32, 8, 384, 32, 1},
+                   {128, 32, 4, 192, 32, 1},
+                   {256, 64, 4, 384, 32, 1},
+                   {256, 16, 16, 384, 32, 1},
+                   {128, 16, 8, 192, 32, 1}},
+                  {{1, 128, 8, 32768, 16, 16},
+                   {1, 256, 16, 32768, 16, 16},
+                   {1, 512, 8, 32768, 16, 16},
+                   {1, 1024, 4, 32768, 16, 16},
+                   {1, 256, 8, 32768, 8, 8}})},
+          {"event_",
+           {&T::event_lanes, &T::event_words},
+           either({{128, 2}, {256, 4}, {128, 8}, {256, 1}, {64, 4}}, {{1, 256}, {1, 4096}})}};
+}
+
+/// The time for each frame of the kernels whose names start so, summed over the measurements.
+double time_of(const std::string& kernels, const std::vector<Measurement>& measurements) {
+  double us = 0;
+  for (const Measurement& measurement : measurements) {
+    for (const Profile::Summary& row : measurement.profile) {
+      if (row.stage.starts_with(kernels)) us += 1e3 * row.median / measurement.figures.at("batch_frames");
+    }
+  }
+  return us;
+}
+
+std::string sizes_of(const Stage& stage, const Tuning& tuning) {
+  std::string text;
+  for (const TuningField& field : tuning_fields()) {
+    if (std::ranges::count(stage.fields, field.member) > 0)
+      text += fmt::format(" {}={}", field.name, tuning.*field.member);
+  }
+  return text;
+}
+
+std::vector<Measurement> try_tuning(const DeviceInfo& info, const Tuning& tuning,
+                                    const std::vector<Fixture>& fixtures, double seconds) {
+  const auto device = std::make_shared<Device>(info, tuning);
+  std::vector<Measurement> measurements;
+  for (const Fixture& fixture : fixtures) {
+    Setting setting{device, fixture.config(), seconds};
+    setting.config.batch.in_flight = 1;  // so that no kernel's time holds another's
+    measurements.push_back(measure_pipeline(fixture, setting));
+  }
+  return measurements;
+}
+
+}  // namespace
+
+void tune(const DeviceConfig& config, const std::filesystem::path& folder, double seconds) {
+  const DeviceInfo info = choose_device(list_devices(), config);
+  fmt::print("Tuning for {}; times are us a frame, of powder and sparse together\n", info.status.name);
+  const Workload powder = workload_named("powder");
+  std::vector<Fixture> fixtures;
+  fixtures.emplace_back(with_encoding(powder, Encoding::byte_offset), true, false, folder);
+  fixtures.emplace_back(workload_named("sparse"), true, true, folder);
+
+  std::vector<Stage> stages = stages_for(info);
+  const Tuning defaults = default_tuning(info);
+  Tuning best = defaults;
+  const std::size_t most =
+      std::ranges::max(stages, {}, [](const Stage& s) { return s.candidates.size(); }).candidates.size();
+  for (std::size_t trial = 0; trial <= most; ++trial) {
+    Tuning tuning = defaults;
+    for (const Stage& stage : stages) {
+      if (trial == 0 || trial > stage.candidates.size()) continue;
+      for (std::size_t i = 0; i < stage.fields.size(); ++i)
+        tuning.*stage.fields[i] = stage.candidates[trial - 1][i];
+    }
+    std::vector<Measurement> measurements;
+    try {
+      measurements = try_tuning(info, tuning, fixtures, seconds);
+    } catch (const DeviceError& error) {
+      if (trial == 0) throw;
+      log_warning("trial {} is left out: {}", trial, error.what());
+      continue;
+    }
+    for (Stage& stage : stages) {
+      if (trial > stage.candidates.size()) continue;
+      const double us = time_of(stage.kernels, measurements);
+      fmt::print("{:10.2f}{}\n", us, sizes_of(stage, tuning));
+      if (us >= 0.98 * stage.best_us) continue;  // within the noise, the earlier one stays
+      stage.best_us = us;
+      for (const auto field : stage.fields) best.*field = tuning.*field;
+    }
+  }
+  store_tuning(info, best);
+  fmt::print("Best, kept in {}:\n", cache_folder().string());
+  for (const Stage& stage : stages) fmt::print("{:10.2f}{}\n", stage.best_us, sizes_of(stage, best));
+}
+
+}  // namespace scatterd::bench
