@@ -11,7 +11,7 @@ file(GLOB texts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cl ${PROJECT_S
 embed(scatterd_core ${texts})
 
 # Matrices are cached on disk under a checksum that covers the code that makes them.
-file(GLOB matrix_code CONFIGURE_DEPENDS geometry/*pp integrate/tiles.*pp)
+file(GLOB matrix_code CONFIGURE_DEPENDS geometry/*pp integrate/tiles.*pp integrate/padded.*pp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${matrix_code})
 foreach(file ${matrix_code})
   file(SHA1 ${file} checksum)

@@ -100,19 +100,19 @@ typedef struct {
   Floats signal, variance;
 } Sums;
 
-// The Poisson variance of a pixel is its raw count, but at least 1. A NaN leaves its mark in the signal.
-INLINE void add_entry(Sums* sums, Floats raw, float dark, float weight) {
+// The Poisson variance of a pixel is its raw count, but at least `least`. A NaN leaves its mark in the signal.
+INLINE void add_entry(Sums* sums, Floats raw, float dark, float weight, float least) {
   sums->signal = fma((Floats)weight, raw - dark, sums->signal);
-  sums->variance = fma((Floats)(weight * weight), raw > 1.0f ? raw : (Floats)1.0f, sums->variance);
+  sums->variance = fma((Floats)(weight * weight), raw > least ? raw : (Floats)least, sums->variance);
 }
 
 INLINE Sums sum_segment(PAIR_SPACE const Pair* pairs, uint count, __local const float* staged,
-                        __local const float* darks, bool has_dark) {
+                        __local const float* darks, bool has_dark, float least) {
   Sums even = {0, 0}, odd = {0, 0};
   for (uint i = 0; i < count; ++i) {
     const Pair pair = pairs[i];
-    add_entry(&even, load_floats(staged + pair.x), has_dark ? darks[pair.x / PITCH] : 0, as_float(pair.y));
-    add_entry(&odd, load_floats(staged + pair.z), has_dark ? darks[pair.z / PITCH] : 0, as_float(pair.w));
+    add_entry(&even, load_floats(staged + pair.x), has_dark ? darks[pair.x / PITCH] : 0, as_float(pair.y), least);
+    add_entry(&odd, load_floats(staged + pair.z), has_dark ? darks[pair.z / PITCH] : 0, as_float(pair.w), least);
   }
   const Sums sums = {even.signal + odd.signal, even.variance + odd.variance};
   return sums;
@@ -121,7 +121,7 @@ INLINE Sums sum_segment(PAIR_SPACE const Pair* pairs, uint count, __local const 
 // Sums the segment again for the frames whose signal is NaN, and stores their normalization and count.
 INLINE void mend_segment(Sums* sums, PAIR_SPACE const uint2* entries, uint count, __local const float* staged,
                          __local const float* darks, bool has_dark, __global const float* normalizations,
-                         uint columns, __global float* mended) {
+                         uint columns, float least, __global float* mended) {
   Sums valid = {0, 0};
   Floats normalization = 0, pixels = 0;
   for (uint i = 0; i < count && entries[i].x < TILE_PIXELS * PITCH; ++i) {
@@ -129,7 +129,7 @@ INLINE void mend_segment(Sums* sums, PAIR_SPACE const uint2* entries, uint count
     const float weight = as_float(entries[i].y);
     const Floats raw = load_floats(staged + entries[i].x);
     Sums added = valid;
-    add_entry(&added, raw, has_dark ? darks[pixel] : 0, weight);
+    add_entry(&added, raw, has_dark ? darks[pixel] : 0, weight, least);
     valid.signal = raw == raw ? added.signal : valid.signal;
     valid.variance = raw == raw ? added.variance : valid.variance;
     const Floats share = raw == raw ? (Floats)weight : (Floats)0;
@@ -146,8 +146,8 @@ INLINE void mend_segment(Sums* sums, PAIR_SPACE const uint2* entries, uint count
 // The grid is (groups of frames, tiles) flattened, so that a tile's entries are read once from memory and
 // then from the cache. `dark` is null if there is none.
 KERNEL(TILE_LANES) integrate_tiles(__global const uchar* restrict dense, ulong stride, uint frames, uint dtype,
-                                   uint rows, uint columns, PixelRule rule, __global const float* restrict dark,
-                                   __global const float* restrict normalizations,
+                                   uint rows, uint columns, PixelRule rule, float least_variance,
+                                   __global const float* restrict dark, __global const float* restrict normalizations,
                                    __global const Tile* restrict tiles, __global const Segment* restrict segments,
                                    __global const Pair* restrict all_pairs, uint slots,
                                    __global float* restrict partial, __global float* restrict mended) {
@@ -184,11 +184,11 @@ KERNEL(TILE_LANES) integrate_tiles(__global const uchar* restrict dense, ulong s
     next = segments[min(i + TILE_LANES / RUN, tile.segments - 1)];
     PAIR_SPACE const Pair* mine = pairs + segment.first_pair;
     const ulong place = ((ulong)group * slots + segment.slot) * 2 * GROUP_FRAMES + frame;
-    Sums sums = has_dark ? sum_segment(mine, segment.pairs, staged + frame, darks, true)
-                         : sum_segment(mine, segment.pairs, staged + frame, darks, false);
+    Sums sums = has_dark ? sum_segment(mine, segment.pairs, staged + frame, darks, true, least_variance)
+                         : sum_segment(mine, segment.pairs, staged + frame, darks, false, least_variance);
     if (any_frame(sums.signal != sums.signal)) {
       mend_segment(&sums, (PAIR_SPACE const uint2*)mine, 2 * segment.pairs, staged + frame, darks, has_dark,
-                   normalizations + origin, columns, mended + place);
+                   normalizations + origin, columns, least_variance, mended + place);
     }
     store_floats(sums.signal, partial + place);
     store_floats(sums.variance, partial + place + GROUP_FRAMES);

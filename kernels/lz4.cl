@@ -20,6 +20,8 @@ typedef struct {
 
 #if LZ4_LANES == 1
 #define SYNC_LANES(fence)
+#elif LZ4_LANES == 32 && defined(__NV_CL_C_VERSION)
+#define SYNC_LANES(fence) asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
 #else
 #define SYNC_LANES(fence) barrier(fence)
 #endif
@@ -35,28 +37,31 @@ typedef struct {
   }
 
 // Decodes bytes[at .. end) into `size` bytes, through copy_literals(out, at, n) and copy_match(out, distance,
-// n); `fits(out, at)` says whether output may reach `out` while `at` is still to be read. Sets `valid`.
-#define DECODE_SEQUENCES(bytes, at, end, size, copy_literals, copy_match, fits, valid) \
-  for (uint out = 0; at < end;) {                                                      \
-    const uint token = bytes[at++];                                                    \
-    uint literals = token >> 4, length = token & 15;                                   \
-    EXTEND_LENGTH(literals, bytes, at, end)                                            \
-    if (literals > min(end - at, size - out)) break;                                   \
-    copy_literals(out, at, literals);                                                  \
-    at += literals;                                                                    \
-    out += literals;                                                                   \
-    if (end - at < 2) {                                                                \
-      valid = at == end && out == size;                                                \
-      break;                                                                           \
-    }                                                                                  \
-    const uint distance = bytes[at] | bytes[at + 1] << 8;                              \
-    at += 2;                                                                           \
-    EXTEND_LENGTH(length, bytes, at, end)                                              \
-    length += 4;                                                                       \
-    if (distance - 1 >= out || length > size - out || !fits(out + length, at)) break;  \
-    copy_match(out, distance, length);                                                 \
-    out += length;                                                                     \
-  }
+// n); `fits(out, at)` says whether output may reach `out` while `at` is still to be read. Sets `valid`. The
+// loop has one exit, as PoCL gets barriers wrong in others: what is not to be copied gets a length of 0.
+#define DECODE_SEQUENCES(bytes, at, end, size, copy_literals, copy_match, fits, valid)                   \
+  uint out = 0;                                                                                          \
+  bool goes_on;                                                                                          \
+  do {                                                                                                   \
+    const uint token = bytes[at++];                                                                      \
+    uint literals = token >> 4, length = token & 15;                                                     \
+    EXTEND_LENGTH(literals, bytes, at, end)                                                              \
+    valid = at + literals <= end && out + literals <= size;                                              \
+    literals = valid ? literals : 0;                                                                     \
+    const uint first = at;                                                                               \
+    at += literals;                                                                                      \
+    goes_on = valid && at + 2 < end;                                                                     \
+    valid = valid && at == end && out + literals == size;                                                \
+    const uint distance = goes_on ? bytes[at] | bytes[at + 1] << 8 : 0;                                  \
+    at += 2;                                                                                             \
+    EXTEND_LENGTH(length, bytes, at, end)                                                                \
+    copy_literals(out, first, literals);                                                                 \
+    out += literals;                                                                                     \
+    length += 4;                                                                                         \
+    goes_on = distance - 1 < out && out + length <= size && at < end && fits(out + length, at);          \
+    copy_match(out, distance, goes_on ? length : 0);                                                     \
+    out += length;                                                                                       \
+  } while (goes_on);
 
 #if LZ4_LANES == 1
 
@@ -67,7 +72,7 @@ INLINE void move_literals(__local uchar* buffer, uint out, uint at, uint count) 
 INLINE void repeat_match(__local uchar* buffer, uint out, uint distance, uint length) {
   __local uchar* to = buffer + out;
   __local const uchar* from = to - distance;
-  if (distance >= 16) {
+  if (distance >= 16 || length == 0) {
     for (uint i = 0; i < length; i += 16) vstore16(vload16(0, from + i), 0, to + i);
     return;
   }
@@ -81,34 +86,43 @@ INLINE void repeat_match(__local uchar* buffer, uint out, uint distance, uint le
 
 // Output may lie less than a group's width before its input, so all lanes read before any writes.
 INLINE void move_literals(__local uchar* buffer, uint out, uint at, uint count) {
-  for (uint done = 0; done < count; done += LZ4_LANES) {
-    const uint i = done + get_local_id(0);
-    const uchar byte = buffer[at + min(i, count - 1)];
-    barrier(CLK_LOCAL_MEM_FENCE);
+  uint i = get_local_id(0), done = 0;
+#pragma unroll 1
+  do {
+    const uchar byte = i < count ? buffer[at + i] : 0;
+    SYNC_LANES(CLK_LOCAL_MEM_FENCE);
     if (i < count) buffer[out + i] = byte;
-  }
+    i += LZ4_LANES;
+  } while ((done += LZ4_LANES) < count);
+}
+
+// `number` modulo `period`, given its reciprocal; exact for the sizes of a block, and far cheaper than `%`.
+INLINE uint wrapped(uint number, uint period, float reciprocal) {
+  return number - period * (uint)(((float)number + 0.5f) * reciprocal);
 }
 
 // A match repeats the `distance` bytes before it. Its head is copied byte by byte; the rest in aligned
 // words, each read from the first period, which the head has continued by the few bytes that this needs.
 INLINE void repeat_match(__local uchar* buffer, uint out, uint distance, uint length) {
   const uint lane = get_local_id(0), from = out - distance;
-  barrier(CLK_LOCAL_MEM_FENCE);
-  if (lane < length) buffer[out + lane] = buffer[from + (lane < distance ? lane : lane % distance)];
+  const float reciprocal = 1.0f / (float)distance;
+  SYNC_LANES(CLK_LOCAL_MEM_FENCE);
+  if (lane < length) buffer[out + lane] = buffer[from + wrapped(lane, distance, reciprocal)];
+  SYNC_LANES(CLK_LOCAL_MEM_FENCE);
   if (length <= LZ4_LANES) return;
-  barrier(CLK_LOCAL_MEM_FENCE);
   __local uint* words = (__local uint*)buffer;
-  uint word = (out + LZ4_LANES) / 4 + lane;
-  uint phase = 4 * word - out, step = 4 * LZ4_LANES;
-  if (distance < length) {
-    phase %= distance;
-    step %= distance;
+  const uint first = (out + LZ4_LANES) / 4, end = (out + length + 3) / 4;
+  if (distance <= 2) {  // as in the long runs of zeros that end most blocks
+    const uint word = words[first - 1];
+    if (lane < 3) words[first + lane] = word;
+#pragma unroll 1
+    for (uint line = (first + 3) / 4 + lane; 4 * line < end; line += LZ4_LANES) ((__local uint4*)buffer)[line] = word;
+    return;
   }
-  for (; 4 * word < out + length; word += LZ4_LANES) {
-    const uint source = from + phase;
+#pragma unroll 1
+  for (uint word = first + lane; word < end; word += LZ4_LANES) {
+    const uint source = from + wrapped(4 * word - out, distance, reciprocal);
     words[word] = upsample(words[source / 4 + 1], words[source / 4]) >> (source % 4 * 8);
-    phase += step;
-    if (phase >= distance) phase -= distance;
   }
 }
 
@@ -152,6 +166,47 @@ INLINE ulong transpose_bits(ulong bits) {
 DEFINE_UNSHUFFLE(unshuffle_local, __local)
 DEFINE_UNSHUFFLE(unshuffle_global, __global)
 
+// The number of planes up to the last that holds a one, or a few more. Faint frames have only their first few.
+INLINE uint planes_in_use(__local const uint4* lines, uint bytes, uint plane_bytes, __local uint* shared) {
+  uint used = 0;
+#pragma unroll 4
+  for (uint i = get_local_id(0); 16 * i < bytes; i += LZ4_LANES) {
+    const uint4 line = lines[i];
+    used = (line.x | line.y | line.z | line.w) != 0 ? 16 * i + 16 : used;
+  }
+#if LZ4_LANES > 1
+  atomic_max(shared, used);
+  SYNC_LANES(CLK_LOCAL_MEM_FENCE);
+  used = *shared;
+#endif
+  return (used + plane_bytes - 1) / plane_bytes;
+}
+
+// Unshuffles a block whose pixels are all below 16: a product spreads the bits of a nibble over a word's bytes.
+INLINE void unshuffle_faint(__local const uchar* planes, uint plane_bytes, uint width, __global uchar* restrict out) {
+#pragma unroll 2
+  for (uint i = get_local_id(0); i < plane_bytes; i += LZ4_LANES) {
+    uint2 words = 0;
+#pragma unroll
+    for (uint bit = 0; bit < 4; ++bit) {
+      const uint byte = planes[bit * plane_bytes + i];
+      words |= (uint2)(byte & 15, byte >> 4) * (0x204081U << bit) & 0x01010101U << bit;
+    }
+    if (width == 1) ((__global uint2*)out)[i] = words;
+    if (width == 2) ((__global uint4*)out)[i] = as_uint4(convert_ushort8(as_uchar8(words)));
+    if (width == 4) ((__global uint8*)out)[i] = convert_uint8(as_uchar8(words));
+  }
+}
+
+INLINE void unshuffle_block(__local const uint4* lines, uint bytes, uint planes, uint width,
+                            __global uchar* restrict out) {
+  if (planes <= 4) {
+    unshuffle_faint((__local const uchar*)lines, bytes / (8 * width), width, out);
+  } else {
+    unshuffle_local((__local const uchar*)lines, bytes, width, out);
+  }
+}
+
 INLINE bool is_small(Block block) {
   return block.target_bytes <= LZ4_BLOCK && block.source_bytes <= LZ4_BLOCK + LZ4_MARGIN - LZ4_SPILL;
 }
@@ -167,6 +222,7 @@ KERNEL(LZ4_LANES) lz4_small(__global const uchar* restrict input, __global Frame
                             __global const Block* restrict blocks, __global uchar* restrict dense, ulong stride,
                             uint width) {
   __local uint4 aligned[LZ4_BUFFER / 16 + 1];
+  __local uint used;
   __local uchar* buffer = (__local uchar*)aligned;
   __global FrameEntry* frame = table + get_group_id(1);
   if (get_group_id(0) >= frame->pieces) return;
@@ -183,6 +239,7 @@ KERNEL(LZ4_LANES) lz4_small(__global const uchar* restrict input, __global Frame
   for (uint i = lane; i < lines; i += LZ4_LANES) {
     aligned[first_line + i] = ((__global const uint4*)input)[source / 16 + i];
   }
+  if (lane == 0) used = 0;
   SYNC_LANES(CLK_LOCAL_MEM_FENCE);
   uint at = 16 * first_line + source % 16;
   const uint end = at + block.source_bytes;
@@ -196,22 +253,24 @@ KERNEL(LZ4_LANES) lz4_small(__global const uchar* restrict input, __global Frame
 #undef FITS
   SYNC_LANES(CLK_LOCAL_MEM_FENCE);
 
+  const uint planes = planes_in_use(aligned, block.target_bytes, max(1U, block.target_bytes / max(1U, 8 * width)), &used);
   if (!valid) {
     report_bad_block(frame);
   } else if (width == 0) {
     for (uint i = lane; i < block.target_bytes; i += LZ4_LANES) target[i] = buffer[i];
   } else if (width == 1) {
-    unshuffle_local(buffer, block.target_bytes, 1, target);
+    unshuffle_block(aligned, block.target_bytes, planes, 1, target);
   } else if (width == 2) {
-    unshuffle_local(buffer, block.target_bytes, 2, target);
+    unshuffle_block(aligned, block.target_bytes, planes, 2, target);
   } else {
-    unshuffle_local(buffer, block.target_bytes, 4, target);
+    unshuffle_block(aligned, block.target_bytes, planes, 4, target);
   }
 }
 
 INLINE void repeat_far_match(__global uchar* to, uint distance, uint length) {
   __global const uchar* from = to - distance;
   SYNC_LANES(CLK_GLOBAL_MEM_FENCE);
+#pragma unroll 1
   for (uint i = get_local_id(0); i < length; i += LZ4_LANES) {
     to[i] = from[LZ4_LANES == 1 || i < distance ? i : i % distance];
   }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,6 +19,12 @@ inline Bytes bytes_of(std::string_view text) {
 template <class T>
 Bytes bytes_of(std::span<const T> values) {
   return {reinterpret_cast<const std::uint8_t*>(values.data()), values.size_bytes()};
+}
+
+/// Returns the end of the copy. GCC 12's std::ranges::copy takes constant bytes one at a time.
+inline std::uint8_t* copy_bytes(Bytes from, std::uint8_t* to) {
+  if (!from.empty()) std::memcpy(to, from.data(), from.size());
+  return to + from.size();
 }
 
 inline std::string_view text_of(Bytes bytes) {

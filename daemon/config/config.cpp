@@ -19,6 +19,9 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Protocol, {{Protocol::native, "native"},
                                         {Protocol::stream_v1, "stream_v1"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(Split, {{Split::no, "no"}, {Split::bbox, "bbox"}, {Split::full, "full"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(ErrorModel, {{ErrorModel::none, "none"}, {ErrorModel::poisson, "poisson"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(MatrixLayout, {{MatrixLayout::automatic, "auto"},
+                                            {MatrixLayout::csr, "csr"},
+                                            {MatrixLayout::lut, "lut"}})
 
 namespace {
 
@@ -100,6 +103,8 @@ void read(const Section& in, IntegrationConfig& integration) {
   in.value("name", integration.name);
   in.value("errors", integration.errors);
   in.value("empty", integration.empty);
+  in.value("layout", integration.layout);
+  in.value("poisson_floor", integration.poisson_floor);
   in.value("bins", binning.bins);
   in.value("split", binning.split);
   in.value("radial_range", binning.radial_range);

@@ -44,11 +44,16 @@ struct CorrectionsConfig {
 
 enum class ErrorModel : std::uint8_t { none, poisson };
 
+/// How the matrix lies on the device.
+enum class MatrixLayout : std::uint8_t { automatic, csr, lut };
+
 struct IntegrationConfig {
   std::string name;
   Binning binning;
   ErrorModel errors = ErrorModel::none;
   double empty = 0;  ///< Intensity and sigma of a bin with no valid pixel.
+  MatrixLayout layout = MatrixLayout::automatic;
+  bool poisson_floor = true;  ///< A pixel's variance is at least 1, as in pyFAI.
 };
 
 struct EventsConfig {

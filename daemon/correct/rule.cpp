@@ -41,6 +41,8 @@ PixelRule integer_rule(const Validity& validity, double least, double greatest) 
     rule.first_dummy = integer_bits(first);
     rule.dummies = integer_bits(last - first + 1);
   }
+  const double plain = first <= last && last >= 0 ? first : greatest + 1;
+  if (least <= 0) rule.plain = std::bit_floor(integer_bits(std::clamp(plain, 0.0, 0x1p31)));
   return rule;
 }
 

@@ -18,7 +18,7 @@ struct Validity {
 
 /// A Validity for one pixel type, in the form that kernels/correct.cl tests.
 struct PixelRule {
-  std::uint32_t lowest = 0, span = 0, first_dummy = 0, dummies = 0;
+  std::uint32_t lowest = 0, span = 0, first_dummy = 0, dummies = 0, plain = 0;
 };
 
 /// With a `threshold`, only values at or above it are kept.

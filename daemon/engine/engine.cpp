@@ -48,7 +48,8 @@ struct Engine::Parts {
         planner(config, *device, budget, profile),
         pipeline(*device, budget, profile),
         batcher(*device, budget, config.batch.timeout_ms, profile),
-        ledger(config, outbox, [] { return std::make_shared<Recipe>(); }, [this] { batcher.hurry(); }) {}
+        ledger(
+            config, outbox, [] { return std::make_shared<Recipe>(); }, [this] { batcher.hurry(); }) {}
 
   void prepare();
   void start(const StartMessage& message, std::size_t input);
@@ -139,7 +140,7 @@ void Engine::submit(const Message& message, std::size_t input) {
   if (const auto* frames = std::get_if<FramesMessage>(&message)) {
     log_warnings(frames->series, frames->warnings);
     for (const Frame& frame : frames->frames) {
-      const auto copy = [&](std::span<std::uint8_t> place) { std::ranges::copy(frame.data, place.begin()); };
+      const auto copy = [&](std::span<std::uint8_t> place) { copy_bytes(frame.data, place.data()); };
       submit(frames->series, frame, frame.data.size(), copy, input);
     }
     return;

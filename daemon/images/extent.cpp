@@ -58,7 +58,7 @@ std::string Extent::text(std::uint64_t offset, std::uint64_t size) const {
 
 void Extent::read_into(std::span<std::uint8_t> out) const {
   if (descriptor_ < 0) {
-    std::ranges::copy(part(0, out.size()).bytes(), out.begin());
+    copy_bytes(part(0, out.size()).bytes(), out.data());
     return;
   }
   for (std::size_t done = 0; done < out.size();) {

@@ -8,7 +8,8 @@ namespace {
 
 constexpr std::size_t least_pixels_cached = 500'000;
 
-std::string entry_name(const MatrixInputs& inputs, const Binning& binning, const Tuning& tuning) {
+std::string entry_name(const MatrixInputs& inputs, const Binning& binning, MatrixLayout layout,
+                       const Tuning& tuning) {
   Hash hash;
   // The build's checksum of the code that makes matrices, so that no release reads another's.
   hash.add(std::string_view(SCATTERD_MATRIX_CODE)).add(inputs.checksum);
@@ -16,28 +17,32 @@ std::string entry_name(const MatrixInputs& inputs, const Binning& binning, const
   for (const auto& range : {binning.radial_range, binning.azimuth_range}) {
     for (const double end : range.value_or(std::array{no_value, no_value})) hash.add(end);
   }
-  hash.add(tuning.tile_width)
-      .add(tuning.tile_height)
-      .add(tuning.tile_pairs)
-      .add(tuning.group_frames)
-      .add(tuning.vector);
+  const auto sizes =
+      layout == MatrixLayout::lut
+          ? std::array{tuning.ell_lanes, tuning.ell_depth, tuning.ell_quads, tuning.ell_rows, 0U}
+          : std::array{tuning.tile_width, tuning.tile_height, tuning.tile_pairs, tuning.group_frames,
+                       tuning.vector};
+  for (const std::uint32_t size : sizes) hash.add(size);
+  hash.add(layout);
   return "matrix-" + hash.hex();
 }
 
 }  // namespace
 
-TiledMatrix cached_matrix(const MatrixInputs& inputs, const Binning& binning, const Tuning& tuning,
-                          std::size_t max_entries) {
+DeviceMatrix cached_matrix(const MatrixInputs& inputs, const Binning& binning, MatrixLayout layout,
+                           const Tuning& tuning, std::size_t max_entries) {
   const bool cached = inputs.shape.pixels() >= least_pixels_cached;
-  const std::string name = entry_name(inputs, binning, tuning);
-  TiledMatrix tiled;
-  if (cached && tiled.with_vectors([&](auto&... vectors) { return load_cached_vectors(name, vectors...); })) {
-    return tiled;
-  }
-  tiled = tile_matrix(build_matrix(inputs.geometry, inputs.shape, inputs.mask, binning, max_entries),
-                      inputs.shape, inputs.normalization, tuning);
-  if (cached) tiled.with_vectors([&](const auto&... vectors) { store_cached_vectors(name, vectors...); });
-  return tiled;
+  const std::string name = entry_name(inputs, binning, layout, tuning);
+  DeviceMatrix matrix = empty_matrix(layout);
+  const auto with_vectors = [&](auto visit) {
+    return std::visit([&](auto& laid) { return laid.with_vectors(visit); }, matrix);
+  };
+  if (cached && with_vectors([&](auto&... vectors) { return load_cached_vectors(name, vectors...); }))
+    return matrix;
+  matrix = lay_out(build_matrix(inputs.geometry, inputs.shape, inputs.mask, binning, max_entries), layout,
+                   inputs.shape, inputs.normalization, tuning);
+  if (cached) with_vectors([&](const auto&... vectors) { store_cached_vectors(name, vectors...); });
+  return matrix;
 }
 
 }  // namespace scatterd

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/integrate/tiles.hpp"
+#include "daemon/integrate/layouts.hpp"
 
 namespace scatterd {
 
@@ -14,7 +14,7 @@ struct MatrixInputs {
 };
 
 /// From the cache on disk; else built and, unless that is quick anyway, stored there.
-TiledMatrix cached_matrix(const MatrixInputs& inputs, const Binning& binning, const Tuning& tuning,
-                          std::size_t max_entries);
+DeviceMatrix cached_matrix(const MatrixInputs& inputs, const Binning& binning, MatrixLayout layout,
+                           const Tuning& tuning, std::size_t max_entries);
 
 }  // namespace scatterd

@@ -2,23 +2,23 @@
 
 #include "daemon/correct/rule.hpp"
 #include "daemon/decode/table.hpp"
-#include "daemon/integrate/tiles.hpp"
+#include "daemon/integrate/layouts.hpp"
 #include "daemon/opencl/queue.hpp"
 
 namespace scatterd {
 
 /// One integration's matrix on the device, which all lanes share.
 struct Integration {
-  Integration(const Device& device, const TiledMatrix& matrix, const IntegrationConfig& config);
+  Integration(const Device& device, const DeviceMatrix& matrix, const IntegrationConfig& given);
 
   std::size_t matrix_bytes() const;
   std::size_t pattern_bytes() const;  ///< For each frame.
   std::size_t partial_bytes(const Tuning& tuning, std::size_t frames) const;
 
+  IntegrationConfig config;
+  bool padded;
   Buffer tiles, segments, entries, first_slots, constants;
-  std::uint32_t tile_count, slots, bins;
-  bool errors;
-  float empty;
+  std::uint32_t tile_count = 0, slots = 0, bins = 0;
 };
 
 /// The images that an integration reads beside the frames. `dark` may be empty.

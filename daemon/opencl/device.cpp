@@ -36,7 +36,7 @@ Device::Device(const DeviceInfo& info, const Tuning& tuning, double timeout_s)
   cl_int status = CL_SUCCESS;
   context_ = cl::Context(device_, nullptr, nullptr, nullptr, &status);
   check_cl(status, "open " + info.status.name);
-  program_ = build(context_, device_, info, build_options(tuning));
+  program_ = build(context_, device_, info, build_options(tuning, info));
   uploads_ = make_queue();
 }
 

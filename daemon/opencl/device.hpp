@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "daemon/opencl/api.hpp"
 #include "daemon/opencl/tuning.hpp"
 
@@ -24,6 +26,8 @@ class Device {
   cl::CommandQueue make_queue() const;
 
  private:
+  friend class Queue;
+
   DeviceInfo info_;
   Tuning tuning_;
   double timeout_s_;
@@ -31,6 +35,8 @@ class Device {
   cl::Context context_;
   cl::Program program_;
   cl::CommandQueue uploads_;
+  mutable std::mutex turn_mutex_;
+  mutable cl::Event last_turn_;  ///< The last kernel that was queued in turn.
 };
 
 }  // namespace scatterd

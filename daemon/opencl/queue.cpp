@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 namespace scatterd {
 
@@ -16,7 +17,7 @@ void Queue::upload(std::string_view stage, const void* from, std::size_t bytes, 
   check_cl(device_.uploads().enqueueWriteBuffer(to.handle(), CL_FALSE, 0, bytes, from, nullptr, &event),
            stage);
   check_cl(device_.uploads().flush(), stage);
-  uploads_ = {event};
+  upload_ = event;
   pending_.emplace_back(stage, std::move(event));
 }
 
@@ -24,9 +25,25 @@ void Queue::download(std::string_view stage, const Buffer& from, std::size_t off
                      void* to) {
   if (bytes == 0) return;
   cl::Event event;
-  check_cl(queue_.enqueueReadBuffer(from.handle(), CL_FALSE, offset, bytes, to, &uploads_, &event), stage);
-  uploads_.clear();
+  const std::vector<cl::Event> awaited = take_awaited(false);
+  check_cl(queue_.enqueueReadBuffer(from.handle(), CL_FALSE, offset, bytes, to, &awaited, &event), stage);
   pending_.emplace_back(stage, std::move(event));
+}
+
+std::vector<cl::Event> Queue::take_awaited(bool for_kernel) {
+  std::vector<cl::Event> awaited;
+  if (upload_() != nullptr) awaited.push_back(std::exchange(upload_, {}));
+  if (for_kernel && turn_() != nullptr) awaited.push_back(std::exchange(turn_, {}));
+  return awaited;
+}
+
+void Queue::in_turn(const std::function<void()>& enqueue) {
+  if (device_.info().is_cpu()) return enqueue();
+  const std::lock_guard lock(device_.turn_mutex_);
+  turn_ = device_.last_turn_;
+  enqueue();
+  check_cl(queue_.flush(), "start commands");
+  device_.last_turn_ = last_kernel_;
 }
 
 Queue::Kernel& Queue::kernel_named(std::string_view name) {
@@ -42,10 +59,11 @@ Queue::Kernel& Queue::kernel_named(std::string_view name) {
 void Queue::launch(std::string_view name, const Kernel& kernel, Grid grid) {
   if (grid.x == 0 || grid.y == 0) return;
   cl::Event event;
+  const std::vector<cl::Event> awaited = take_awaited(true);
   check_cl(queue_.enqueueNDRangeKernel(kernel.handle, cl::NullRange, {grid.x * kernel.lanes, grid.y},
-                                       {kernel.lanes, 1}, &uploads_, &event),
+                                       {kernel.lanes, 1}, &awaited, &event),
            name);
-  uploads_.clear();
+  last_kernel_ = event;
   pending_.emplace_back(name, std::move(event));
 }
 
@@ -53,7 +71,7 @@ void Queue::launch(std::string_view name, const Kernel& kernel, Grid grid) {
 void Queue::wait() {
   using namespace std::chrono_literals;
   const auto commands = std::exchange(pending_, {});
-  uploads_.clear();
+  upload_ = turn_ = {};
   check_cl(queue_.flush(), "start commands");
   const Clock::time_point start = Clock::now();
   for (const auto& [stage, event] : commands) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string_view>
 #include <type_traits>
@@ -36,6 +37,10 @@ class Queue {
     launch(name, kernel, grid);
   }
 
+  /// The kernels that `enqueue` queues run after those of the last such call on any queue. Left to share a
+  /// GPU, batches would finish together, and it would stand idle while they are all copied.
+  void in_turn(const std::function<void()>& enqueue);
+
   /// Returns when all commands are done. Throws DeviceError if one failed or the device's timeout passed.
   void wait();
 
@@ -56,6 +61,7 @@ class Queue {
     check_cl(kernel.handle.setArg(index, sizeof value, &value), "set a kernel's argument");
   }
 
+  std::vector<cl::Event> take_awaited(bool for_kernel);
   Kernel& kernel_named(std::string_view name);
   void launch(std::string_view name, const Kernel& kernel, Grid grid);
 
@@ -63,7 +69,8 @@ class Queue {
   Profile& profile_;
   cl::CommandQueue queue_;
   std::map<std::string_view, Kernel> kernels_;
-  std::vector<cl::Event> uploads_;  ///< That the next command must wait for.
+  cl::Event upload_, turn_;  ///< That the next command, and the next kernel, must wait for.
+  cl::Event last_kernel_;
   std::vector<std::pair<std::string_view, cl::Event>> pending_;
 };
 

@@ -25,6 +25,8 @@ Tuning cpu_tuning() {
           .tile_width = 256,
           .tile_height = 8,
           .tile_pairs = 32768,
+          .ell_lanes = 64,
+          .ell_rows = 8,
           .group_frames = 16,
           .vector = 16,
           .bin_lanes = 1,
@@ -44,11 +46,16 @@ const std::vector<TuningField>& tuning_fields() {
                                                {"TILE_WIDTH", &Tuning::tile_width},
                                                {"TILE_HEIGHT", &Tuning::tile_height},
                                                {"TILE_PAIRS", &Tuning::tile_pairs},
+                                               {"ELL_LANES", &Tuning::ell_lanes},
+                                               {"ELL_DEPTH", &Tuning::ell_depth},
+                                               {"ELL_QUADS", &Tuning::ell_quads},
+                                               {"ELL_ROWS", &Tuning::ell_rows},
                                                {"GROUP_FRAMES", &Tuning::group_frames},
                                                {"VECTOR", &Tuning::vector},
                                                {"BIN_LANES", &Tuning::bin_lanes},
                                                {"EVENT_LANES", &Tuning::event_lanes},
-                                               {"EVENT_WORDS", &Tuning::event_words}};
+                                               {"EVENT_WORDS", &Tuning::event_words},
+                                               {"REGISTERS", &Tuning::registers}};
   return fields;
 }
 
@@ -58,6 +65,8 @@ Tuning default_tuning(const DeviceInfo& device) {
   if (device.local_memory < std::size_t{48} << 10) {  // OpenCL promises 32 KiB
     tuning.tile_height = 4;
     tuning.tile_lanes = 128;
+    tuning.ell_lanes = 128;
+    tuning.ell_rows = 16;
   }
   return tuning;
 }
@@ -75,8 +84,8 @@ void store_tuning(const DeviceInfo& device, const Tuning& tuning) {
 const std::string& kernel_source() {
   static const std::string source = [] {
     std::string text;
-    for (const char* name :
-         {"common", "byte_offset", "lz4", "correct", "integrate", "events", "compress", "measure"}) {
+    for (const char* name : {"common", "byte_offset", "lz4", "correct", "integrate", "padded", "events",
+                             "compress", "measure"}) {
       const std::string path = fmt::format("kernels/{}.cl", name);
       text += fmt::format("#line 1 \"{}\"\n{}\n", path, embedded(path));
     }
@@ -85,10 +94,13 @@ const std::string& kernel_source() {
   return source;
 }
 
-std::string build_options(const Tuning& tuning) {
+std::string build_options(const Tuning& tuning, const DeviceInfo& device) {
   std::string options = "-cl-std=CL1.2 -w";
   for (const TuningField& field : tuning_fields())
     options += fmt::format(" -D{}={}", field.name, tuning.*field.member);
+  if (tuning.registers > 0 && device.status.platform.starts_with("NVIDIA")) {
+    options += fmt::format(" -cl-nv-maxrregcount={}", tuning.registers);
+  }
   return options;
 }
 

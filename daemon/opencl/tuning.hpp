@@ -20,11 +20,16 @@ struct Tuning {
   std::uint32_t tile_width = 32;
   std::uint32_t tile_height = 8;
   std::uint32_t tile_pairs = 384;  ///< A tile with more pairs of entries is taken in several goes.
+  std::uint32_t ell_lanes = 256;   ///< A multiple of 16.
+  std::uint32_t ell_depth = 16;    ///< Entries for each lane; a multiple of 8.
+  std::uint32_t ell_quads = 2;     ///< That each lane stages.
+  std::uint32_t ell_rows = 32;     ///< Of a tile.
   std::uint32_t group_frames = 32;
   std::uint32_t vector = 1;  ///< Frames for each lane.
   std::uint32_t bin_lanes = 256;
   std::uint32_t event_lanes = 128;
   std::uint32_t event_words = 4;
+  std::uint32_t registers = 0;  ///< The most for each lane, on NVIDIA; 0 leaves it to the compiler.
 
   bool operator==(const Tuning&) const = default;
 };
@@ -43,6 +48,6 @@ void store_tuning(const DeviceInfo& device, const Tuning& tuning);
 
 /// The kernels as one program.
 const std::string& kernel_source();
-std::string build_options(const Tuning& tuning);
+std::string build_options(const Tuning& tuning, const DeviceInfo& device);
 
 }  // namespace scatterd

@@ -33,10 +33,14 @@ void Lane::reserve(const Job& job) {
 void Lane::reduce(const Batch& batch, const std::function<void(Piece)>& emit) {
   const Plan& plan = *batch.job.plan;
   reserve(batch.job);
-  const DenseFrames& dense = decoder_.decode(batch.job.format, batch.slot->data(), batch.encoded);
-  integrate(dense, batch.job);
+  const DenseFrames& dense = decoder_.frames();
   event_offsets_ = {};
-  if (plan.events) event_offsets_ = compactor_.compact(dense, batch.job.validity, *plan.events, plan.usable);
+  queue_.in_turn([&] {
+    decoder_.decode(batch.job.format, batch.slot->data(), batch.encoded);
+    integrate(dense, batch.job);
+    if (plan.events)
+      event_offsets_ = compactor_.compact(dense, batch.job.validity, *plan.events, plan.usable);
+  });
   table_ = decoder_.download_table();
   if (plan.events) queue_.wait();  // only then is the size of the results known
 

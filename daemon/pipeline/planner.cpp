@@ -134,10 +134,15 @@ void Planner::add_integrations(Plan& plan, Description& description, const Setup
   }
   for (const IntegrationConfig& integration : config_.integrations) {
     const Clock::time_point start = Clock::now();
-    TiledMatrix matrix = cached_matrix({geometry, description.shape, mask, normalization, plan.keys.matrices},
-                                       integration.binning, device_.tuning(), config_.limits.matrix_entries);
+    const DeviceMatrix matrix = cached_matrix(
+        {geometry, description.shape, mask, normalization, plan.keys.matrices}, integration.binning,
+        layout_for(integration, device_.info()), device_.tuning(), config_.limits.matrix_entries);
     plan.integrations.emplace_back(device_, matrix, integration);
-    description.patterns.push_back({integration, std::move(matrix.radial), std::move(matrix.azimuthal)});
+    std::visit(
+        [&](const auto& laid) {
+          description.patterns.push_back({integration, laid.radial, laid.azimuthal});
+        },
+        matrix);
     profile_.record_since("prepare_matrix", start);
   }
 }

@@ -54,8 +54,9 @@ void self_check(const Device& device, Lane& lane) {
   static const Sample sample;
   const std::vector<float> ones(shape.pixels(), 1);
   auto plan = std::make_shared<Plan>();
-  plan->integrations.emplace_back(device, tile_matrix(sample.matrix, shape, ones, device.tuning()),
-                                  IntegrationConfig());
+  plan->integrations.emplace_back(
+      device, lay_out(sample.matrix, layout_for({}, device.info()), shape, ones, device.tuning()),
+      IntegrationConfig());
   plan->corrections.normalization = Buffer(device, ones);
   plan->events = EventsConfig();
   plan->usable = Buffer(device, usable_bits(std::vector<std::uint8_t>(shape.pixels())));
@@ -67,7 +68,7 @@ void self_check(const Device& device, Lane& lane) {
     const FrameFormat format{shape, Dtype::int32, encoding};
     const std::vector<std::uint8_t> stream =
         encode_frame(format, bytes_of(std::span(sample.pixels)), block_bytes);
-    std::ranges::copy(stream, slot->data());
+    copy_bytes(stream, slot->data());
     Batch batch;
     batch.job = {plan, {}, format};
     batch.slot = slot;

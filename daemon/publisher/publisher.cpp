@@ -23,7 +23,7 @@ struct Draft {
     std::size_t bytes = 0;
     for (const auto& item : items) bytes += piece(item).size_bytes();
     auto* next = parts.emplace_back(bytes).data<std::uint8_t>();
-    for (const auto& item : items) next = std::ranges::copy(bytes_of(piece(item)), next).out;
+    for (const auto& item : items) next = copy_bytes(bytes_of(piece(item)), next);
     header.arrays.push_back(std::move(array));
   }
 

@@ -88,7 +88,7 @@ Reduction reduce_files(Config config, const ReduceOptions& options) {
   engine.finish();
 
   Reduction result{engine.series(start.series, 0).value_or(SeriesStatus()), tally.summary(),
-                   tally.missing_rows(length), engine.failure()};
+                   tally.missing_rows(length), engine.failure(), engine.status().profile};
   if (result.failure.empty()) result.failure = failure_of(result.series, files.length());
   FileStatus::State& file = result.series.file;
   // The writer never replaces a file: it took a free name beside it.

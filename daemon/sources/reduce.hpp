@@ -19,6 +19,7 @@ struct Reduction {
   std::string speed;         ///< As Tally puts it.
   std::string missing_rows;  ///< The same.
   std::string failure;       ///< Why the result is not all that the files hold; empty if it is.
+  std::vector<Profile::Summary> profile;
 };
 
 /// Runs files through the engine into one result file, with no sockets: the config's inputs, publish and

@@ -80,7 +80,7 @@ Buffer decode_blocks(const FrameFormat& format, Bytes encoded) {
     const Bytes source = encoded.subspan(block.source, block.source_bytes);
     const auto target = std::span(pixels).subspan(block.target, block.target_bytes);
     if (block.stored) {
-      std::ranges::copy(source, target.begin());
+      copy_bytes(source, target.data());
       continue;
     }
     if (shuffled) planes.resize(target.size());

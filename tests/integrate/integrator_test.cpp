@@ -37,10 +37,10 @@ std::vector<float> random_image(std::mt19937& random, Shape shape, float least, 
 /// A matrix and its corrections on the device.
 struct Bench {
   Bench(const Device& device, const Matrix& matrix, Shape shape, const reference::Corrections& with,
-        ErrorModel errors = ErrorModel::poisson)
+        MatrixLayout layout, ErrorModel errors = ErrorModel::poisson)
       : rig(device),
         integrator(rig.queue),
-        integration(device, tile_matrix(matrix, shape, with.normalization, device.tuning()),
+        integration(device, lay_out(matrix, layout, shape, with.normalization, device.tuning()),
                     {.errors = errors, .empty = with.empty}),
         corrections{Buffer(device, with.dark), Buffer(device, with.normalization)},
         validity(with.validity) {}
@@ -63,11 +63,12 @@ struct Bench {
 };
 
 void require_reference(const Device& device, const Matrix& matrix, const FrameFormat& format,
-                       const std::vector<Stream>& frames, reference::Corrections with) {
+                       const std::vector<Stream>& frames, reference::Corrections with, MatrixLayout layout) {
   std::vector<float> monitors;
   for (std::size_t i = 0; i < frames.size(); ++i)
     monitors.push_back(std::pow(10.0F, static_cast<float>(i % 5) * 6 - 12));
-  const std::vector<float> got = Bench(device, matrix, format.shape, with).run(format, frames, monitors);
+  const std::vector<float> got =
+      Bench(device, matrix, format.shape, with, layout).run(format, frames, monitors);
   std::size_t wrong = 0;
   for (std::size_t frame = 0; frame < frames.size(); ++frame) {
     const std::vector<double> values = values_of(frames[frame], format.dtype);
@@ -100,6 +101,7 @@ std::vector<Stream> random_frames(std::mt19937& random, const FrameFormat& forma
 }  // namespace
 
 TEST_CASE("patterns equal the float64 reference", "[kernels]") {
+  const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut);
   struct Case {
     Shape shape;
     std::uint32_t bins, spread, frames;
@@ -118,20 +120,22 @@ TEST_CASE("patterns equal the float64 reference", "[kernels]") {
         for (std::size_t i = 5; i < with.normalization.size(); i += 41) with.normalization[i] = 0;
         CAPTURE(device->tuning().vector, turn, name_of(dtype));
         const FrameFormat format{sizes.shape, dtype};
-        require_reference(*device, matrix, format, random_frames(random, format, sizes.frames), with);
+        require_reference(*device, matrix, format, random_frames(random, format, sizes.frames), with, layout);
       }
     }
   }
 }
 
 TEST_CASE("a frame's pattern is the same bits in batches of 1, 7 and 32, in any order", "[kernels]") {
+  const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut);
   for (const auto& device : devices()) {
     std::mt19937 random(8);
     const FrameFormat format{{83, 291}, Dtype::int32};
     const Matrix matrix = ring_matrix(random, format.shape, 60, 2);
     Bench bench(*device, matrix, format.shape,
                 {.dark = random_image(random, format.shape, 0, 5),
-                 .normalization = random_image(random, format.shape, 0.5, 2)});
+                 .normalization = random_image(random, format.shape, 0.5, 2)},
+                layout);
     const std::vector<Stream> frames = random_frames(random, format, 32);
     const std::vector<float> whole = bench.run(format, frames);
     const std::size_t row = whole.size() / frames.size();
@@ -151,9 +155,10 @@ TEST_CASE("a frame's pattern is the same bits in batches of 1, 7 and 32, in any 
 }
 
 TEST_CASE("invalid pixels are compared as integers", "[kernels]") {
+  const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut);
   const Matrix matrix{.offsets = {0, 2}, .pixels = {0, 1}, .weights = {1, 1}};
   for (const auto& device : devices()) {
-    Bench bench(*device, matrix, {1, 2}, {.normalization = {1, 1}});
+    Bench bench(*device, matrix, {1, 2}, {.normalization = {1, 1}}, layout);
     const std::vector<float> got =
         bench.run({{1, 2}, Dtype::uint32},
                   {pixels_of({4294967295.0, 4}, Dtype::uint32), pixels_of({4294967196.0, 4}, Dtype::uint32)});
@@ -162,8 +167,9 @@ TEST_CASE("invalid pixels are compared as integers", "[kernels]") {
 }
 
 TEST_CASE("without an error model the errors are zero, and a zero monitor gives no intensity", "[kernels]") {
+  const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut);
   const Matrix matrix{.offsets = {0, 2}, .pixels = {0, 1}, .weights = {1, 1}};
-  Bench bench(*devices().front(), matrix, {1, 2}, {.normalization = {1, 1}}, ErrorModel::none);
+  Bench bench(*devices().front(), matrix, {1, 2}, {.normalization = {1, 1}}, layout, ErrorModel::none);
   const std::vector<float> got = bench.run({{1, 2}, Dtype::uint8}, {{3, 5}, {3, 5}}, {2, 0});
   CHECK(std::vector(got.begin(), got.begin() + 6) == std::vector<float>{2, 0, 8, 0, 4, 2});
   CHECK(std::isnan(got[6]));
@@ -171,7 +177,8 @@ TEST_CASE("without an error model the errors are zero, and a zero monitor gives 
 }
 
 TEST_CASE("a matrix with no entries gives empty bins", "[kernels]") {
-  Bench bench(*devices().front(), {.offsets = {0, 0}}, {1, 2}, {.normalization = {1, 1}, .empty = 7});
+  const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut);
+  Bench bench(*devices().front(), {.offsets = {0, 0}}, {1, 2}, {.normalization = {1, 1}, .empty = 7}, layout);
   CHECK(bench.run({{1, 2}, Dtype::uint8}, {{3, 5}}) == std::vector<float>{7, 7, 0, 0, 0, 0});
 }
 

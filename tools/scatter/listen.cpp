@@ -76,7 +76,7 @@ std::string describe(std::optional<Topic> topic, const PublishedHeader& header) 
 template <class T>
 std::vector<T> items_of(Bytes part, std::size_t count = SIZE_MAX) {
   std::vector<T> items(std::min(count, part.size() / sizeof(T)));
-  std::ranges::copy(part.last(items.size() * sizeof(T)), reinterpret_cast<std::uint8_t*>(items.data()));
+  copy_bytes(part.last(items.size() * sizeof(T)), reinterpret_cast<std::uint8_t*>(items.data()));
   return items;
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/sources/reduce.hpp"
 
 #include "daemon/sources/interrupt.hpp"
+#include "daemon/stats/profile_table.hpp"
 #include "tools/scatter/sending.hpp"
 
 namespace scatterd {
@@ -9,6 +10,7 @@ namespace {
 struct ReduceArguments {
   std::string config, output;
   ReduceOptions options;
+  bool profile = false;
 };
 
 void print(const Reduction& result) {
@@ -26,6 +28,7 @@ int reduce(ReduceArguments& given) {
   given.options.output = given.output;
   catch_interrupts();
   const Reduction result = reduce_files(read_config(given.config), given.options);
+  if (given.profile) fmt::print("{}\n", profile_table(result.profile));
   print(result);
   if (!result.failure.empty()) throw std::runtime_error(result.failure);
   return 0;
@@ -38,6 +41,7 @@ Command make() {
                    {{"--config", &given->config, "The daemon's config; its sockets are not used", true},
                     {"--output", &given->output, "The HDF5 file to write", true},
                     {"--overwrite", &given->options.overwrite, "Replace the output if it exists"},
+                    {"--profile", &given->profile, "Show where the time went"},
                     {"--series", &given->options.series, "Name of the series (default: that of the files)"}});
   return {arguments, [given] { return reduce(*given); }};
 }

@@ -65,7 +65,7 @@ std::size_t run_filter(unsigned flags, std::size_t count, const unsigned* values
                    {static_cast<const std::uint8_t*>(*buffer), size});
     void* room = H5resize_memory(*buffer, result.size());
     if (room == nullptr) return 0;
-    std::ranges::copy(result, static_cast<std::uint8_t*>(room));
+    copy_bytes(result, static_cast<std::uint8_t*>(room));
     *buffer = room;
     return *capacity = result.size();
   } catch (const std::exception&) {

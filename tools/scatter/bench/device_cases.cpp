@@ -27,7 +27,7 @@ struct Loaded {
         if (count > 0 && (used += padded(frame.data.size())) + padded(frame.data.size()) > budget.slot_bytes)
           break;
         batcher.add(job, {0, frame}, frame.data.size(),
-                    [&](auto place) { std::ranges::copy(frame.data, place.begin()); });
+                    [&](auto place) { copy_bytes(frame.data, place.data()); });
       }
       batches.push_back(batcher.next());
     }

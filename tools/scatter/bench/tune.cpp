@@ -28,25 +28,26 @@ std::vector<Stage> stages_for(const DeviceInfo& device) {
   const auto either = [&](const std::vector<Sizes>& gpu, const std::vector<Sizes>& other) {
     return cpu ? other : gpu;
   };
-  return {{"offset_",
-           {&T::offset_lanes, &T::offset_chunk},
-           either({{64, 16}, {256, 16}, {64, 32}, {128, 32}, {32, 32}}, {{1, 8192}, {1, 131072}})},
-          {"lz4_", {&T::lz4_lanes}, either({{64}}, {})},
-          {"integrate_",
-           {&T::tile_lanes, &T::tile_width, &T::tile_height, &T::tile_pairs, &T::group_frames, &T::vector},
-           either({{128, 32, 8, 384, 32, 1},
-                   {128, 32, 4, 192, 32, 1},
-                   {256, 64, 4, 384, 32, 1},
-                   {256, 16, 16, 384, 32, 1},
-                   {128, 16, 8, 192, 32, 1}},
-                  {{1, 128, 8, 32768, 16, 16},
-                   {1, 256, 16, 32768, 16, 16},
-                   {1, 512, 8, 32768, 16, 16},
-                   {1, 1024, 4, 32768, 16, 16},
-                   {1, 256, 8, 32768, 8, 8}})},
-          {"event_",
-           {&T::event_lanes, &T::event_words},
-           either({{128, 2}, {256, 4}, {128, 8}, {256, 1}, {64, 4}}, {{1, 256}, {1, 4096}})}};
+  return {
+      {"offset_",
+       {&T::offset_lanes, &T::offset_chunk},
+       either({{64, 16}, {256, 16}, {64, 32}, {128, 32}, {32, 32}}, {{1, 8192}, {1, 131072}})},
+      {"lz4_", {&T::lz4_lanes}, either({{64}}, {})},
+      cpu ? Stage{"integrate_",
+                  {&T::tile_width, &T::tile_height, &T::group_frames, &T::vector},
+                  {{128, 8, 16, 16}, {256, 16, 16, 16}, {512, 8, 16, 16}, {1024, 4, 16, 16}, {256, 8, 8, 8}}}
+          : Stage{"integrate_",
+                  {&T::ell_lanes, &T::ell_depth, &T::ell_quads, &T::ell_rows, &T::registers},
+                  {{256, 16, 2, 16, 0},
+                   {128, 16, 2, 16, 0},
+                   {256, 16, 2, 32, 80},
+                   {256, 8, 1, 16, 0},
+                   {128, 16, 2, 16, 80},
+                   {128, 8, 1, 8, 0},
+                   {64, 16, 2, 8, 0}}},
+      {"event_",
+       {&T::event_lanes, &T::event_words},
+       either({{128, 2}, {256, 4}, {128, 8}, {256, 1}, {64, 4}}, {{1, 256}, {1, 4096}})}};
 }
 
 /// The time for each frame of the kernels whose names start so, summed over the measurements.

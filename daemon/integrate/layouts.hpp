@@ -1,0 +1,19 @@
+#pragma once
+
+#include <variant>
+
+#include "daemon/integrate/padded.hpp"
+#include "daemon/integrate/tiles.hpp"
+
+namespace scatterd {
+
+using DeviceMatrix = std::variant<TiledMatrix, PaddedMatrix>;
+
+/// The config's choice, or else the layout that measures faster on this type of device.
+MatrixLayout layout_for(const IntegrationConfig& config, const DeviceInfo& device);
+
+DeviceMatrix empty_matrix(MatrixLayout layout);
+DeviceMatrix lay_out(const Matrix& matrix, MatrixLayout layout, Shape shape,
+                     const std::vector<float>& normalization, const Tuning& tuning);
+
+}  // namespace scatterd
