@@ -5,8 +5,8 @@
 // corrupt block touches nothing outside itself and only marks its frame.
 //   lz4_small  blocks of up to LZ4_BLOCK bytes, in local memory. The block is put at the end of the buffer and
 //              decoded in place, towards it: with LZ4_MARGIN to spare, no valid stream overtakes itself.
+//              A short stream, as of a nearly empty block, is all parsing; there each lane takes a sequence.
 //   lz4_large  any others, in global memory.
-// A shuffled block of n pixels is a plane of n / 8 bytes for each bit of the pixel.
 
 typedef struct {
   uint source, source_bytes;  // the top bit of source_bytes: stored as it is
@@ -16,15 +16,8 @@ typedef struct {
 #define STORED 0x80000000U
 #define LZ4_SPILL 32  // a copy may write this much past its end
 #define LZ4_MARGIN (LZ4_BLOCK / 255 + 32 + LZ4_SPILL)
-#define LZ4_BUFFER ((LZ4_BLOCK + LZ4_MARGIN + 47) / 16 * 16)
-
-#if LZ4_LANES == 1
-#define SYNC_LANES(fence)
-#elif LZ4_LANES == 32 && defined(__NV_CL_C_VERSION)
-#define SYNC_LANES(fence) asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
-#else
-#define SYNC_LANES(fence) barrier(fence)
-#endif
+#define LZ4_SHORT (LZ4_LANES > 1 && LZ4_BLOCK >= 2048 && LZ4_BLOCK < 65536 ? 512 : 0)  // bytes of a stream that is parsed side by side
+#define LZ4_BUFFER ((LZ4_BLOCK + (LZ4_SHORT > LZ4_MARGIN ? LZ4_SHORT : LZ4_MARGIN) + 47) / 16 * 16)
 
 // Adds a length's further bytes. Past `end` it gives a length that no block can hold.
 #define EXTEND_LENGTH(length, bytes, at, end)             \
@@ -96,6 +89,12 @@ INLINE void move_literals(__local uchar* buffer, uint out, uint at, uint count) 
   } while ((done += LZ4_LANES) < count);
 }
 
+#ifdef __NV_CL_C_VERSION
+#define RECIPROCAL(number) native_recip(number)  // good to the last bit there
+#else
+#define RECIPROCAL(number) (1.0f / (number))
+#endif
+
 // `number` modulo `period`, given its reciprocal; exact for the sizes of a block, and far cheaper than `%`.
 INLINE uint wrapped(uint number, uint period, float reciprocal) {
   return number - period * (uint)(((float)number + 0.5f) * reciprocal);
@@ -105,7 +104,7 @@ INLINE uint wrapped(uint number, uint period, float reciprocal) {
 // words, each read from the first period, which the head has continued by the few bytes that this needs.
 INLINE void repeat_match(__local uchar* buffer, uint out, uint distance, uint length) {
   const uint lane = get_local_id(0), from = out - distance;
-  const float reciprocal = 1.0f / (float)distance;
+  const float reciprocal = RECIPROCAL((float)distance);
   SYNC_LANES(CLK_LOCAL_MEM_FENCE);
   if (lane < length) buffer[out + lane] = buffer[from + wrapped(lane, distance, reciprocal)];
   SYNC_LANES(CLK_LOCAL_MEM_FENCE);
@@ -126,86 +125,90 @@ INLINE void repeat_match(__local uchar* buffer, uint out, uint distance, uint le
   }
 }
 
-#endif
+typedef struct {
+  uint first, literals;
+  uint distance, length;  // of its match; the last has none
+  uint next;              // where the next one starts
+} Sequence;
 
-// Transposes a matrix of 8 x 8 bits, a row in each byte.
-INLINE ulong transpose_bits(ulong bits) {
-  ulong swap = (bits ^ bits >> 7) & 0x00AA00AA00AA00AAUL;
-  bits ^= swap ^ swap << 7;
-  swap = (bits ^ bits >> 14) & 0x0000CCCC0000CCCCUL;
-  bits ^= swap ^ swap << 14;
-  swap = (bits ^ bits >> 28) & 0x00000000F0F0F0F0UL;
-  return bits ^ swap ^ swap << 28;
+INLINE Sequence parse_sequence(__local const uchar* bytes, uint at, uint end) {
+  const uint token = bytes[at++];
+  uint literals = token >> 4, length = token & 15;
+  EXTEND_LENGTH(literals, bytes, at, end)
+  Sequence sequence = {at, min(literals, LZ4_BLOCK + 1U), 0, 0, end};
+  at += sequence.literals + 2;
+  if (at < end) {
+    sequence.distance = bytes[at - 2] | bytes[at - 1] << 8;
+    EXTEND_LENGTH(length, bytes, at, end)
+    sequence.length = min(length + 4, LZ4_BLOCK + 1U);
+    sequence.next = at;
+  }
+  return sequence;
 }
 
-// Defines `name`, which unshuffles a block in the address space `space`, eight pixels to a lane at a time.
-#define DEFINE_UNSHUFFLE(name, space)                                                                     \
-  INLINE uchar8 name##_byte(space const uchar* planes, uint plane_bytes) {                                \
-    ulong bits = 0;                                                                                       \
-    _Pragma("unroll") for (uint bit = 0; bit < 8; ++bit) bits |= (ulong)planes[bit * plane_bytes] << 8 * bit; \
-    return as_uchar8(bits == 0 ? 0 : transpose_bits(bits));                                               \
-  }                                                                                                       \
-  INLINE void name(space const uchar* planes, uint bytes, uint width, __global uchar* restrict out) {     \
-    const uint plane_bytes = bytes / (8 * width), eighth = 8 * plane_bytes;                               \
-    for (uint i = get_local_id(0); i < plane_bytes; i += LZ4_LANES) {                                     \
-      const uchar8 first = name##_byte(planes + i, plane_bytes);                                          \
-      if (width == 1) {                                                                                   \
-        ((__global uchar8*)out)[i] = first;                                                               \
-        continue;                                                                                         \
-      }                                                                                                   \
-      const ushort8 low = upsample(name##_byte(planes + eighth + i, plane_bytes), first);                 \
-      if (width == 2) {                                                                                   \
-        ((__global uint4*)out)[i] = as_uint4(low);                                                        \
-        continue;                                                                                         \
-      }                                                                                                   \
-      const ushort8 high = upsample(name##_byte(planes + 3 * eighth + i, plane_bytes),                    \
-                                    name##_byte(planes + 2 * eighth + i, plane_bytes));                   \
-      ((__global uint8*)out)[i] = upsample(high, low);                                                    \
-    }                                                                                                     \
-  }
-DEFINE_UNSHUFFLE(unshuffle_local, __local)
-DEFINE_UNSHUFFLE(unshuffle_global, __global)
+typedef struct {
+  uint2 matches[LZ4_LANES];  // (where it goes and its length, its distance)
+  uint scratch[LZ4_LANES];
+  uint bad;
+  ushort starts[LZ4_SHORT / 3 + 1];
+} ShortWork;
 
-// The number of planes up to the last that holds a one, or a few more. Faint frames have only their first few.
-INLINE uint planes_in_use(__local const uint4* lines, uint bytes, uint plane_bytes, __local uint* shared) {
-  uint used = 0;
-#pragma unroll 4
-  for (uint i = get_local_id(0); 16 * i < bytes; i += LZ4_LANES) {
-    const uint4 line = lines[i];
-    used = (line.x | line.y | line.z | line.w) != 0 ? 16 * i + 16 : used;
+// Unlike repeat_match, it writes nothing past its end.
+INLINE void repeat_exactly(__local uchar* buffer, uint out, uint distance, uint length) {
+  uint i = get_local_id(0);
+  if (length > 3 * LZ4_LANES) {
+    repeat_match(buffer, out, distance, length - LZ4_SPILL);
+    i += length - LZ4_SPILL;
   }
-#if LZ4_LANES > 1
-  atomic_max(shared, used);
+  const float reciprocal = RECIPROCAL((float)distance);
+#pragma unroll 1
+  for (; i < length; i += LZ4_LANES) buffer[out + i] = buffer[out - distance + wrapped(i, distance, reciprocal)];
   SYNC_LANES(CLK_LOCAL_MEM_FENCE);
-  used = *shared;
-#endif
-  return (used + plane_bytes - 1) / plane_bytes;
 }
 
-// Unshuffles a block whose pixels are all below 16: a product spreads the bits of a nibble over a word's bytes.
-INLINE void unshuffle_faint(__local const uchar* planes, uint plane_bytes, uint width, __global uchar* restrict out) {
-#pragma unroll 2
-  for (uint i = get_local_id(0); i < plane_bytes; i += LZ4_LANES) {
-    uint2 words = 0;
-#pragma unroll
-    for (uint bit = 0; bit < 4; ++bit) {
-      const uint byte = planes[bit * plane_bytes + i];
-      words |= (uint2)(byte & 15, byte >> 4) * (0x204081U << bit) & 0x01010101U << bit;
+// Decodes a stream that lies wholly past the output. Each byte is first taken as if a sequence began there, so
+// that finding the true ones is a walk through a table. Only the matches are then copied one after the other.
+INLINE bool decode_short(__local uchar* buffer, uint start, uint end, uint size, __local ShortWork* work) {
+  const uint lane = get_local_id(0);
+  __local ushort* nexts = (__local ushort*)buffer;
+  for (uint at = start + lane; at < end; at += LZ4_LANES) nexts[at - start] = parse_sequence(buffer, at, end).next - start;
+  if (lane == 0) work->bad = 0;
+  SYNC_LANES(CLK_LOCAL_MEM_FENCE);
+  uint count = 0, done = 0;
+#pragma unroll 1
+  for (uint at = 0; at < end - start; at = nexts[at], ++count) {
+    if (lane == 0) work->starts[count] = at;
+  }
+  SYNC_LANES(CLK_LOCAL_MEM_FENCE);
+
+  for (uint first = 0; first < count; first += LZ4_LANES) {
+    Sequence mine = {end, 0, 0, 0, end};
+    if (first + lane < count) mine = parse_sequence(buffer, start + work->starts[first + lane], end);
+    uint total;
+    const uint out = done + scan_lanes(mine.literals + mine.length, work->scratch, LZ4_LANES, &total);
+    const uint match = out + mine.literals;
+    done += total;
+    const bool whole = mine.length == 0 ? mine.first + mine.literals == end : mine.next < end && mine.distance - 1 < match;
+    if (!whole || match + mine.length > size) {
+      work->bad = 1;
+      mine.literals = mine.length = 0;
     }
-    if (width == 1) ((__global uint2*)out)[i] = words;
-    if (width == 2) ((__global uint4*)out)[i] = as_uint4(convert_ushort8(as_uchar8(words)));
-    if (width == 4) ((__global uint8*)out)[i] = convert_uint8(as_uchar8(words));
+#pragma unroll 1
+    for (uint i = 0; i < mine.literals; ++i) buffer[out + i] = buffer[mine.first + i];
+    work->matches[lane] = (uint2)(match << 16 | mine.length, mine.distance);
+    SYNC_LANES(CLK_LOCAL_MEM_FENCE);
+    uint2 next = work->matches[0];
+#pragma unroll 1
+    for (uint i = 1; i <= min((uint)LZ4_LANES, count - first); ++i) {
+      const uint2 now = next;
+      next = work->matches[i % LZ4_LANES];
+      repeat_exactly(buffer, now.x >> 16, now.y, now.x & 0xFFFF);
+    }
   }
+  return work->bad == 0 && done == size;
 }
 
-INLINE void unshuffle_block(__local const uint4* lines, uint bytes, uint planes, uint width,
-                            __global uchar* restrict out) {
-  if (planes <= 4) {
-    unshuffle_faint((__local const uchar*)lines, bytes / (8 * width), width, out);
-  } else {
-    unshuffle_local((__local const uchar*)lines, bytes, width, out);
-  }
-}
+#endif
 
 INLINE bool is_small(Block block) {
   return block.target_bytes <= LZ4_BLOCK && block.source_bytes <= LZ4_BLOCK + LZ4_MARGIN - LZ4_SPILL;
@@ -247,7 +250,15 @@ KERNEL(LZ4_LANES) lz4_small(__global const uchar* restrict input, __global Frame
 #define LITERALS(out, at, count) move_literals(buffer, out, at, count)
 #define MATCH(out, distance, length) repeat_match(buffer, out, distance, length)
 #define FITS(out, at) ((out) + LZ4_SPILL <= (at))
-  DECODE_SEQUENCES(buffer, at, end, block.target_bytes, LITERALS, MATCH, FITS, valid)
+#if LZ4_SHORT > 0
+  __local ShortWork work;
+  if (block.source_bytes <= LZ4_SHORT) {
+    valid = decode_short(buffer, at, end, block.target_bytes, &work);
+  } else
+#endif
+  {
+    DECODE_SEQUENCES(buffer, at, end, block.target_bytes, LITERALS, MATCH, FITS, valid)
+  }
 #undef LITERALS
 #undef MATCH
 #undef FITS

@@ -12,8 +12,8 @@ namespace scatterd {
 /// are those for a GPU.
 struct Tuning {
   std::uint32_t scan_lanes = 256;
-  std::uint32_t offset_lanes = 128;
-  std::uint32_t offset_chunk = 16;  ///< Bytes for each lane; a multiple of 16.
+  std::uint32_t offset_lanes = 64;
+  std::uint32_t offset_chunk = 32;  ///< Bytes for each lane; a multiple of 16.
   std::uint32_t lz4_lanes = 32;
   std::uint32_t lz4_block = 8192;  ///< The largest block that is decoded in local memory.
   std::uint32_t tile_lanes = 256;

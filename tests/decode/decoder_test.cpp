@@ -167,6 +167,31 @@ TEST_CASE("LZ4 decodes in every framing, with blocks of any size side by side", 
   }
 }
 
+TEST_CASE("nearly empty blocks decode, and fail alone when damaged", "[kernels]") {
+  for (const auto& device : devices()) {
+    Rig rig(*device);
+    std::mt19937 random(9);
+    for (const Dtype dtype : {Dtype::uint8, Dtype::uint16, Dtype::uint32}) {
+      const FrameFormat format{{8, 1031}, dtype, Encoding::bslz4};
+      std::vector<Stream> streams, expected;
+      for (const double lit : {0.0, 0.002, 0.01, 0.04}) {
+        for (const double brightest : {1, 15, 16}) {
+          std::vector<double> values = values_of(random_counts(random, format, lit, 0), dtype);
+          for (double& value : values) value = std::min(value, brightest);
+          streams.push_back(encode_frame(format, expected.emplace_back(pixels_of(values, dtype))));
+        }
+      }
+      require_decoded(rig, format, streams, expected);
+      for (Stream& stream : streams)
+        stream[16 + random() % (stream.size() - 16)] ^= static_cast<std::uint8_t>(1 << random() % 8);
+      const DenseFrames& dense = rig.load(format, streams);
+      for (std::size_t i = 0; i < streams.size(); ++i) {
+        if (rig.errors[i].empty()) REQUIRE((frame_at(rig, dense, i) == decode_frame(format, streams[i])));
+      }
+    }
+  }
+}
+
 TEST_CASE("a damaged LZ4 stream decodes as on the host or fails alone", "[kernels]") {
   for (const auto& device : devices()) {
     Rig rig(*device);

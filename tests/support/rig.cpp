@@ -24,7 +24,9 @@ const std::vector<std::shared_ptr<Device>>& devices() {
   static const auto* const all = [] {
     auto* made = new std::vector{std::make_shared<Device>(device_config())};
     const DeviceInfo info = made->front()->info();
-    if (info.is_cpu()) made->push_back(std::make_shared<Device>(info, Tuning(), device_config().timeout_s));
+    // PoCL 3.1 miscompiles the barriers in the LZ4 loops, so their paths for many lanes are left to Oclgrind.
+    if (info.is_cpu())
+      made->push_back(std::make_shared<Device>(info, Tuning{.lz4_lanes = 1}, device_config().timeout_s));
     fmt::print("kernels run on the {} {}\n", info.status.type, info.status.name);
     return made;
   }();

@@ -40,21 +40,36 @@ struct Loaded {
   std::vector<std::shared_ptr<const Batch>> batches;
 };
 
-/// Microseconds for each frame, where `work` queues commands and returns their number of frames. Enough of
-/// them are queued at a time that waiting costs nothing.
+/// Microseconds for each frame, where `work` queues commands on `queues` and returns their number of frames.
+/// Enough of them are queued at a time that waiting costs nothing.
 template <class Work>
-double time_queued(Queue& queue, double seconds, Work work) {
-  const int depth = queue.device().info().is_cpu() ? 1 : 16;
-  work();
-  queue.wait();
+double time_queued(const std::vector<Queue*>& queues, double seconds, Work work) {
+  const int depth = queues[0]->device().info().is_cpu() ? 1 : 32;
+  const auto round = [&] {
+    std::size_t frames = 0;
+    for (int i = 0; i < depth; ++i) frames += work();
+    for (Queue* queue : queues) queue->wait();
+    return frames;
+  };
+  round();
   std::size_t frames = 0;
   const Clock::time_point start = Clock::now();
-  while (seconds_since(start) < seconds) {
-    for (int i = 0; i < depth; ++i) frames += work();
-    queue.wait();
-  }
+  while (seconds_since(start) < seconds) frames += round();
   return 1e6 * seconds_since(start) / static_cast<double>(frames);
 }
+
+/// What a lane has for integration.
+struct IntegratingLane {
+  IntegratingLane(Loaded& loaded, std::size_t bytes)
+      : queue(loaded.device, loaded.profile), integrator(queue), host(loaded.device, bytes) {
+    patterns.reserve(loaded.device, bytes);
+  }
+
+  Queue queue;
+  Integrator integrator;
+  Pinned host;
+  Buffer patterns;
+};
 
 double time_upload(const Loaded& loaded, double seconds) {
   Profile unused;
@@ -62,7 +77,7 @@ double time_upload(const Loaded& loaded, double seconds) {
   Buffer target;
   target.reserve(loaded.device, loaded.budget.slot_bytes);
   std::size_t turn = 0;
-  return time_queued(queue, seconds, [&] {
+  return time_queued({&queue}, seconds, [&] {
     const Batch& batch = *loaded.batches[turn++ % loaded.batches.size()];
     queue.upload("upload", batch.slot->data(), batch.encoded.back().offset + batch.encoded.back().bytes,
                  target);
@@ -133,30 +148,34 @@ Measurement measure_integration(const Fixture& fixture, const Setting& setting) 
   const Plan& plan = *batch.job.plan;
   Queue queue(loaded.device, loaded.profile);
   Decoder decoder(queue);
-  Integrator integrator(queue);
   const DenseFrames& dense = decoder.decode(batch.job.format, batch.slot->data(), batch.encoded);
-  const Pinned host(loaded.device, dense.count * plan.pattern_bytes());
-  Buffer patterns;
-  patterns.reserve(loaded.device, host.bytes());
   queue.wait();
   loaded.profile.clear();
 
+  // As in the daemon, one lane's download overlaps the next one's kernels.
+  const std::size_t bytes = dense.count * plan.pattern_bytes();
+  std::array<IntegratingLane, 2> both{{{loaded, bytes}, {loaded, bytes}}};
+  std::size_t turn = 0;
   Measurement measurement;
-  measurement.figures["us"] = time_queued(queue, setting.seconds, [&] {
-    integrator.integrate(dense, batch.job.validity, plan.corrections, plan.integrations[0], patterns, 0);
-    queue.download("download_patterns", patterns, 0, host.bytes(), host.data());
+  measurement.figures["us"] = time_queued({&both[0].queue, &both[1].queue}, setting.seconds, [&] {
+    IntegratingLane& lane = both.at(turn++ % 2);
+    lane.queue.in_turn([&] {
+      lane.integrator.integrate(dense, batch.job.validity, plan.corrections, plan.integrations[0],
+                                lane.patterns, 0);
+    });
+    lane.queue.download("download_patterns", lane.patterns, 0, bytes, lane.host.data());
     return dense.count;
   });
-  const PatternBlock block{host.data<float>(), plan.integrations[0].bins};
+  const PatternBlock block{both[0].host.data<float>(), plan.integrations[0].bins};
   for (std::size_t i = 0; i < dense.count; ++i)
     fixture.check_pattern(i, block.array(i, 0), block.array(i, 1));
 
   const std::size_t lanes = loaded.device.tuning().scan_lanes;
   const std::size_t lines = dense.count * dense.stride / 16;
   const std::uint32_t lane_lines = lanes == 1 ? 16384 : 8;
-  measurement.figures["limit_us"] = time_queued(queue, setting.seconds / 2, [&] {
+  measurement.figures["limit_us"] = time_queued({&queue}, setting.seconds / 2, [&] {
     queue.run("read_once", {divide_up(lines, lanes * lane_lines)}, dense.pixels, to_u32(lines), lane_lines,
-              patterns);
+              both[0].patterns);
     return dense.count;
   });
   measurement.figures["batch_frames"] = dense.count;

@@ -31,7 +31,7 @@ std::vector<Stage> stages_for(const DeviceInfo& device) {
   return {
       {"offset_",
        {&T::offset_lanes, &T::offset_chunk},
-       either({{64, 16}, {256, 16}, {64, 32}, {128, 32}, {32, 32}}, {{1, 8192}, {1, 131072}})},
+       either({{64, 16}, {128, 16}, {128, 32}, {32, 32}, {32, 64}}, {{1, 8192}, {1, 131072}})},
       {"lz4_", {&T::lz4_lanes}, either({{64}}, {})},
       cpu ? Stage{"integrate_",
                   {&T::tile_width, &T::tile_height, &T::group_frames, &T::vector},
