@@ -113,7 +113,7 @@ void Decoder::decode_lz4(Pieces blocks, bool any_large, bool shuffled) {
   const std::uint32_t width = shuffled ? to_u32(size_of(dense_.dtype)) : 0;
   queue_.run("lz4_small", grid, input_, dense_.table, blocks_, dense_.pixels, dense_.stride, width);
   if (!any_large) return;
-  if (shuffled) planes_.reserve(queue_.device(), dense_.stride * dense_.count);
+  if (shuffled) planes_.reserve(queue_.device(), dense_.stride * dense_.count + read_ahead);
   queue_.run("lz4_large", grid, input_, dense_.table, blocks_, shuffled ? planes_ : dense_.pixels,
              dense_.pixels, dense_.stride, width);
 }

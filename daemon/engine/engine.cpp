@@ -5,7 +5,9 @@
 #include <cmath>
 #include <random>
 
+#include "daemon/base/copier.hpp"
 #include "daemon/base/log.hpp"
+#include "daemon/base/parallel.hpp"
 #include "daemon/batcher/batcher.hpp"
 #include "daemon/ledger/ledger.hpp"
 #include "daemon/pipeline/pipeline.hpp"
@@ -64,6 +66,7 @@ struct Engine::Parts {
   Planner planner;
   Pipeline pipeline;
   Batcher batcher;
+  Copier copier{device->info().is_cpu() ? 0 : std::min<std::size_t>(3, usable_cores() / 4)};
   Outbox outbox;
   Ledger ledger;
   std::optional<Shape> shape;
@@ -140,7 +143,7 @@ void Engine::submit(const Message& message, std::size_t input) {
   if (const auto* frames = std::get_if<FramesMessage>(&message)) {
     log_warnings(frames->series, frames->warnings);
     for (const Frame& frame : frames->frames) {
-      const auto copy = [&](std::span<std::uint8_t> place) { copy_bytes(frame.data, place.data()); };
+      const auto copy = [&](std::span<std::uint8_t> place) { parts_->copier.copy(frame.data, place.data()); };
       submit(frames->series, frame, frame.data.size(), copy, input);
     }
     return;

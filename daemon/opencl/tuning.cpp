@@ -84,8 +84,8 @@ void store_tuning(const DeviceInfo& device, const Tuning& tuning) {
 const std::string& kernel_source() {
   static const std::string source = [] {
     std::string text;
-    for (const char* name : {"common", "byte_offset", "bitshuffle", "lz4", "correct", "integrate", "padded",
-                             "events", "compress", "measure"}) {
+    for (const char* name : {"common", "byte_offset", "bitshuffle", "lz4_sequences", "lz4_short", "lz4",
+                             "correct", "integrate", "padded", "events", "compress", "measure"}) {
       const std::string path = fmt::format("kernels/{}.cl", name);
       text += fmt::format("#line 1 \"{}\"\n{}\n", path, embedded(path));
     }
