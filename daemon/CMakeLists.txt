@@ -5,13 +5,13 @@ target_include_directories(scatterd_core SYSTEM PUBLIC ${CPPZMQ_INCLUDE_DIR} ${V
 target_compile_definitions(scatterd_core PUBLIC CL_TARGET_OPENCL_VERSION=120 SCATTERD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(scatterd_core PUBLIC
   scatterd_proto Threads::Threads OpenCL::OpenCL hdf5::hdf5 spdlog::spdlog TIFF::TIFF ZLIB::ZLIB
-  PkgConfig::zmq PkgConfig::xxhash PkgConfig::systemd PkgConfig::httplib)
+  PkgConfig::zmq PkgConfig::xxhash PkgConfig::systemd PkgConfig::httplib PkgConfig::zip PkgConfig::deflate)
 
 file(GLOB texts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cl ${PROJECT_SOURCE_DIR}/config/*.schema.json)
 embed(scatterd_core ${texts})
 
 # Matrices are cached on disk under a checksum that covers the code that makes them.
-file(GLOB matrix_code CONFIGURE_DEPENDS geometry/*pp integrate/tiles.*pp integrate/padded.*pp)
+file(GLOB matrix_code CONFIGURE_DEPENDS geometry/*pp integrate/tiles.*pp integrate/padded.*pp integrate/rows.*pp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${matrix_code})
 foreach(file ${matrix_code})
   file(SHA1 ${file} checksum)

@@ -112,3 +112,10 @@ INLINE uint scan_array(__global uint* numbers, uint count, __local uint* scratch
   }
   return total;
 }
+
+// Runs the statement that follows with `i` each of this lane's share of `count` pieces of work, for a row of
+// groups of MAP_LANES.
+#define FOR_SHARE(i, count)                                                                          \
+  for (uint i = (uint)get_group_id(0) * MAP_LANES * MAP_SHARE + (uint)get_local_id(0),               \
+            end_of_share = min((uint)(count), ((uint)get_group_id(0) + 1) * MAP_LANES * MAP_SHARE);  \
+       i < end_of_share; i += MAP_LANES)

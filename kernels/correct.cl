@@ -25,3 +25,32 @@ INLINE float valid_value(uint bits, PixelRule rule, uint dtype) {
   const float value = dtype == UINT32 ? (float)bits : (float)(int)bits;
   return INTEGER_IN_RANGE(bits, rule) & INTEGER_NO_DUMMY(bits, rule) ? value : NAN;
 }
+
+// A *quad* is four adjacent pixels, the first at a multiple of four. It is loaded in as many of the words as the quad fills.
+INLINE uint4 load_quad(__global const uchar* frame, uint quad, uint width) {
+  if (width == 4) return ((__global const uint4*)frame)[quad];
+  if (width == 2) return (uint4)(((__global const uint2*)frame)[quad], 0, 0);
+  return (uint4)(((__global const uint*)frame)[quad], 0, 0, 0);
+}
+
+INLINE uint4 unpack_quad(uint4 words, uint width) {
+  if (width == 4) return words;
+  if (width == 2) return words.xxyy >> (uint4)(0, 16, 0, 16) & 0xFFFF;
+  return words.xxxx >> (uint4)(0, 8, 16, 24) & 0xFF;
+}
+
+INLINE float4 values_of_quad(uint4 bits, PixelRule rule, uint dtype) {
+  if (dtype == INT8) bits = as_uint4(as_int4(bits << 24) >> 24);
+  if (dtype == INT16) bits = as_uint4(as_int4(bits << 16) >> 16);
+  return (float4)(valid_value(bits.x, rule, dtype), valid_value(bits.y, rule, dtype),
+                  valid_value(bits.z, rule, dtype), valid_value(bits.w, rule, dtype));
+}
+
+INLINE float4 valid_quad(__global const uchar* frame, uint quad, PixelRule rule, uint dtype) {
+  return values_of_quad(unpack_quad(load_quad(frame, quad, width_of(dtype)), width_of(dtype)), rule, dtype);
+}
+
+// Which of a quad's pixels are outside the masks; `usable` has a bit for each pixel, and none for padding.
+INLINE int4 usable_in_quad(__global const uint* restrict usable, uint quad) {
+  return (usable[quad / 8] >> quad % 8 * 4 & (uint4)(1, 2, 4, 8)) != 0;
+}

@@ -3,6 +3,7 @@
 // A *mark* is a word with a bit for each of 32 pixels, set for an event. A tile is EVENT_LANES * EVENT_WORDS
 // marks of one frame.
 //   event_marks    reads the frames, once; stores the marks and each tile's number of events
+//   event_peaks    if asked for, takes away the marks of pixels that are not above the cut of their bin
 //   event_scan     the running totals of each frame's tiles, and the frame's own number
 //   event_offsets  the running totals of the frames, leaving out those with too many events
 //   event_scatter  stores the events whose place in the batch's list lies in a window, so that a list of any
@@ -67,6 +68,31 @@ KERNEL(EVENT_LANES) event_marks(__global const uchar* restrict dense, ulong stri
   const size_t frame = get_group_id(1);
   uint mine = 0, total;
   FOR_TYPE(dtype, mine = mark_tile(dense + frame * stride, usable, words, rule, TYPE, has_dummy, marks + frame * words))
+  scan_lanes(mine, scratch, EVENT_LANES, &total);
+  if (get_local_id(0) == 0) tile_events[frame * get_num_groups(0) + get_group_id(0)] = total;
+}
+
+// A pixel that is in no bin has one past the last.
+KERNEL(EVENT_LANES) event_peaks(__global const uchar* restrict dense, ulong stride, uint dtype, PixelRule rule,
+                                __global const float* restrict dark, __global const float* restrict normalization,
+                                __global const uint* restrict bin_of_pixel, __global const float* restrict cuts,
+                                uint bins, uint words, __global uint* restrict marks,
+                                __global uint* restrict tile_events) {
+  __local uint scratch[EVENT_LANES];
+  const size_t frame = get_group_id(1);
+  uint mine = 0, total;
+  const uint end = min(words, ((uint)get_group_id(0) + 1) * EVENT_TILE);
+  for (uint word = get_group_id(0) * EVENT_TILE + get_local_id(0); word < end; word += EVENT_LANES) {
+    uint mark = marks[frame * words + word];
+    for (uint rest = mark; rest != 0; rest &= rest - 1) {
+      const uint pixel = word * 32 + lowest_bit(rest), bin = bin_of_pixel[pixel];
+      const float raw = valid_value(load_pixel(dense + frame * stride, pixel, dtype), rule, dtype);
+      const float intensity = (raw - (dark != 0 ? dark[pixel] : 0)) / normalization[pixel];
+      if (bin >= bins || !(intensity > cuts[frame * bins + bin])) mark ^= rest & -rest;
+    }
+    marks[frame * words + word] = mark;
+    mine += popcount(mark);
+  }
   scan_lanes(mine, scratch, EVENT_LANES, &total);
   if (get_local_id(0) == 0) tile_events[frame * get_num_groups(0) + get_group_id(0)] = total;
 }

@@ -2,7 +2,7 @@
 //
 // A work-group takes one tile (daemon/integrate/padded.hpp) through GROUP_FRAMES frames, two at a time. Each lane
 // keeps ELL_DEPTH entries of one bin in registers for all that time, so a frame costs only its own pixels:
-//   1. lanes stage the tile's *quads*, four adjacent pixels each, as (first frame, second frame) in local memory,
+//   1. lanes stage the tile's quads as (first frame, second frame) in local memory,
 //      with NaN for an invalid pixel; the loads for the next two frames are then started;
 //   2. each lane sums its entries;
 //   3. a lane for each *segment*, the adjacent lanes of one bin, adds their sums and stores them in its slot.
@@ -18,26 +18,6 @@ typedef struct {
   ushort first_lane, lanes;  // if it has one
   float normalization, count;  // of its own entries
 } PaddedLane;
-
-// In as many of the words as the quad fills.
-INLINE uint4 load_quad(__global const uchar* restrict frame, uint quad, uint width) {
-  if (width == 4) return ((__global const uint4*)frame)[quad];
-  if (width == 2) return (uint4)(((__global const uint2*)frame)[quad], 0, 0);
-  return (uint4)(((__global const uint*)frame)[quad], 0, 0, 0);
-}
-
-INLINE uint4 unpack_quad(uint4 words, uint width) {
-  if (width == 4) return words;
-  if (width == 2) return words.xxyy >> (uint4)(0, 16, 0, 16) & 0xFFFF;
-  return words.xxxx >> (uint4)(0, 8, 16, 24) & 0xFF;
-}
-
-INLINE float4 values_of_quad(uint4 bits, PixelRule rule, uint dtype) {
-  if (dtype == INT8) bits = as_uint4(as_int4(bits << 24) >> 24);
-  if (dtype == INT16) bits = as_uint4(as_int4(bits << 16) >> 16);
-  return (float4)(valid_value(bits.x, rule, dtype), valid_value(bits.y, rule, dtype),
-                  valid_value(bits.z, rule, dtype), valid_value(bits.w, rule, dtype));
-}
 
 // The halves of a quad lie apart, so that adjacent lanes store to adjacent lines.
 INLINE void stage_quad(uint4 first, uint4 second, PixelRule rule, uint dtype, __local float4* lines) {

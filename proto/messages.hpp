@@ -59,7 +59,12 @@ struct EndMessage {
   std::optional<std::uint64_t> frames;
 };
 
-using Message = std::variant<StartMessage, FramesMessage, EndMessage>;
+/// Monitors and values for frames that are sent apart. Of each Frame only these and the id are set.
+struct ValuesMessage {
+  FramesMessage of;
+};
+
+using Message = std::variant<StartMessage, FramesMessage, EndMessage, ValuesMessage>;
 
 enum class Protocol : std::uint8_t { native, stream_v2, stream_v1 };
 

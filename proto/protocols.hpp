@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/encoder.hpp"
+#include "proto/error.hpp"
 
 namespace scatterd {
 
@@ -24,6 +25,9 @@ class TypedEncoder : public Encoder {
   virtual std::vector<Parts> write(const StartMessage& start) = 0;
   virtual std::vector<Parts> write(const FramesMessage& message) = 0;
   virtual std::vector<Parts> write(const EndMessage& end) = 0;
+  static std::vector<Parts> write(const ValuesMessage& /*late*/) {
+    throw InputError("this sender gives values only with their frames");
+  }
 };
 
 }  // namespace scatterd

@@ -12,7 +12,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::array<std::string_view, 4> topic_prefixes{"start/", "pattern/", "events/", "end/"};
+constexpr std::array<std::string_view, 9> topic_prefixes{
+    "start/", "pattern/", "events/", "end/", "values/", "average/", "series_average/", "image/", "g2/"};
 constexpr int deepest = 256;
 
 Json or_null(const std::string& text) {
@@ -31,8 +32,13 @@ Json object_of(const PublishedHeader::Named<T>& members) {
   return object;
 }
 
+bool is_of_integration(Topic topic) {
+  return topic == Topic::pattern || topic == Topic::average || topic == Topic::series_average;
+}
+
 void add_keys_of(Topic topic, const PublishedHeader& header, Json& json) {
-  if (topic == Topic::pattern) {
+  if (topic == Topic::pattern) json["bad_monitor"] = header.bad_monitor;
+  if (is_of_integration(topic)) {
     json["unit"] = header.unit;
     json["wavelength"] = or_null(header.wavelength);
     return;
@@ -42,6 +48,7 @@ void add_keys_of(Topic topic, const PublishedHeader& header, Json& json) {
     json["events_left_out"] = header.events_left_out;
     return;
   }
+  if (topic != Topic::start && topic != Topic::end) return;
   json["file"] = or_null(header.file);
   json["write_error"] = or_null(header.write_error);
   if (topic == Topic::start) {
@@ -50,6 +57,7 @@ void add_keys_of(Topic topic, const PublishedHeader& header, Json& json) {
   }
   json["reason"] = header.reason;
   json["length"] = header.length;
+  json["bad_monitors"] = header.bad_monitors;
   json["totals"] = object_of(header.totals);
   json["first_error"] = or_null(header.first_error);
 }
@@ -103,6 +111,8 @@ PublishedHeader header_of(const Json& json) {
   take(json, "frames", header.frames);
   take(json, "reason", header.reason);
   take(json, "first_error", header.first_error);
+  take(json, "bad_monitor", header.bad_monitor);
+  take(json, "bad_monitors", header.bad_monitors);
   take(json, "length", header.length);
   for (const auto& item : member(json, "totals").items())
     header.totals.emplace_back(item.key(), item.value());
@@ -121,7 +131,7 @@ double size_in_bytes(const PublishedArray& array) {
 
 std::string topic_text(Topic topic, std::string_view integration) {
   const std::string_view prefix = topic_prefixes.at(static_cast<std::size_t>(topic));
-  return topic == Topic::pattern ? fmt::format("{}{}/", prefix, integration) : std::string(prefix);
+  return is_of_integration(topic) ? fmt::format("{}{}/", prefix, integration) : std::string(prefix);
 }
 
 std::optional<Topic> topic_of(std::string_view text) {

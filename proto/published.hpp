@@ -14,9 +14,9 @@ namespace scatterd {
 /// Rises only when a key changes its meaning or goes away; readers skip keys that they do not know.
 inline constexpr std::uint64_t published_version = 1;
 
-enum class Topic : std::uint8_t { start, pattern, events, end };
+enum class Topic : std::uint8_t { start, pattern, events, end, values, average, series_average, image, g2 };
 
-/// Part 0 of a message: "start/", or for a pattern "pattern/INTEGRATION/".
+/// Part 0 of a message: "start/", or for what an integration gives "pattern/INTEGRATION/".
 std::string topic_text(Topic topic, std::string_view integration = {});
 
 /// Empty for a topic that this version does not know.
@@ -44,9 +44,10 @@ struct PublishedHeader {
   std::vector<double> time, monitor;
   Named<std::vector<double>> values;
 
-  // pattern:
+  // pattern and averages:
   std::string unit;
   std::optional<double> wavelength;  ///< In metres.
+  std::vector<bool> bad_monitor;     ///< For each frame of a pattern.
 
   // events:
   Shape shape;
@@ -61,7 +62,7 @@ struct PublishedHeader {
 
   // end:
   std::string reason, first_error;
-  std::uint64_t length = 0;
+  std::uint64_t length = 0, bad_monitors = 0;
   Named<std::uint64_t> totals;
 };
 

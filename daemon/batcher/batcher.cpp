@@ -55,7 +55,8 @@ void Batcher::add(const Job& job, const Batch::Member& member, std::size_t bytes
     fill(place);
     index_encoded(job.format, place, encoded);
     encoded.bytes = bytes;
-    if (!std::isnan(frame.monitor)) encoded.monitor = static_cast<float>(frame.monitor);
+    if (member.needs_monitor || !std::isnan(frame.monitor))
+      encoded.monitor = static_cast<float>(frame.monitor);
   } catch (const std::exception& error) {
     frame.error = error.what();
     encoded.blocks.clear();

@@ -7,34 +7,22 @@
 
 namespace scatterd {
 
-std::vector<std::uint32_t> usable_bits(const std::vector<std::uint8_t>& mask) {
-  std::vector<std::uint32_t> bits(divide_up(mask.size(), 32));
-  for (std::size_t i = 0; i < mask.size(); ++i) bits[i / 32] |= std::uint32_t{mask[i] == 0} << i % 32;
-  return bits;
-}
-
 std::span<const std::uint32_t> Compactor::compact(const DenseFrames& frames, const Validity& validity,
-                                                  const EventsConfig& config, const Buffer& usable) {
+                                                  const EventsConfig& config, const Buffer& usable,
+                                                  const PeakCuts* peaks) {
   const Device& device = queue_.device();
   constexpr std::size_t word = sizeof(std::uint32_t);
-  words_ = to_u32(divide_up(frames.shape.pixels(), 32));
-  tiles_ = to_u32(divide_up(words_, std::size_t{device.tuning().event_lanes} * device.tuning().event_words));
-  const std::size_t room = std::bit_ceil(frames.count);
   const std::size_t offsets = frames.count + 1;
-  marks_.reserve(device, room * words_ * word);
-  tile_events_.reserve(device, room * tiles_ * word);
   host_offsets_.reserve(device, std::bit_ceil(offsets * word | 4096));
   offsets_.reserve(device, host_offsets_.bytes());
   pixels_.reserve(device, window_ * word);
   counts_.reserve(device, window_ * word);
 
-  const PixelRule rule = rule_for(validity, frames.dtype, config.threshold);
-  const bool has_dummy = frames.dtype == Dtype::float32 ? validity.dummy.has_value() : rule.dummies > 0;
   const auto most =
       static_cast<cl_uint>(config.max_fill.value_or(1) * static_cast<double>(frames.shape.pixels()));
-  queue_.run("event_marks", {tiles_, frames.count}, frames.pixels, frames.stride, frames.type_code(), rule,
-             cl_uint{has_dummy}, usable, words_, marks_, tile_events_);
-  queue_.run("event_scan", {1, frames.count}, frames.table, tile_events_, tiles_);
+  marks_.set(queue_, frames, validity, config.threshold, usable);
+  if (peaks != nullptr) marks_.keep_peaks(queue_, frames, validity, *peaks);
+  queue_.run("event_scan", {1, frames.count}, frames.table, marks_.tile_events, marks_.tiles);
   queue_.run("event_offsets", {}, frames.table, frames.count, most, offsets_);
   scatter(frames, 0, frames.count, 0);  // as a rule the whole list, before the host knows its length
   queue_.download("download_offsets", offsets_, 0, offsets * word, host_offsets_.data());
@@ -42,8 +30,9 @@ std::span<const std::uint32_t> Compactor::compact(const DenseFrames& frames, con
 }
 
 void Compactor::scatter(const DenseFrames& frames, std::size_t first, std::size_t last, std::uint32_t start) {
-  queue_.run("event_scatter", {tiles_, last - first}, frames.pixels, frames.stride, frames.type_code(),
-             to_u32(first), marks_, words_, tile_events_, offsets_, start, window_, pixels_, counts_);
+  queue_.run("event_scatter", {marks_.tiles, last - first}, frames.pixels, frames.stride, frames.type_code(),
+             to_u32(first), marks_.bits, marks_.words, marks_.tile_events, offsets_, start, window_, pixels_,
+             counts_);
   holds_first_window_ = start == 0;
 }
 

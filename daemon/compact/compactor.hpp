@@ -1,14 +1,9 @@
 #pragma once
 
+#include "daemon/compact/marks.hpp"
 #include "daemon/config/config.hpp"
-#include "daemon/correct/rule.hpp"
-#include "daemon/decode/table.hpp"
-#include "daemon/opencl/queue.hpp"
 
 namespace scatterd {
-
-/// A bit for each pixel that is 0 in `mask`.
-std::vector<std::uint32_t> usable_bits(const std::vector<std::uint8_t>& mask);
 
 /// Turns a batch into one list of events, which leaves the device in windows of a fixed size.
 class Compactor {
@@ -20,7 +15,8 @@ class Compactor {
   /// Queues the work. After the queue's next `wait` the span says where each frame's events start in the
   /// list, and where the last frame's end. Faulty frames and those past `max_fill` have none.
   std::span<const std::uint32_t> compact(const DenseFrames& frames, const Validity& validity,
-                                         const EventsConfig& config, const Buffer& usable);
+                                         const EventsConfig& config, const Buffer& usable,
+                                         const PeakCuts* peaks = nullptr);
 
   /// Queues the download of the events of the frames from `first` up to `last`, however many they are.
   void download(const DenseFrames& frames, std::size_t first, std::size_t last, std::uint32_t* pixels,
@@ -31,9 +27,9 @@ class Compactor {
 
   Queue& queue_;
   std::uint32_t window_;
-  std::uint32_t words_ = 0, tiles_ = 0;  ///< In each frame.
+  Marks marks_;
   bool holds_first_window_ = false;
-  Buffer marks_, tile_events_, offsets_, pixels_, counts_;
+  Buffer offsets_, pixels_, counts_;
   Pinned host_offsets_;
 };
 

@@ -1,198 +1,30 @@
-// Moves a checked document into Config. A new key needs an entry in config/config.schema.json, a field in
-// config.hpp, a line here and a row in docs/config.md.
 #include "daemon/config/config.hpp"
 
-#include "daemon/base/embedded.hpp"
-#include "daemon/base/files.hpp"
-#include "daemon/config/address.hpp"
-#include "daemon/config/document.hpp"
-#include "daemon/config/rules.hpp"
-#include "proto/error.hpp"
+#include <algorithm>
 
 namespace scatterd {
 
-NLOHMANN_JSON_SERIALIZE_ENUM(DeviceType, {{DeviceType::automatic, "auto"},
-                                          {DeviceType::gpu, "gpu"},
-                                          {DeviceType::cpu, "cpu"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(Protocol, {{Protocol::native, "native"},
-                                        {Protocol::stream_v2, "stream_v2"},
-                                        {Protocol::stream_v1, "stream_v1"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(Split, {{Split::no, "no"}, {Split::bbox, "bbox"}, {Split::full, "full"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(ErrorModel, {{ErrorModel::none, "none"}, {ErrorModel::poisson, "poisson"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(MatrixLayout, {{MatrixLayout::automatic, "auto"},
-                                            {MatrixLayout::csr, "csr"},
-                                            {MatrixLayout::lut, "lut"}})
-
-namespace {
-
-/// An object of a document that conforms to the schema. An absent key leaves its field as it is.
-struct Section {
-  const Document& object;
-  std::string place;  ///< Empty, or ends with a dot.
-  const std::filesystem::path& folder;
-
-  bool has(const char* key) const { return object.contains(key); }
-
-  template <class T>
-  void value(const char* key, T& field) const {
-    if (has(key)) field = object[key].get<T>();
+std::vector<std::string> Config::value_names() const {
+  std::vector<std::string> names = values;
+  for (const ScalarConfig& scalar : scalars) names.push_back(scalar.name);
+  for (const IntegrationConfig& integration : integrations) {
+    for (const WindowConfig& window : integration.windows) names.push_back(window.name);
   }
-
-  template <class T>
-  void value(const char* key, std::optional<T>& field) const {
-    if (has(key)) field = object[key].get<T>();
-  }
-
-  std::string text(const char* key) const { return object.value(key, std::string()); }
-
-  template <class Path>
-  void path(const char* key, Path& field) const {
-    if (!text(key).empty()) field = folder / text(key);
-  }
-
-  template <class T>
-  void section(const char* key, T& field) const {
-    if (has(key)) read(Section{object[key], place + key + ".", folder}, field);
-  }
-
-  template <class T>
-  void section(const char* key, std::optional<T>& field) const {
-    if (has(key)) section(key, field.emplace(T{}));
-  }
-
-  template <class T>
-  void sections(const char* key, std::vector<T>& list) const {
-    for (const Document& item : object.value(key, Document::array())) {
-      const Section next{item, fmt::format("{}{}[{}].", place, key, list.size()), folder};
-      read(next, list.emplace_back());
-    }
-  }
-};
-
-void read(const Section& in, DeviceConfig& device) {
-  in.value("type", device.type);
-  in.value("name", device.name);
-  in.value("platform", device.platform);
-  in.value("index", device.index);
-  in.value("timeout_s", device.timeout_s);
+  if (xpcs) names.emplace_back("fill_factor");
+  return names;
 }
 
-void read(const Section& in, InputConfig& input) {
-  in.value("protocol", input.protocol);
-  in.value("channel", input.channel);
-  const bool bind = in.has("bind");
-  if (bind == in.has("connect")) throw InputError("give exactly one of {0}connect and {0}bind", in.place);
-  const char* key = bind ? "bind" : "connect";
-  input.endpoint = parse_endpoint(in.text(key), bind, in.place + key);
+bool Config::needs_geometry() const {
+  return std::ranges::any_of(integrations, &IntegrationConfig::needs_geometry) || (xpcs && xpcs->rings) ||
+         corrections.polarization || corrections.absolute_solid_angle;
 }
 
-void read(const Section& in, CorrectionsConfig& corrections) {
-  in.path("mask", corrections.mask);
-  in.path("dark", corrections.dark);
-  in.path("flat", corrections.flat);
-  in.value("solid_angle", corrections.solid_angle);
-  in.value("polarization", corrections.polarization);
-  in.value("dummy", corrections.dummy);
-  in.value("delta_dummy", corrections.delta_dummy);
-  in.value("invalid_markers", corrections.invalid_markers);
-  in.value("detector_flat", corrections.detector_flat);
+bool Config::has_late_monitor() const {
+  return late_values && std::ranges::count(late_values->names, "monitor") > 0;
 }
 
-void read(const Section& in, IntegrationConfig& integration) {
-  Binning& binning = integration.binning;
-  in.value("name", integration.name);
-  in.value("errors", integration.errors);
-  in.value("empty", integration.empty);
-  in.value("layout", integration.layout);
-  in.value("poisson_floor", integration.poisson_floor);
-  in.value("bins", binning.bins);
-  in.value("split", binning.split);
-  in.value("radial_range", binning.radial_range);
-  in.value("azimuth_range", binning.azimuth_range);
-  in.value("azimuth_bins", binning.azimuth_bins);
-  try {
-    if (in.has("unit")) binning.unit = canonical_unit(in.text("unit"));
-  } catch (const InputError& error) {
-    throw InputError("{}unit: {}", in.place, error.what());
-  }
-}
-
-void read(const Section& in, EventsConfig& events) {
-  in.value("threshold", events.threshold);
-  in.value("max_fill", events.max_fill);
-}
-
-void read(const Section& in, BatchConfig& batch) {
-  in.value("frames", batch.frames);
-  in.value("timeout_ms", batch.timeout_ms);
-  in.value("in_flight", batch.in_flight);
-}
-
-void read(const Section& in, SeriesConfig& series) {
-  in.value("grace_s", series.grace_s);
-  in.value("silence_s", series.silence_s);
-}
-
-void read(const Section& in, LimitsConfig& limits) {
-  in.value("id_jump", limits.id_jump);
-  in.value("memory_mb", limits.memory_mb);
-  in.value("message_mb", limits.message_mb);
-  in.value("pixels", limits.pixels);
-  in.value("open_series", limits.open_series);
-  in.value("matrix_entries", limits.matrix_entries);
-}
-
-void read(const Section& in, PublishConfig& publish) {
-  publish.bind = parse_endpoint(in.text("bind"), true, in.place + "bind").address;
-}
-
-void read(const Section& in, WriteConfig& write) {
-  in.path("directory", write.directory);
-  in.value("frames", write.frames);
-}
-
-void read(const Section& in, StatsConfig& stats) {
-  if (in.has("listen")) stats = parse_listen_address(in.text("listen"), in.place + "listen");
-}
-
-void read(const Section& in, Config& config) {
-  in.value("name", config.name);
-  in.section("device", config.device);
-  in.sections("inputs", config.inputs);
-  in.path("geometry", config.geometry);
-  in.section("corrections", config.corrections);
-  in.sections("integrations", config.integrations);
-  in.section("events", config.events);
-  in.value("values", config.values);
-  in.section("batch", config.batch);
-  in.section("series", config.series);
-  in.section("limits", config.limits);
-  in.section("publish", config.publish);
-  in.section("write", config.write);
-  in.section("stats", config.stats);
-}
-
-}  // namespace
-
-Config parse_config(std::string_view text, const std::filesystem::path& folder) {
-  static const Document schema = Document::parse(embedded("config/config.schema.json"));
-  const Document document = conform(parse_document(text), schema);
-  const std::filesystem::path absolute =
-      folder.is_absolute() ? folder : std::filesystem::current_path() / folder;
-  Config config;
-  read(Section{document, "", absolute}, config);
-  check_rules(config);
-  config.json = document.dump(2);
-  return config;
-}
-
-Config read_config(const std::filesystem::path& path) {
-  const std::string text = read_text_file(path);
-  try {
-    return parse_config(text, path.parent_path());
-  } catch (const InputError& error) {
-    throw InputError("{}: {}", path.string(), error.what());
-  }
+Dtype Config::dtype_after(Dtype sent) const {
+  return photon_counting ? Dtype::uint32 : operations.empty() ? sent : Dtype::float32;
 }
 
 }  // namespace scatterd

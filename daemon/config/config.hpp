@@ -27,14 +27,17 @@ struct Endpoint {
 };
 
 struct InputConfig {
-  Protocol protocol = Protocol::native;  ///< The same for all inputs, as is `channel`.
+  Protocol protocol =
+      Protocol::native;  ///< Native, or one detector protocol with one `channel` for all others.
   Endpoint endpoint;
   std::string channel;
 };
 
 struct CorrectionsConfig {
-  std::string mask, dark, flat;  ///< Locations for `read_image`, or empty.
+  std::string mask, dark, flat, absorption, variance;  ///< Locations for `read_image`, or empty.
   bool solid_angle = true;
+  bool absolute_solid_angle = false;
+  bool monitor = false;  ///< Every frame must have one.
   std::optional<double> polarization;
   std::optional<double> dummy;
   double delta_dummy = 0;
@@ -42,10 +45,41 @@ struct CorrectionsConfig {
   bool detector_flat = false;   ///< Apply a flat field that the detector sent and has not applied.
 };
 
-enum class ErrorModel : std::uint8_t { none, poisson };
+/// The kernels know these numbers.
+enum class ErrorModel : std::uint8_t { none, poisson, azimuthal, hybrid, variance };
 
-/// How the matrix lies on the device.
-enum class MatrixLayout : std::uint8_t { automatic, csr, lut };
+/// How the matrix lies on the device; `rows` is for statistics, and no choice of the config's.
+enum class MatrixLayout : std::uint8_t { automatic, csr, lut, rows };
+
+struct SigmaClipConfig {
+  double threshold = 5;
+  std::uint32_t cycles = 5;
+  bool chauvenet = true;
+};
+
+struct MedianConfig {
+  std::array<double, 2> quantiles{0.5, 0.5};
+};
+
+/// The area under a curve between two radial positions.
+struct WindowConfig {
+  std::string name;
+  std::array<double, 2> range{};
+  bool subtract_baseline = false;
+};
+
+/// What a sink takes of an integration.
+struct OutputConfig {
+  std::vector<std::string> arrays;  ///< Empty for the usual ones.
+  std::uint64_t every = 1;          ///< The frames whose id is a multiple of this; 0 for none.
+
+  bool takes(std::uint64_t id) const { return every > 0 && id % every == 0; }
+};
+
+struct AverageConfig {
+  std::uint64_t frames = 0;  ///< In a group; 0 for no groups.
+  bool series = true;
+};
 
 struct IntegrationConfig {
   std::string name;
@@ -54,11 +88,73 @@ struct IntegrationConfig {
   double empty = 0;  ///< Intensity and sigma of a bin with no valid pixel.
   MatrixLayout layout = MatrixLayout::automatic;
   bool poisson_floor = true;  ///< A pixel's variance is at least 1, as in pyFAI.
+  std::string regions;        ///< An image of labels, or
+  std::string matrix;         ///< an .npz file, in place of the geometry's bins.
+  std::optional<SigmaClipConfig> sigma_clip;
+  std::optional<MedianConfig> median;
+  std::vector<WindowConfig> windows;
+  std::optional<AverageConfig> average;
+  OutputConfig write, publish;
+
+  bool needs_geometry() const { return regions.empty() && matrix.empty(); }
+};
+
+/// Only pixels that stand out from the background of their bin are events.
+struct PeaksConfig {
+  std::string integration;
+  double sigmas = 3;
 };
 
 struct EventsConfig {
   double threshold = 1;  ///< Above 0.
   std::optional<double> max_fill;
+  std::optional<PeaksConfig> peaks;
+};
+
+/// A name that expressions can use: an image, or else a constant.
+struct OperandConfig {
+  std::string name, image;
+  double value = 0;
+};
+
+/// An expression, or else a user's kernel.
+struct OperationConfig {
+  std::string expression;
+  std::filesystem::path file;
+  std::string kernel = "operate";
+};
+
+/// The kernels know these numbers.
+enum class Statistic : std::uint8_t { sum, min, max, mean };
+
+struct ScalarConfig {
+  std::string name, expression = "x";
+  Statistic statistic = Statistic::sum;
+};
+
+struct PhotonsConfig {
+  std::string dark;
+  double adu_per_photon = 1;
+  std::optional<double> threshold;  ///< Half a photon if absent.
+};
+
+struct ImagesConfig {
+  std::uint64_t every = 1;  ///< 0 only with `sum`, for the whole series.
+  bool sum = false, write = true, publish = true;
+};
+
+struct LateValuesConfig {
+  std::vector<std::string> names;
+  double timeout_s = 5;
+};
+
+struct XpcsConfig {
+  std::string regions;
+  std::optional<Binning> rings;  ///< In place of `regions`.
+  std::uint32_t levels = 16;
+  std::uint32_t window = 128;
+  std::optional<double> frame_time;
+  double publish_s = 1;
 };
 
 struct BatchConfig {
@@ -104,6 +200,13 @@ struct Config {
   std::vector<IntegrationConfig> integrations;
   std::optional<EventsConfig> events;
   std::vector<std::string> values;
+  std::optional<LateValuesConfig> late_values;
+  std::vector<OperandConfig> operands;
+  std::vector<OperationConfig> operations;
+  std::vector<ScalarConfig> scalars;
+  std::optional<PhotonsConfig> photon_counting;
+  std::optional<ImagesConfig> images;
+  std::optional<XpcsConfig> xpcs;
   BatchConfig batch;
   SeriesConfig series;
   LimitsConfig limits;
@@ -112,6 +215,15 @@ struct Config {
   std::optional<StatsConfig> stats;
 
   std::string json = "{}";  ///< What was read, as plain JSON, for the record in result files.
+
+  /// A frame's values: those that senders give, then the scalars, the windows, and with `xpcs` the fill
+  /// factor.
+  std::vector<std::string> value_names() const;
+  bool needs_geometry() const;
+  bool has_late_monitor() const;
+
+  /// The type of frames after the operations and the photon counting.
+  Dtype dtype_after(Dtype sent) const;
 };
 
 /// Reads and validates a config without opening the files that it names. Throws InputError.

@@ -186,7 +186,8 @@ Document conform_text(const Document& value, const Document& schema, const std::
     if (found == choices.end()) refuse(value, place, fmt::format("one of {}", fmt::join(choices, ", ")));
     return *found;
   }
-  if (std::ranges::any_of(text, [](unsigned char c) { return c < ' ' || c == 0x7F; })) {
+  const bool has_lines = schema.value("format", "") == "expression";
+  if (!has_lines && std::ranges::any_of(text, [](unsigned char c) { return c < ' ' || c == 0x7F; })) {
     refuse(value, place, "free of control characters (a backslash starts an escape)");
   }
   if (text.size() < schema.value("minLength", std::size_t{0}))

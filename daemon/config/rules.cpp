@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "daemon/config/expression.hpp"
 #include "proto/error.hpp"
 #include "proto/text.hpp"
 
@@ -32,13 +33,18 @@ class Names {
   std::set<std::string> reserved_, taken_;
 };
 
+bool is_detector(const InputConfig& input) {
+  return input.protocol != Protocol::native;
+}
+
 void check_inputs(const std::vector<InputConfig>& inputs) {
+  const auto first = std::ranges::find_if(inputs, is_detector);
   std::set<std::string> addresses;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const InputConfig& input = inputs[i];
-    if (input.protocol != inputs[0].protocol || input.channel != inputs[0].channel) {
-      throw InputError("inputs[{}].{} differs from that of inputs[0]; inputs are links of one stream", i,
-                       input.protocol != inputs[0].protocol ? "protocol" : "channel");
+    if (is_detector(input) && (input.protocol != first->protocol || input.channel != first->channel)) {
+      throw InputError("inputs[{}].{} differs from that of inputs[{}]; inputs are links of one stream", i,
+                       input.protocol != first->protocol ? "protocol" : "channel", first - inputs.begin());
     }
     if (!input.channel.empty() && input.protocol != Protocol::stream_v2) {
       throw InputError("inputs[{}].channel is only for the protocol stream_v2", i);
@@ -67,29 +73,107 @@ void check_binning(const Binning& binning, const std::string& place) {
   }
 }
 
-void check_integrations(const Config& config) {
-  Names names({"data", "definition", "end_time", "events", "instrument", "ledger", "meta", "process",
-               "sample", "start_time", "title", "values", "xpcs"});
+void check_statistics(const IntegrationConfig& integration, const Config& config, const std::string& place) {
+  if (integration.errors == ErrorModel::variance && config.corrections.variance.empty()) {
+    throw InputError("{}.errors is variance, which needs corrections.variance", place);
+  }
+  if (integration.sigma_clip && integration.errors == ErrorModel::none) {
+    throw InputError("{}.sigma_clip needs an error model other than none", place);
+  }
+  if (const auto& clip = integration.sigma_clip; clip && clip->threshold == 0 && !clip->chauvenet) {
+    throw InputError("{}.sigma_clip needs a threshold above 0, or chauvenet", place);
+  }
+  if (const auto& median = integration.median; median && median->quantiles[0] > median->quantiles[1]) {
+    throw InputError("{}.median.quantiles must go from low to high", place);
+  }
+}
+
+void check_integrations(const Config& config, Names& values) {
+  Names names({"data", "definition", "end_time", "events", "images", "instrument", "ledger", "meta",
+               "process", "sample", "start_time", "title", "values", "xpcs"});
   for (std::size_t i = 0; i < config.integrations.size(); ++i) {
+    const IntegrationConfig& integration = config.integrations[i];
     const std::string place = fmt::format("integrations[{}]", i);
-    names.add(config.integrations[i].name, place + ".name");
-    check_binning(config.integrations[i].binning, place);
+    names.add(integration.name, place + ".name");
+    check_binning(integration.binning, place);
+    check_statistics(integration, config, place);
+    for (std::size_t w = 0; w < integration.windows.size(); ++w) {
+      const WindowConfig& window = integration.windows[w];
+      values.add(window.name, fmt::format("{}.windows[{}].name", place, w));
+      if (integration.binning.azimuth_bins > 0)
+        throw InputError("{}.windows are for a curve, not a cake", place);
+      if (window.range[0] >= window.range[1])
+        throw InputError("{}.windows[{}].range must go from low to high", place, w);
+    }
   }
-  const bool native = !config.inputs.empty() && config.inputs[0].protocol == Protocol::native;
-  if (!config.integrations.empty() && !config.geometry && native) {
-    throw InputError("integrations need \"geometry\", a PONI file: the native protocol carries none");
+  if (config.needs_geometry() && !config.geometry && !config.inputs.empty() &&
+      std::ranges::none_of(config.inputs, is_detector)) {
+    throw InputError(
+        "integrations, rings and geometric corrections need \"geometry\", a PONI file: the native protocol "
+        "carries none");
   }
+}
+
+void check_expressions(const Config& config, Names& values) {
+  for (std::size_t i = 0; i < config.operands.size(); ++i) {
+    const std::string& name = config.operands[i].name;
+    if (!is_free_name(name) || std::ranges::count(config.operands, name, &OperandConfig::name) > 1) {
+      throw InputError(
+          "operands[{}].name cannot be {}: it must be a word that means nothing else in an expression", i,
+          quoted_text(name));
+    }
+  }
+  const auto check = [&](const std::string& text, std::string_view list, std::size_t index) {
+    try {
+      translate_expression(text, config.operands);
+    } catch (const InputError& error) {
+      throw InputError("{}[{}].expression, {}", list, index, error.what());
+    }
+  };
+  for (std::size_t i = 0; i < config.operations.size(); ++i) {
+    if (config.operations[i].file.empty()) check(config.operations[i].expression, "operations", i);
+  }
+  for (std::size_t i = 0; i < config.scalars.size(); ++i) {
+    values.add(config.scalars[i].name, fmt::format("scalars[{}].name", i));
+    check(config.scalars[i].expression, "scalars", i);
+  }
+}
+
+void check_references(const Config& config) {
+  if (config.events && config.events->peaks) {
+    const std::string& name = config.events->peaks->integration;
+    const auto found = std::ranges::find(config.integrations, name, &IntegrationConfig::name);
+    if (found == config.integrations.end() || !found->sigma_clip) {
+      throw InputError("events.peaks.integration must name an integration with sigma_clip, not {}",
+                       quoted_text(name));
+    }
+    if (config.xpcs) throw InputError("events.peaks cannot go with xpcs, which correlates all counts");
+  }
+  for (const std::string& name : config.late_values.value_or(LateValuesConfig()).names) {
+    if (name == "monitor" || std::ranges::count(config.values, name) > 0) continue;
+    throw InputError("late_values.names has {}, which is neither monitor nor in \"values\"",
+                     quoted_text(name));
+  }
+  if (config.images && config.images->every == 0 && !config.images->sum) {
+    throw InputError("images.every can be 0, the whole series, only with images.sum");
+  }
+  if (config.corrections.absolute_solid_angle && !config.corrections.solid_angle) {
+    throw InputError("corrections.absolute_solid_angle needs corrections.solid_angle");
+  }
+  if (config.xpcs && config.xpcs->rings) check_binning(*config.xpcs->rings, "xpcs.rings");
 }
 
 }  // namespace
 
 void check_rules(const Config& config) {
   check_inputs(config.inputs);
-  check_integrations(config);
-  Names values({"monitor", "time"});
+  Names values({"fill_factor", "monitor", "time"});
   for (std::size_t i = 0; i < config.values.size(); ++i) {
     values.add(config.values[i], fmt::format("values[{}]", i));
   }
+  check_integrations(config, values);
+  check_expressions(config, values);
+  check_references(config);
   if (config.corrections.delta_dummy > 0 && !config.corrections.dummy) {
     throw InputError("corrections.delta_dummy needs corrections.dummy");
   }
@@ -99,8 +183,8 @@ void check_rules(const Config& config) {
   if (std::ranges::any_of(config.inputs, takes_publisher_address)) {
     throw InputError("publish.bind is the address of an input");
   }
-  if (config.integrations.empty() && !config.events) {
-    throw InputError("there is nothing to compute: give \"integrations\", \"events\" or both");
+  if (config.integrations.empty() && !config.events && !config.images && config.scalars.empty()) {
+    throw InputError("there is nothing to compute: give integrations, events, images or scalars");
   }
 }
 

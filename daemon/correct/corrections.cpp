@@ -25,12 +25,17 @@ std::vector<std::uint8_t> combined_mask(const Setup& setup, Shape shape) {
 }
 
 std::vector<float> normalization_of(const Setup& setup, Shape shape) {
-  std::vector<float> factors = geometric_normalization(setup.geometry.value(), shape, setup.geometric);
+  std::vector<float> factors = setup.geometry
+                                   ? geometric_normalization(*setup.geometry, shape, setup.geometric)
+                                   : std::vector<float>(shape.pixels(), 1);
   const auto dummy = static_cast<float>(setup.validity.dummy.value_or(no_value));
   const auto delta = static_cast<float>(setup.validity.delta_dummy);
   apply(setup, "flat", factors,
         [&](float& factor, float flat) { factor *= std::abs(flat - dummy) <= delta ? 0 : flat; });
   apply(setup, "detector_flat", factors, [](float& factor, float flat) { factor *= flat; });
+  apply(setup, "absorption", factors, [](float& factor, float absorption) { factor *= absorption; });
+  apply(setup, "variance", factors,
+        [](float& factor, float variance) { factor = variance >= 0 ? factor : 0; });
   apply(setup, "dark", factors, [](float& factor, float dark) { factor = std::isfinite(dark) ? factor : 0; });
   for (float& factor : factors) factor = std::isfinite(factor) ? factor : 0;
   return factors;

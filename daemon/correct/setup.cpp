@@ -12,12 +12,6 @@
 namespace scatterd {
 namespace {
 
-std::map<std::string, std::string> locations_of(const CorrectionsConfig& config) {
-  std::map<std::string, std::string> all{{"mask", config.mask}, {"dark", config.dark}, {"flat", config.flat}};
-  std::erase_if(all, [](const auto& role) { return role.second.empty(); });
-  return all;
-}
-
 void add_image(Setup& setup, const std::string& role, std::string origin, Image image) {
   setup.check_shape(image.shape, origin);
   const std::uint64_t checksum = Hash().add(image.shape.rows).add(image.values).value();
@@ -36,6 +30,22 @@ bool is_same_field(const std::vector<float>& flat, const std::vector<float>& fac
 }
 
 }  // namespace
+
+std::map<std::string, std::string> image_locations(const Config& config) {
+  const CorrectionsConfig& given = config.corrections;
+  std::map<std::string, std::string> all{{"mask", given.mask},
+                                         {"dark", given.dark},
+                                         {"flat", given.flat},
+                                         {"absorption", given.absorption},
+                                         {"variance", given.variance}};
+  if (config.photon_counting) all["photon_dark"] = config.photon_counting->dark;
+  if (config.xpcs) all["xpcs_regions"] = config.xpcs->regions;
+  for (const IntegrationConfig& integration : config.integrations)
+    all["regions:" + integration.name] = integration.regions;
+  for (const OperandConfig& operand : config.operands) all["operand:" + operand.name] = operand.image;
+  std::erase_if(all, [](const auto& role) { return role.second.empty(); });
+  return all;
+}
 
 const CorrectionImage* Setup::image(const std::string& role) const {
   const auto found = images.find(role);
@@ -69,6 +79,7 @@ std::uint64_t Setup::checksum() const {
       .add(geometric.polarization.value_or(no_value));
   hash.add(validity.dummy.value_or(no_value)).add(validity.delta_dummy);
   for (const auto& [role, image] : images) hash.add(role).add(image->checksum);
+  for (const auto& [name, matrix] : matrices) hash.add(matrix->checksum);
   return hash.value();
 }
 
@@ -82,7 +93,8 @@ std::uint64_t SetupSource::stamp() const {
   if (config_.geometry) files.push_back(*config_.geometry);
   if (from_files_.geometry)
     files.insert(files.end(), from_files_.geometry->files.begin(), from_files_.geometry->files.end());
-  for (const auto& [role, location] : locations_of(config_.corrections)) files.push_back(file_of(location));
+  for (const auto& [role, location] : image_locations(config_)) files.push_back(file_of(location));
+  for (const IntegrationConfig& integration : config_.integrations) files.emplace_back(integration.matrix);
   Hash hash;
   for (const std::filesystem::path& file : files) {
     struct stat status {};
@@ -97,11 +109,16 @@ void SetupSource::read_files() {
   stamp_ = stamp();
   const CorrectionsConfig& corrections = config_.corrections;
   Setup setup;
-  setup.geometric = {corrections.solid_angle, corrections.polarization};
+  setup.geometric = {corrections.solid_angle, corrections.polarization, corrections.absolute_solid_angle};
   setup.validity = {corrections.invalid_markers, std::nullopt, corrections.dummy, corrections.delta_dummy};
   if (config_.geometry) setup.geometry = read_poni(*config_.geometry);
-  for (const auto& [role, location] : locations_of(corrections)) {
+  for (const auto& [role, location] : image_locations(config_)) {
     add_image(setup, role, fmt::format("the {} {}", role, location), read_image(location));
+  }
+  for (const IntegrationConfig& integration : config_.integrations) {
+    if (integration.matrix.empty()) continue;
+    setup.matrices[integration.name] =
+        std::make_shared<GivenMatrix>(read_matrix(integration.matrix, config_.limits.matrix_entries));
   }
   from_files_ = std::move(setup);
 }
@@ -118,14 +135,14 @@ Setup SetupSource::for_series(const DetectorInfo* detector) {
   }
   Setup setup = from_files_;
   if (detector != nullptr) add_detector(setup, *detector);
-  if (!setup.geometry && !config_.integrations.empty()) {
+  if (!setup.geometry && config_.needs_geometry()) {
     throw InputError("there is no geometry: the config names none, and no start message gave one");
   }
   return setup;
 }
 
 void SetupSource::add_detector(Setup& setup, const DetectorInfo& detector) const {
-  if (!setup.geometry && !config_.integrations.empty()) setup.geometry = geometry_of(detector);
+  if (!setup.geometry && config_.needs_geometry()) setup.geometry = geometry_of(detector);
   setup.validity.saturation = detector.saturation;
   if (!detector.shape) return;
   if (!detector.mask.empty()) {

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "daemon/config/config.hpp"
+#include "daemon/correct/given_matrix.hpp"
 #include "daemon/correct/rule.hpp"
 #include "daemon/geometry/geometry.hpp"
 #include "daemon/images/image.hpp"
@@ -22,7 +23,10 @@ struct Setup {
   GeometricCorrections geometric;
   Validity validity;
   /// By role: "mask", "dark", "flat", "detector_mask", "detector_flat". Pixels are divided by the flats.
+  /// Also "absorption", "variance", "photon_dark", "xpcs_regions", "regions:INTEGRATION" and "operand:NAME".
   std::map<std::string, std::shared_ptr<const CorrectionImage>> images;
+
+  std::map<std::string, std::shared_ptr<const GivenMatrix>> matrices;  ///< By the integration's name.
 
   const CorrectionImage* image(const std::string& role) const;
 
@@ -34,6 +38,9 @@ struct Setup {
 
   std::uint64_t checksum() const;  ///< Of the content, not of file names or times.
 };
+
+/// Every image file that a config names, by its role.
+std::map<std::string, std::string> image_locations(const Config& config);
 
 /// Reads the files that a config names, and reads them again when they change. For one thread at a time.
 class SetupSource {

@@ -19,8 +19,6 @@ class Decoder {
   const DenseFrames& decode(const FrameFormat& format, const std::uint8_t* slot,
                             std::span<const EncodedFrame> frames);
 
-  const DenseFrames& frames() const { return dense_; }
-
   /// Queues the download of the frames' entries, which are valid after the queue's next `wait`.
   std::span<const FrameEntry> download_table();
 

@@ -9,6 +9,7 @@
 #include "daemon/base/log.hpp"
 #include "daemon/base/parallel.hpp"
 #include "daemon/batcher/batcher.hpp"
+#include "daemon/derive/deriver.hpp"
 #include "daemon/ledger/ledger.hpp"
 #include "daemon/pipeline/pipeline.hpp"
 #include "daemon/pipeline/planner.hpp"
@@ -55,6 +56,8 @@ struct Engine::Parts {
 
   void prepare();
   void start(const StartMessage& message, std::size_t input);
+  void submit(const std::string& series, const Frame& frame, bool has_monitor, std::size_t bytes,
+              const Fill& fill, std::size_t input);
   void deliver(const Batch& batch, Piece piece);
 
   const Config config;
@@ -67,6 +70,7 @@ struct Engine::Parts {
   Pipeline pipeline;
   Batcher batcher;
   Copier copier{device->info().is_cpu() ? 0 : std::min<std::size_t>(3, usable_cores() / 4)};
+  Outbox derived;  ///< For the sinks, if a deriver stands between the ledger and them.
   Outbox outbox;
   Ledger ledger;
   std::optional<Shape> shape;
@@ -77,7 +81,7 @@ struct Engine::Parts {
 /// Makes the plan now if the config says enough, so that a fault shows at the start and no frame waits for
 /// it.
 void Engine::Parts::prepare() {
-  if (!config.geometry && !config.integrations.empty()) return;
+  if (!config.geometry && config.needs_geometry()) return;
   Recipe recipe;
   shape = planner.shape_for(recipe);
   if (shape) pipeline.reserve(planner.job_for(recipe, {*shape, Dtype::int32, Encoding::byte_offset}));
@@ -98,6 +102,36 @@ void Engine::Parts::start(const StartMessage& message, std::size_t input) {
   }
 }
 
+/// `has_monitor`: this frame, or another of its message.
+void Engine::Parts::submit(const std::string& series, const Frame& frame, bool has_monitor, std::size_t bytes,
+                           const Fill& fill, std::size_t input) {
+  outbox.wait_for_room();
+  bytes_received += bytes;
+  const std::optional<Ledger::Admission> admission = ledger.admit(series, frame.id, input);
+  if (!admission) return;
+  if (has_monitor) admission->recipe->has_monitor = true;
+  const bool needs_monitor =
+      !config.has_late_monitor() && (config.corrections.monitor || admission->recipe->has_monitor);
+  Batch::Member member{admission->series, frame, needs_monitor};
+  member.frame.data = {};
+  if (std::isnan(frame.time)) member.frame.time = unix_time();
+  FrameState state = FrameState::corrupt;
+  try {
+    if (frame.error.empty()) {
+      check_encoded_size(frame.format, bytes);
+      batcher.add(planner.job_for(*admission->recipe, frame.format), member, bytes, fill);
+      if (admission->ending) batcher.hurry();
+      return;
+    }
+  } catch (const InputError& error) {
+    member.frame.error = error.what();
+  } catch (const std::exception& error) {  // no fault of the frame's: there is no memory for its plan, say
+    member.frame.error = error.what();
+    state = FrameState::shed;
+  }
+  ledger.settle(admission->series, {.frames = {{.frame = std::move(member.frame), .state = state}}});
+}
+
 /// Hands each run of one series' frames to the ledger.
 void Engine::Parts::deliver(const Batch& batch, Piece piece) {
   const bool keep_frames = config.write && config.write->frames;
@@ -105,13 +139,17 @@ void Engine::Parts::deliver(const Batch& batch, Piece piece) {
     piece.memory = std::make_shared<decltype(std::pair(piece.memory, batch.slot))>(piece.memory, batch.slot);
   for (std::size_t i = 0; i < piece.frames.size();) {
     const std::uint64_t series = batch.members[piece.first + i].series;
-    Delivery delivery{
-        .description = batch.job.plan->description, .patterns = piece.patterns, .memory = piece.memory};
+    Delivery delivery{.description = batch.job.plan->description,
+                      .patterns = piece.patterns,
+                      .memory = piece.memory,
+                      .on_device = piece.on_device};
     for (; i < piece.frames.size() && batch.members[piece.first + i].series == series; ++i) {
       FrameResult& result = delivery.frames.emplace_back(std::move(piece.frames[i]));
       const EncodedFrame& encoded = batch.encoded[piece.first + i];
       if (keep_frames && result.state == FrameState::done)
         result.frame.data = {batch.slot->data() + encoded.offset, encoded.bytes};
+      if (result.bad_monitor)
+        log_warning("frame {} has no monitor, or one of zero, and so no intensities", result.frame.id);
       if (series != last_warned_series && warn_if_dense(result)) last_warned_series = series;
     }
     ledger.settle(series, std::move(delivery));
@@ -128,9 +166,14 @@ Engine::Engine(const Config& config, std::unique_ptr<Sink> sink, std::shared_ptr
                                   : "device",
            chosen.name, chosen.platform);
   parts.prepare();
-  if (config.write) parts.outbox.add("writer", make_writer(parts.config, parts.profile));
-  if (config.publish) parts.outbox.add("publisher", make_publisher(parts.config, parts.run, parts.profile));
-  if (sink) parts.outbox.add("sink", std::move(sink));
+  Outbox& sinks = needs_deriver(config) ? parts.derived : parts.outbox;
+  if (config.write) sinks.add("writer", make_writer(parts.config, parts.profile));
+  if (config.publish) sinks.add("publisher", make_publisher(parts.config, parts.run, parts.profile));
+  if (sink) sinks.add("sink", std::move(sink));
+  if (needs_deriver(config)) {
+    const auto fail = [&parts](std::string_view reason) { parts.pipeline.fail(reason); };
+    parts.outbox.add("deriver", make_deriver(parts.config, *parts.device, parts.profile, sinks, fail));
+  }
   parts.pipeline.start([&parts] { return parts.batcher.next(); },
                        [&parts](const Batch& batch, Piece piece) { parts.deliver(batch, std::move(piece)); });
 }
@@ -142,15 +185,21 @@ Engine::~Engine() {
 void Engine::submit(const Message& message, std::size_t input) {
   if (const auto* frames = std::get_if<FramesMessage>(&message)) {
     log_warnings(frames->series, frames->warnings);
+    const bool has_monitor =
+        std::ranges::any_of(frames->frames, [](const Frame& frame) { return !std::isnan(frame.monitor); });
     for (const Frame& frame : frames->frames) {
       const auto copy = [&](std::span<std::uint8_t> place) { parts_->copier.copy(frame.data, place.data()); };
-      submit(frames->series, frame, frame.data.size(), copy, input);
+      parts_->submit(frames->series, frame, has_monitor, frame.data.size(), copy, input);
     }
     return;
   }
   parts_->outbox.wait_for_room();
   if (const auto* start = std::get_if<StartMessage>(&message)) {
     parts_->start(*start, input);
+  } else if (const auto* late = std::get_if<ValuesMessage>(&message)) {
+    log_warnings(late->of.series, late->of.warnings);
+    if (!parts_->config.late_values) return reject("it holds values, but the config has no late_values");
+    parts_->outbox.post([values = *late](Sink& sink) { sink.values(values); });
   } else {
     parts_->ledger.end(std::get<EndMessage>(message));
     parts_->batcher.flush();
@@ -159,29 +208,7 @@ void Engine::submit(const Message& message, std::size_t input) {
 
 void Engine::submit(const std::string& series, const Frame& frame, std::size_t bytes, const Fill& fill,
                     std::size_t input) {
-  Parts& parts = *parts_;
-  parts.outbox.wait_for_room();
-  parts.bytes_received += bytes;
-  const std::optional<Ledger::Admission> admission = parts.ledger.admit(series, frame.id, input);
-  if (!admission) return;
-  Batch::Member member{admission->series, frame};
-  member.frame.data = {};
-  if (std::isnan(frame.time)) member.frame.time = unix_time();
-  FrameState state = FrameState::corrupt;
-  try {
-    if (frame.error.empty()) {
-      check_encoded_size(frame.format, bytes);
-      parts.batcher.add(parts.planner.job_for(*admission->recipe, frame.format), member, bytes, fill);
-      if (admission->ending) parts.batcher.hurry();
-      return;
-    }
-  } catch (const InputError& error) {
-    member.frame.error = error.what();
-  } catch (const std::exception& error) {  // no fault of the frame's: there is no memory for its plan, say
-    member.frame.error = error.what();
-    state = FrameState::shed;
-  }
-  parts.ledger.settle(admission->series, {.frames = {{.frame = std::move(member.frame), .state = state}}});
+  parts_->submit(series, frame, !std::isnan(frame.monitor), bytes, fill, input);
 }
 
 void Engine::reject(std::string_view reason) {
@@ -198,6 +225,7 @@ void Engine::finish() {
   parts_->pipeline.join();
   parts_->ledger.shut_down();
   parts_->outbox.close();
+  parts_->derived.close();
 }
 
 std::optional<Shape> Engine::shape() const {
@@ -218,6 +246,7 @@ Status Engine::status() const {
                 .bytes_received = parts.bytes_received,
                 .queues = parts.outbox.waiting(),
                 .profile = parts.profile.summary()};
+  status.queues.merge(parts.derived.waiting());
   parts.ledger.describe(status);
   status.queues["batches"] = parts.batcher.waiting();
   status.queues["slots_in_use"] = parts.budget.slots - parts.batcher.free_slots();

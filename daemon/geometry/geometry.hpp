@@ -43,6 +43,7 @@ std::vector<std::uint8_t> detector_mask(const Geometry& geometry, Shape shape);
 struct GeometricCorrections {
   bool solid_angle = true;
   std::optional<double> polarization;  ///< -1 to 1; +1 is horizontal.
+  bool absolute = false;  ///< Solid angles in steradians, not relative to that at normal incidence.
 };
 
 /// For each pixel, the product of solid angle and polarization.

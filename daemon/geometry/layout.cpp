@@ -131,7 +131,7 @@ std::vector<double> Layout::relative_areas(std::uint32_t row) const {
   line(row + 0.5, edges_, sides);
   line(row, centres_, before);
   line(row + 1, centres_, after);
-  const double nominal = pitch_[0] * binning_[0] * pitch_[1] * binning_[1];
+  const double nominal = pixel_area();
   for (std::size_t i = 0; i < areas.size(); ++i) {
     areas[i] = std::abs((sides[i + 1].x - sides[i].x) * (after[i].y - before[i].y)) / nominal;
   }

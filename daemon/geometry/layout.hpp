@@ -23,6 +23,9 @@ class Layout {
   /// are at j and j + 1 if they are shared, else at 2j and 2j + 1.
   void corners(std::uint32_t row, std::uint32_t side, std::vector<Point>& points) const;
 
+  /// The nominal one, after binning.
+  double pixel_area() const { return pitch_[0] * binning_[0] * pitch_[1] * binning_[1]; }
+
   /// The area of each pixel of a row over its nominal one, as far as a spline changes it.
   std::vector<double> relative_areas(std::uint32_t row) const;
 

@@ -48,6 +48,8 @@ std::vector<float> geometric_normalization(const Geometry& geometry, Shape shape
   const Layout layout(*geometry.detector, shape);
   const Placement placement(geometry);
   std::vector<float> normalization(shape.pixels());
+  const double steradians =
+      corrections.absolute ? layout.pixel_area() / (geometry.distance * geometry.distance) : 1;
   parallel_for(shape.rows, [&](std::size_t index) {
     const auto row = static_cast<std::uint32_t>(index);
     std::vector<Point> centres;
@@ -63,7 +65,7 @@ std::vector<float> geometric_normalization(const Geometry& geometry, Shape shape
     // A pixel without a position has no share in any bin; 0 keeps NaN out of the sums all the same.
     for (std::size_t i = 0; i < factors.size(); ++i) {
       normalization[index * shape.columns + i] =
-          std::isfinite(factors[i]) ? static_cast<float>(factors[i]) : 0;
+          std::isfinite(factors[i]) ? static_cast<float>(steradians * factors[i]) : 0;
     }
   });
   return normalization;

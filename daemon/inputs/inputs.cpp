@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <thread>
 
 #include "daemon/base/numbers.hpp"
@@ -48,7 +49,7 @@ struct Inputs::State {
   Handlers handlers;
   zmq::context_t context;
   QuietClock clock;
-  std::unique_ptr<Parser> parser;
+  std::vector<std::shared_ptr<Parser>> parsers;  ///< For each input; those of one protocol share theirs.
   std::vector<std::unique_ptr<Receiver>> receivers;
   std::atomic<bool> stopping = false;
   std::vector<std::jthread> threads;
@@ -57,7 +58,7 @@ struct Inputs::State {
 void Inputs::State::take(std::span<const Bytes> parts, std::size_t input) const {
   Message message;
   try {
-    message = parser->parse(parts);
+    message = parsers[input]->parse(parts);
   } catch (const std::exception& error) {
     handlers.reject(error.what());
     return;
@@ -85,8 +86,11 @@ Inputs::Inputs(const Config& config, std::optional<Shape> shape, Handlers handle
     : state_(std::make_unique<State>(config, std::move(handlers))) {
   if (config.inputs.empty()) return;
   keep_message_memory();
-  state_->parser = make_parser(config.inputs[0].protocol, {config.values, config.inputs[0].channel});
+  std::map<Protocol, std::shared_ptr<Parser>> parsers;
   for (std::size_t i = 0; i < config.inputs.size(); ++i) {
+    std::shared_ptr<Parser>& parser = parsers[config.inputs[i].protocol];
+    if (!parser) parser = make_parser(config.inputs[i].protocol, {config.values, config.inputs[i].channel});
+    state_->parsers.push_back(parser);
     state_->receivers.push_back(std::make_unique<Receiver>(
         state_->context, Receiver::Options{config.inputs[i].endpoint, i, messages_queued(config, shape),
                                            config.limits.message_mb * mebibyte}));

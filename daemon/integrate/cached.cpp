@@ -23,7 +23,7 @@ std::string entry_name(const MatrixInputs& inputs, const Binning& binning, Matri
           : std::array{tuning.tile_width, tuning.tile_height, tuning.tile_pairs, tuning.group_frames,
                        tuning.vector};
   for (const std::uint32_t size : sizes) hash.add(size);
-  hash.add(layout);
+  hash.add(layout).add(tuning.row_lanes);
   return "matrix-" + hash.hex();
 }
 
@@ -31,7 +31,7 @@ std::string entry_name(const MatrixInputs& inputs, const Binning& binning, Matri
 
 DeviceMatrix cached_matrix(const MatrixInputs& inputs, const Binning& binning, MatrixLayout layout,
                            const Tuning& tuning, std::size_t max_entries) {
-  const bool cached = inputs.shape.pixels() >= least_pixels_cached;
+  const bool cached = inputs.factors.shape.pixels() >= least_pixels_cached;
   const std::string name = entry_name(inputs, binning, layout, tuning);
   DeviceMatrix matrix = empty_matrix(layout);
   const auto with_vectors = [&](auto visit) {
@@ -39,8 +39,8 @@ DeviceMatrix cached_matrix(const MatrixInputs& inputs, const Binning& binning, M
   };
   if (cached && with_vectors([&](auto&... vectors) { return load_cached_vectors(name, vectors...); }))
     return matrix;
-  matrix = lay_out(build_matrix(inputs.geometry, inputs.shape, inputs.mask, binning, max_entries), layout,
-                   inputs.shape, inputs.normalization, tuning);
+  matrix = lay_out(build_matrix(inputs.geometry, inputs.factors.shape, inputs.mask, binning, max_entries),
+                   layout, inputs.factors, tuning);
   if (cached) with_vectors([&](const auto&... vectors) { store_cached_vectors(name, vectors...); });
   return matrix;
 }

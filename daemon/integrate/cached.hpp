@@ -7,9 +7,8 @@ namespace scatterd {
 /// What a tiled matrix is made from, beside its binning.
 struct MatrixInputs {
   const Geometry& geometry;
-  Shape shape;
   const std::vector<std::uint8_t>& mask;
-  const std::vector<float>& normalization;
+  PixelFactors factors;
   std::uint64_t checksum;  ///< Of all of the above.
 };
 

@@ -1,21 +1,26 @@
 #include "daemon/integrate/layouts.hpp"
 
+#include "daemon/results/patterns.hpp"
+
 namespace scatterd {
 
 MatrixLayout layout_for(const IntegrationConfig& config, const DeviceInfo& device) {
+  if (needs_statistics(config)) return MatrixLayout::rows;
   if (config.layout != MatrixLayout::automatic) return config.layout;
   return device.is_cpu() ? MatrixLayout::csr : MatrixLayout::lut;
 }
 
 DeviceMatrix empty_matrix(MatrixLayout layout) {
   if (layout == MatrixLayout::lut) return PaddedMatrix();
+  if (layout == MatrixLayout::rows) return RowMatrix();
   return TiledMatrix();
 }
 
-DeviceMatrix lay_out(const Matrix& matrix, MatrixLayout layout, Shape shape,
-                     const std::vector<float>& normalization, const Tuning& tuning) {
-  if (layout == MatrixLayout::lut) return pad_matrix(matrix, shape, normalization, tuning);
-  return tile_matrix(matrix, shape, normalization, tuning);
+DeviceMatrix lay_out(const Matrix& matrix, MatrixLayout layout, const PixelFactors& factors,
+                     const Tuning& tuning) {
+  if (layout == MatrixLayout::lut) return pad_matrix(matrix, factors.shape, factors.normalization, tuning);
+  if (layout == MatrixLayout::rows) return row_matrix(matrix, factors, tuning);
+  return tile_matrix(matrix, factors.shape, factors.normalization, tuning);
 }
 
 }  // namespace scatterd

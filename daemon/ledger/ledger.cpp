@@ -81,6 +81,7 @@ void Ledger::close_if_over(Place place) {
 
 void Ledger::start(const StartMessage& message, std::shared_ptr<Recipe> recipe, std::size_t input) {
   Announcement announcement{message.meta, message.file, message.frames};
+  if (message.detector) announcement.frame_time = message.detector->frame_time;
   const std::lock_guard lock(mutex_);
   const auto same = find(message.series);
   if (same != open_.end() && same->second.account.adopt(announcement, input)) {

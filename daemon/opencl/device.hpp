@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "daemon/base/numbers.hpp"
 #include "daemon/opencl/api.hpp"
 #include "daemon/opencl/tuning.hpp"
 
@@ -17,9 +18,19 @@ class Device {
 
   const DeviceInfo& info() const { return info_; }
   const Tuning& tuning() const { return tuning_; }
+
+  /// The work-groups for `count` pieces of work, in a kernel that takes them with FOR_SHARE.
+  std::size_t groups_for(std::size_t count) const {
+    return divide_up(count, std::size_t{tuning_.map_lanes} * tuning_.map_share);
+  }
   double timeout_s() const { return timeout_s_; }
   const cl::Context& context() const { return context_; }
   const cl::Program& program() const { return program_; }
+
+  /// A further program; `build` keeps it in the cache on disk. They throw DeviceError with the compiler's
+  /// log.
+  cl::Program build(const std::string& source, const std::string& options) const;
+  cl::Program compile(const std::string& source, const std::string& options) const;
 
   /// Every batch is uploaded through this one queue, so that the first to start is the first to arrive.
   const cl::CommandQueue& uploads() const { return uploads_; }

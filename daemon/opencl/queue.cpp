@@ -11,10 +11,11 @@ namespace scatterd {
 Queue::Queue(const Device& device, Profile& profile)
     : device_(device), profile_(profile), queue_(device.make_queue()) {}
 
-void Queue::upload(std::string_view stage, const void* from, std::size_t bytes, const Buffer& to) {
+void Queue::upload(std::string_view stage, const void* from, std::size_t bytes, const Buffer& to,
+                   std::size_t offset) {
   if (bytes == 0) return;
   cl::Event event;
-  check_cl(device_.uploads().enqueueWriteBuffer(to.handle(), CL_FALSE, 0, bytes, from, nullptr, &event),
+  check_cl(device_.uploads().enqueueWriteBuffer(to.handle(), CL_FALSE, offset, bytes, from, nullptr, &event),
            stage);
   check_cl(device_.uploads().flush(), stage);
   upload_ = event;
@@ -42,29 +43,46 @@ void Queue::in_turn(const std::function<void()>& enqueue) {
   const std::lock_guard lock(device_.turn_mutex_);
   turn_ = device_.last_turn_;
   enqueue();
-  check_cl(queue_.flush(), "start commands");
+  flush();
   device_.last_turn_ = last_kernel_;
 }
 
-Queue::Kernel& Queue::kernel_named(std::string_view name) {
-  if (const auto found = kernels_.find(name); found != kernels_.end()) return found->second;
+void Queue::copy(std::string_view stage, const Buffer& from, const Buffer& to, std::size_t bytes) {
+  const std::vector<cl::Event> awaited = take_awaited(true);
+  cl::Event event;
+  check_cl(queue_.enqueueCopyBuffer(from.handle(), to.handle(), 0, 0, bytes, &awaited, &event), stage);
+  pending_.emplace_back(stage, std::move(event));
+}
+
+void Queue::clear(const Buffer& buffer, std::size_t offset, std::size_t bytes) {
+  if (bytes == 0) return;
+  const std::vector<cl::Event> awaited = take_awaited(true);
+  cl::Event event;
+  check_cl(queue_.enqueueFillBuffer(buffer.handle(), cl_uint{0}, offset, bytes, &awaited, &event), "clear");
+  pending_.emplace_back("clear", std::move(event));
+}
+
+Queue::Kernel& Queue::kernel_named(const cl::Program& program, std::string_view name) {
+  auto& known = kernels_[program()];
+  if (const auto found = known.find(name); found != known.end()) return found->second;
   cl_int status = CL_SUCCESS;
-  cl::Kernel kernel(device_.program(), std::string(name).c_str(), &status);
+  cl::Kernel kernel(program, std::string(name).c_str(), &status);
   check_cl(status, fmt::format("make the kernel {}", name));
   const std::size_t lanes =
       kernel.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(cl::Device(device_.info().id, true))[0];
-  return kernels_[name] = {std::move(kernel), lanes};
+  return known[std::string(name)] = {std::move(kernel), lanes, std::string(name)};
 }
 
-void Queue::launch(std::string_view name, const Kernel& kernel, Grid grid) {
-  if (grid.x == 0 || grid.y == 0) return;
+void Queue::launch(const Kernel& kernel, Grid grid) {
   cl::Event event;
   const std::vector<cl::Event> awaited = take_awaited(true);
-  check_cl(queue_.enqueueNDRangeKernel(kernel.handle, cl::NullRange, {grid.x * kernel.lanes, grid.y},
-                                       {kernel.lanes, 1}, &awaited, &event),
-           name);
+  const cl::NDRange group = kernel.lanes == 0 ? cl::NullRange : cl::NDRange(kernel.lanes, 1, 1);
+  check_cl(queue_.enqueueNDRangeKernel(kernel.handle, cl::NullRange,
+                                       {grid.x * std::max<std::size_t>(1, kernel.lanes), grid.y, grid.z},
+                                       group, &awaited, &event),
+           kernel.name);
   last_kernel_ = event;
-  pending_.emplace_back(name, std::move(event));
+  pending_.emplace_back(kernel.name, std::move(event));
 }
 
 // Polls, since a blocking call can neither time out nor, on NVIDIA, leave the core to other threads.
@@ -72,7 +90,7 @@ void Queue::wait() {
   using namespace std::chrono_literals;
   const auto commands = std::exchange(pending_, {});
   upload_ = turn_ = {};
-  check_cl(queue_.flush(), "start commands");
+  flush();
   const Clock::time_point start = Clock::now();
   for (const auto& [stage, event] : commands) {
     for (cl_int state = CL_QUEUED;;) {

@@ -30,6 +30,11 @@ Tuning cpu_tuning() {
           .group_frames = 16,
           .vector = 16,
           .bin_lanes = 1,
+          .row_lanes = 1,
+          .row_cache = 65536,
+          .map_lanes = 1,
+          .map_share = 1024,
+          .lag_lanes = 1,
           .event_lanes = 1,
           .event_words = 1024};
 }
@@ -53,6 +58,11 @@ const std::vector<TuningField>& tuning_fields() {
                                                {"GROUP_FRAMES", &Tuning::group_frames},
                                                {"VECTOR", &Tuning::vector},
                                                {"BIN_LANES", &Tuning::bin_lanes},
+                                               {"ROW_LANES", &Tuning::row_lanes},
+                                               {"ROW_CACHE", &Tuning::row_cache},
+                                               {"MAP_LANES", &Tuning::map_lanes},
+                                               {"MAP_SHARE", &Tuning::map_share},
+                                               {"LAG_LANES", &Tuning::lag_lanes},
                                                {"EVENT_LANES", &Tuning::event_lanes},
                                                {"EVENT_WORDS", &Tuning::event_words},
                                                {"REGISTERS", &Tuning::registers}};
@@ -67,6 +77,7 @@ Tuning default_tuning(const DeviceInfo& device) {
     tuning.tile_lanes = 128;
     tuning.ell_lanes = 128;
     tuning.ell_rows = 16;
+    tuning.row_cache = 4096;
   }
   return tuning;
 }
@@ -81,16 +92,20 @@ void store_tuning(const DeviceInfo& device, const Tuning& tuning) {
   store_cached_vectors(entry_name(device), std::vector{tuning});
 }
 
+std::string kernel_files(std::initializer_list<const char*> names) {
+  std::string text;
+  for (const char* name : names) {
+    const std::string path = fmt::format("kernels/{}.cl", name);
+    text += fmt::format("#line 1 \"{}\"\n{}\n", path, embedded(path));
+  }
+  return text;
+}
+
 const std::string& kernel_source() {
-  static const std::string source = [] {
-    std::string text;
-    for (const char* name : {"common", "byte_offset", "bitshuffle", "lz4_sequences", "lz4_short", "lz4",
-                             "correct", "integrate", "padded", "events", "compress", "measure"}) {
-      const std::string path = fmt::format("kernels/{}.cl", name);
-      text += fmt::format("#line 1 \"{}\"\n{}\n", path, embedded(path));
-    }
-    return text;
-  }();
+  static const std::string source =
+      kernel_files({"common", "byte_offset", "bitshuffle", "lz4_sequences", "lz4_short", "lz4", "correct",
+                    "integrate", "padded", "rows", "windows", "events", "images", "multi_tau", "pixel_lists",
+                    "correlate", "compress", "measure"});
   return source;
 }
 

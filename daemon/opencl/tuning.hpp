@@ -27,6 +27,11 @@ struct Tuning {
   std::uint32_t group_frames = 32;
   std::uint32_t vector = 1;  ///< Frames for each lane.
   std::uint32_t bin_lanes = 256;
+  std::uint32_t row_lanes = 256;   ///< A power of two.
+  std::uint32_t row_cache = 8192;  ///< Pixels that a group keeps in local memory between its passes.
+  std::uint32_t map_lanes = 128;   ///< For work that is the same for each pixel,
+  std::uint32_t map_share = 4;     ///< of which each lane takes this many pieces.
+  std::uint32_t lag_lanes = 64;
   std::uint32_t event_lanes = 128;
   std::uint32_t event_words = 4;
   std::uint32_t registers = 0;  ///< The most for each lane, on NVIDIA; 0 leaves it to the compiler.
@@ -45,6 +50,9 @@ Tuning default_tuning(const DeviceInfo& device);
 /// What `scatter bench --tune` stored for this device, driver and these kernels; else the defaults.
 Tuning tuning_for(const DeviceInfo& device);
 void store_tuning(const DeviceInfo& device, const Tuning& tuning);
+
+/// These files of kernels/, one after the other.
+std::string kernel_files(std::initializer_list<const char*> names);
 
 /// The kernels as one program.
 const std::string& kernel_source();

@@ -8,8 +8,9 @@ namespace scatterd {
 /// Frames in a pinned slot, which go through the device together. They may be of several series.
 struct Batch {
   struct Member {
-    std::uint64_t series = 0;  ///< The ledger's number for it.
-    Frame frame;               ///< Without its data; with an `error` if it turned out bad on the host.
+    std::uint64_t series = 0;    ///< The ledger's number for it.
+    Frame frame;                 ///< Without its data; with an `error` if it turned out bad on the host.
+    bool needs_monitor = false;  ///< Without one it gets no intensities.
   };
 
   Job job;
@@ -19,12 +20,21 @@ struct Batch {
   Clock::time_point opened;
 };
 
+/// The frames of a Piece, after the operations. Their lane takes no other batch while this is held.
+struct OnDevice {
+  ValidFrames frames;
+  std::shared_ptr<const Plan> plan;
+  std::size_t first = 0;  ///< The frame that a FrameResult's `row` counts from.
+  std::shared_ptr<const void> loan;
+};
+
 /// The results for some adjacent frames of a batch.
 struct Piece {
   std::size_t first = 0;
   std::vector<FrameResult> frames;
   std::vector<PatternBlock> patterns;
   std::shared_ptr<const void> memory;
+  std::shared_ptr<const OnDevice> on_device;
 };
 
 }  // namespace scatterd

@@ -11,6 +11,9 @@ namespace scatterd {
 Budget::Budget(const Config& config, const DeviceInfo& device) : batch_frames(config.batch.frames) {
   const std::size_t memory = config.limits.memory_mb * mebibyte;
   const bool cpu = device.is_cpu();
+  const bool has_kernel =
+      std::ranges::any_of(config.operations, [](const OperationConfig& step) { return !step.file.empty(); });
+  operated_bytes = has_kernel ? 8 : config.dtype_after(Dtype::uint8) != Dtype::uint8 ? 4 : 0;
   lanes = config.batch.in_flight.value_or(cpu ? 2 : 3);
   slots = lanes + 2;
   slot_bytes = std::min({memory * (cpu ? 5 : 12) / 32 / slots, device.largest_buffer / 2, 2047 * mebibyte});
@@ -20,7 +23,8 @@ Budget::Budget(const Config& config, const DeviceInfo& device) : batch_frames(co
 }
 
 std::size_t Budget::frames_in_batch(const FrameFormat& format) const {
-  return std::clamp<std::size_t>(dense_bytes / padded(format.decoded_bytes()), 1, batch_frames);
+  return std::clamp<std::size_t>(
+      dense_bytes / padded(format.decoded_bytes() + format.shape.pixels() * operated_bytes), 1, batch_frames);
 }
 
 }  // namespace scatterd

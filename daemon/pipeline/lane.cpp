@@ -1,5 +1,7 @@
 #include "daemon/pipeline/lane.hpp"
 
+#include <cmath>
+
 namespace scatterd {
 namespace {
 
@@ -7,14 +9,23 @@ constexpr std::size_t large_results = 2;
 constexpr std::size_t small_results = 32;  // together as large as one of the others
 constexpr std::size_t event_bytes = 2 * sizeof(std::uint32_t);
 
+/// Set if the integration gives the background of the peaks.
+std::optional<double> peak_sigmas(const Plan& plan, const Integration& integration) {
+  if (!plan.events || !plan.events->peaks || plan.events->peaks->integration != integration.config.name)
+    return std::nullopt;
+  return plan.events->peaks->sigmas;
+}
+
 }  // namespace
 
 Lane::Lane(const Device& device, const Budget& budget, Profile& profile)
     : budget_(budget),
       queue_(device, profile),
       decoder_(queue_),
+      operator_(queue_),
       integrator_(queue_),
       compactor_(queue_, to_u32(budget.result_bytes / event_bytes)) {
+  frames_lent_.add(std::make_unique<bool>());
   for (std::size_t i = 0; i < large_results; ++i)
     large_results_.add(std::make_unique<Pinned>(device, budget.result_bytes));
   for (std::size_t i = 0; i < small_results; ++i) {
@@ -28,35 +39,77 @@ void Lane::reserve(const Job& job) {
                    frames * padded(job.format.decoded_bytes()));
   for (const Integration& integration : job.plan->integrations) integrator_.reserve(integration, frames);
   patterns_.reserve(queue_.device(), frames * job.plan->pattern_bytes());
+  numbers_.reserve(queue_.device(), frames * job.plan->computed_values * sizeof(double));
+  host_numbers_.reserve(queue_.device(), numbers_.bytes());
 }
 
 void Lane::reduce(const Batch& batch, const std::function<void(Piece)>& emit) {
   const Plan& plan = *batch.job.plan;
+  const std::shared_ptr<const void> loan = frames_lent_.borrow();
   reserve(batch.job);
-  const DenseFrames& dense = decoder_.frames();
-  event_offsets_ = {};
-  queue_.in_turn([&] {
-    decoder_.decode(batch.job.format, batch.slot->data(), batch.encoded);
-    integrate(dense, batch.job);
-    if (plan.events)
-      event_offsets_ = compactor_.compact(dense, batch.job.validity, *plan.events, plan.usable);
-  });
+  queue_.in_turn([&] { enqueue(batch); });
+  const std::size_t count = frames_.dense.count;
   table_ = decoder_.download_table();
+  queue_.download("download_values", numbers_, 0, count * plan.computed_values * sizeof(double),
+                  host_numbers_.data());
   if (plan.events) queue_.wait();  // only then is the size of the results known
 
-  for (std::size_t first = 0, last = 0; first < dense.count; first = last) {
-    for (++last; last < dense.count && bytes_of(plan, first, last + 1) <= budget_.result_bytes;) ++last;
-    emit(download(dense, batch, first, last));
+  for (std::size_t first = 0, last = 0; first < count; first = last) {
+    for (++last; last < count && bytes_of(plan, first, last + 1) <= budget_.result_bytes;) ++last;
+    Piece piece = download(batch, first, last);
+    if (plan.lends_frames)
+      piece.on_device = std::make_shared<OnDevice>(OnDevice{frames_, batch.job.plan, first, loan});
+    emit(std::move(piece));
   }
 }
 
-/// The device's patterns are a block for each integration, one after the other.
-void Lane::integrate(const DenseFrames& dense, const Job& job) {
-  std::size_t offset = 0;
-  for (const Integration& integration : job.plan->integrations) {
-    integrator_.integrate(dense, job.validity, job.plan->corrections, integration, patterns_, offset);
-    offset += dense.count * integration.pattern_bytes();
+void Lane::enqueue(const Batch& batch) {
+  const Plan& plan = *batch.job.plan;
+  frames_ = {decoder_.decode(batch.job.format, batch.slot->data(), batch.encoded), batch.job.validity};
+  if (plan.operations) {
+    frames_ = operator_.apply(*plan.operations, frames_, plan.operands);
+    operator_.measure(*plan.operations, frames_, plan.operands, plan.usable,
+                      {numbers_, 0, plan.computed_values});
   }
+  integrate(plan);
+  compact(plan);
+}
+
+/// The device's patterns are a block for each integration, one after the other.
+void Lane::integrate(const Plan& plan) {
+  PatternPlace place{patterns_};
+  NumberPlace areas{numbers_, to_u32(plan.operations ? plan.operations->scalars.size() : 0),
+                    plan.computed_values};
+  for (const Integration& integration : plan.integrations) {
+    integrator_.integrate(frames_.dense, frames_.validity, plan.corrections, integration, place,
+                          peak_sigmas(plan, integration));
+    integrator_.measure_windows(integration, frames_.dense.count, place, areas);
+    place.offset += frames_.dense.count * integration.pattern_bytes();
+    areas.first += to_u32(integration.config.windows.size());
+  }
+}
+
+void Lane::compact(const Plan& plan) {
+  event_offsets_ = {};
+  if (!plan.events) return;
+  std::optional<PeakCuts> peaks;
+  for (const Integration& integration : plan.integrations) {
+    if (!peak_sigmas(plan, integration)) continue;
+    peaks.emplace(PeakCuts{plan.corrections.dark, plan.corrections.normalization, integration.bin_of_pixel,
+                           integrator_.cuts(), integration.bins});
+  }
+  event_offsets_ = compactor_.compact(frames_.dense, frames_.validity, *plan.events, plan.usable,
+                                      peaks ? &*peaks : nullptr);
+}
+
+void Lane::add_values(const Plan& plan, std::size_t index, Frame& frame) const {
+  if (plan.computed_values == 0 && !plan.has_fill_factor) return;
+  frame.values.resize(plan.given_values, no_value);
+  const double* computed = host_numbers_.data<double>() + index * plan.computed_values;
+  frame.values.insert(frame.values.end(), computed, computed + plan.computed_values);
+  if (!plan.has_fill_factor) return;
+  const std::size_t usable = plan.description->shape.pixels() - plan.description->masked_pixels.size();
+  frame.values.push_back(table_[index].events / static_cast<double>(usable));
 }
 
 std::size_t Lane::bytes_of(const Plan& plan, std::size_t first, std::size_t last) const {
@@ -78,7 +131,8 @@ std::uint8_t* Lane::take_memory(std::size_t bytes, Piece& piece) {
   return both->second.data();
 }
 
-Piece Lane::download(const DenseFrames& dense, const Batch& batch, std::size_t first, std::size_t last) {
+Piece Lane::download(const Batch& batch, std::size_t first, std::size_t last) {
+  const DenseFrames& dense = frames_.dense;
   const Plan& plan = *batch.job.plan;
   Piece piece{.first = first};
   std::uint8_t* memory = take_memory(bytes_of(plan, first, last), piece);
@@ -86,7 +140,7 @@ Piece Lane::download(const DenseFrames& dense, const Batch& batch, std::size_t f
   for (const Integration& integration : plan.integrations) {
     const std::size_t row = integration.pattern_bytes();
     queue_.download("download_patterns", patterns_, block + first * row, (last - first) * row, memory);
-    piece.patterns.push_back({reinterpret_cast<const float*>(memory), integration.bins});
+    piece.patterns.push_back({reinterpret_cast<const float*>(memory), integration.bins, integration.arrays});
     memory += (last - first) * row;
     block += dense.count * row;
   }
@@ -102,7 +156,11 @@ Piece Lane::download(const DenseFrames& dense, const Batch& batch, std::size_t f
     if (table_[i].fault != Fault::none) {
       result.state = FrameState::corrupt;
       if (result.frame.error.empty()) result.frame.error = describe_fault(table_[i], batch.job.format);
-    } else if (plan.events) {
+      continue;
+    }
+    result.bad_monitor = !std::isnormal(batch.encoded[i].monitor);
+    add_values(plan, i, result.frame);
+    if (plan.events) {
       const std::size_t start = event_offsets_[i] - event_offsets_[first];
       const std::size_t events = event_offsets_[i + 1] - event_offsets_[i];
       result.event_pixels = {pixels + start, events};

@@ -24,21 +24,28 @@ class Lane {
   void reduce(const Batch& batch, const std::function<void(Piece)>& emit);
 
  private:
-  void integrate(const DenseFrames& dense, const Job& job);
-  Piece download(const DenseFrames& dense, const Batch& batch, std::size_t first, std::size_t last);
+  void enqueue(const Batch& batch);
+  void integrate(const Plan& plan);
+  void compact(const Plan& plan);
+  Piece download(const Batch& batch, std::size_t first, std::size_t last);
+  void add_values(const Plan& plan, std::size_t index, Frame& frame) const;
   std::size_t bytes_of(const Plan& plan, std::size_t first, std::size_t last) const;
   std::uint8_t* take_memory(std::size_t bytes, Piece& piece);
 
   const Budget& budget_;
   Queue queue_;
   Decoder decoder_;
+  Operator operator_;
   Integrator integrator_;
   Compactor compactor_;
-  Buffer patterns_;
+  Buffer patterns_, numbers_;
+  Pinned host_numbers_;
+  Pool<bool> frames_lent_;
   /// Many small blocks let the sinks lag by many small batches, as while a file is flushed.
   Pool<Pinned> large_results_, small_results_;
 
   // Of the batch in hand:
+  ValidFrames frames_;
   std::span<const FrameEntry> table_;
   std::span<const std::uint32_t> event_offsets_;
 };

@@ -29,6 +29,12 @@ std::string Pipeline::failure() const {
   return failure_;
 }
 
+void Pipeline::fail(std::string_view reason) {
+  log_error("the device failed: {}", reason);
+  const std::lock_guard lock(mutex_);
+  if (failure_.empty()) failure_ = fmt::format("the device failed: {}", reason);
+}
+
 void Pipeline::work(Lane& lane) {
   prctl(PR_SET_TIMERSLACK, 1000);  // in ns; the default would add 50 us to every poll of the device
   while (true) {
@@ -62,9 +68,7 @@ void Pipeline::process(Lane& lane, const Batch& batch, std::uint64_t ticket) {
   try {
     if (failure().empty()) lane.reduce(batch, deliver);
   } catch (const std::exception& error) {
-    log_error("the device failed: {}", error.what());
-    const std::lock_guard lock(mutex_);
-    if (failure_.empty()) failure_ = fmt::format("the device failed: {}", error.what());
+    fail(error.what());
   }
   if (delivered == batch.members.size()) return;
 

@@ -26,6 +26,7 @@ class Pipeline {
 
   /// Why the device failed, or nothing. From then on every frame is delivered as shed.
   std::string failure() const;
+  void fail(std::string_view reason);
 
  private:
   void work(Lane& lane);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/integrate/integrator.hpp"
+#include "daemon/operate/operator.hpp"
 #include "daemon/results/results.hpp"
 
 namespace scatterd {
@@ -12,7 +12,13 @@ struct Plan {
   std::vector<Integration> integrations;
   CorrectionBuffers corrections;
   std::optional<EventsConfig> events;
-  Buffer usable;  ///< For events: a bit for each pixel outside the masks.
+  Buffer usable;                                 ///< A bit for each pixel outside the masks.
+  std::shared_ptr<const Operations> operations;  ///< Or null.
+  Buffer operands;                               ///< The images that they read.
+
+  std::uint32_t given_values = 0, computed_values = 0;  ///< The scalars and windows follow what senders give.
+  bool has_fill_factor = false;
+  bool lends_frames = false;  ///< A stage after the ledger needs the frames on the device.
 
   /// Checksums of the content of these parts, so that the next plan can take over what has not changed.
   struct Keys {

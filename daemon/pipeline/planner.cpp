@@ -4,7 +4,10 @@
 
 #include "daemon/base/hash.hpp"
 #include "daemon/compact/compactor.hpp"
+#include "daemon/correct/bins.hpp"
 #include "daemon/correct/corrections.hpp"
+#include "daemon/correlate/multi_tau.hpp"
+#include "daemon/decode/encoded.hpp"
 #include "daemon/integrate/cached.hpp"
 #include "daemon/pipeline/fit.hpp"
 #include "proto/error.hpp"
@@ -22,13 +25,19 @@ Description describe(const Setup& setup, Shape shape) {
   }
   for (const auto& [role, image] : setup.images)
     description.checksums[role] = fmt::format("xxh3:{:016x}", image->checksum);
+  for (const auto& [name, matrix] : setup.matrices)
+    description.checksums["matrix:" + name] = fmt::format("xxh3:{:016x}", matrix->checksum);
   return description;
 }
 
 }  // namespace
 
 Planner::Planner(const Config& config, const Device& device, const Budget& budget, Profile& profile)
-    : config_(config), device_(device), budget_(budget), profile_(profile), source_(config) {}
+    : config_(config), device_(device), budget_(budget), profile_(profile), source_(config) {
+  if (!config.operations.empty() || !config.scalars.empty() || config.photon_counting) {
+    operations_ = std::make_shared<Operations>(config, device);
+  }
+}
 
 const Setup& Planner::setup_of(Recipe& recipe) {
   if (!recipe.setup && recipe.error.empty()) {
@@ -100,18 +109,44 @@ std::shared_ptr<const Plan> Planner::build(const Setup& setup, Shape shape) {
   const std::vector<std::uint8_t> mask = combined_mask(setup, shape);
   plan->keys.mask = Hash().add(shape.rows).add(mask).value();
   plan->events = config_.events;
-  if (plan->events) {
-    const Plan* other = sharing(*plan, &Plan::Keys::mask);
-    plan->usable = other != nullptr ? other->usable : upload("upload_mask", usable_bits(mask));
+  const Plan* other = sharing(*plan, &Plan::Keys::mask);
+  plan->usable = other != nullptr ? other->usable : upload("upload_mask", usable_bits(mask));
+  for (std::uint32_t pixel = 0; pixel < mask.size(); ++pixel) {
+    if (mask[pixel] != 0) description.masked_pixels.push_back(pixel);
   }
-  if (!config_.integrations.empty()) add_integrations(*plan, description, setup, mask);
+  add_operations(*plan, setup, shape);
+  if (!config_.integrations.empty() || config_.images)
+    add_integrations(*plan, description, setup, mask, add_corrections(*plan, setup, shape));
+  if (config_.xpcs) {
+    description.regions = regions_for(*config_.xpcs, setup, shape, mask);
+    check_fit(*config_.xpcs, description.regions, config_.limits, device_.info());
+  }
+  plan->lends_frames = config_.images || config_.xpcs;
   plan->description = std::make_shared<Description>(std::move(description));
   check_fit(*plan, budget_, device_.info(), device_.tuning());
   return plan;
 }
 
-void Planner::add_integrations(Plan& plan, Description& description, const Setup& setup,
-                               const std::vector<std::uint8_t>& mask) {
+void Planner::add_operations(Plan& plan, const Setup& setup, Shape shape) {
+  plan.has_fill_factor = config_.xpcs.has_value();
+  plan.given_values = to_u32(config_.values.size());
+  plan.computed_values =
+      to_u32(config_.value_names().size() - plan.given_values - (plan.has_fill_factor ? 1 : 0));
+  plan.operations = operations_;
+  if (!operations_ || operations_->image_roles.empty()) return;
+  std::vector<float> images;
+  for (const std::string& role : operations_->image_roles) {
+    const std::vector<float>& values = setup.images.at(role)->image.values;
+    images.insert(images.end(), values.begin(), values.end());
+    images.resize(images.size() - shape.pixels() + padded(shape.pixels() * sizeof(float)) / sizeof(float));
+  }
+  plan.operands = upload("upload_operands", images);
+}
+
+/// Returns the normalization.
+std::vector<float> Planner::add_corrections(Plan& plan, const Setup& setup, Shape shape) {
+  if (const CorrectionImage* variance = setup.image("variance"))
+    plan.corrections.variance = upload("upload_variance", variance->image.values);
   if (const CorrectionImage* dark = setup.image("dark")) {
     plan.keys.dark = dark->checksum;
     const Plan* other = sharing(plan, &Plan::Keys::dark);
@@ -119,24 +154,43 @@ void Planner::add_integrations(Plan& plan, Description& description, const Setup
         other != nullptr ? other->corrections.dark : upload("upload_dark", dark->image.values);
   }
 
-  const std::vector<float> normalization = normalization_of(setup, description.shape);
+  std::vector<float> normalization = normalization_of(setup, shape);
   plan.keys.normalization = Hash().add(normalization).value();
   const Plan* other = sharing(plan, &Plan::Keys::normalization);
   plan.corrections.normalization =
       other != nullptr ? other->corrections.normalization : upload("upload_normalization", normalization);
+  return normalization;
+}
 
-  const Geometry& geometry = setup.geometry.value();
-  plan.keys.matrices = Hash().add(geometry.checksum).add(plan.keys.mask).add(plan.keys.normalization).value();
-  if ((other = sharing(plan, &Plan::Keys::matrices)) != nullptr) {
+void Planner::add_integrations(Plan& plan, Description& description, const Setup& setup,
+                               const std::vector<std::uint8_t>& mask,
+                               const std::vector<float>& normalization) {
+  Hash hash;
+  hash.add(setup.geometry ? setup.geometry->checksum : 0).add(plan.keys.mask).add(plan.keys.normalization);
+  if (std::ranges::any_of(config_.integrations, needs_statistics)) hash.add(plan.keys.dark);
+  for (const auto& [role, checksum] : description.checksums) {
+    if (role.starts_with("regions:") || role.starts_with("matrix:")) hash.add(checksum);
+  }
+  plan.keys.matrices = hash.value();
+  if (const Plan* other = sharing(plan, &Plan::Keys::matrices)) {
     plan.integrations = other->integrations;
     description.patterns = other->description->patterns;
     return;
   }
+  const std::vector<float> no_dark;
+  const CorrectionImage* dark = setup.image("dark");
+  const PixelFactors factors{description.shape, normalization,
+                             dark != nullptr ? dark->image.values : no_dark};
+  const std::size_t most = config_.limits.matrix_entries;
   for (const IntegrationConfig& integration : config_.integrations) {
     const Clock::time_point start = Clock::now();
-    const DeviceMatrix matrix = cached_matrix(
-        {geometry, description.shape, mask, normalization, plan.keys.matrices}, integration.binning,
-        layout_for(integration, device_.info()), device_.tuning(), config_.limits.matrix_entries);
+    const MatrixLayout layout = layout_for(integration, device_.info());
+    const DeviceMatrix matrix =
+        integration.needs_geometry()
+            ? cached_matrix({setup.geometry.value(), mask, factors, plan.keys.matrices}, integration.binning,
+                            layout, device_.tuning(), most)
+            : lay_out(matrix_for(integration, setup, factors.shape, mask, most), layout, factors,
+                      device_.tuning());
     plan.integrations.emplace_back(device_, matrix, integration);
     std::visit(
         [&](const auto& laid) {

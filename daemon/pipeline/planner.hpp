@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <mutex>
 
@@ -15,8 +16,9 @@ struct Recipe {
 
   std::mutex mutex;
   std::optional<Setup> setup;
-  std::shared_ptr<const Plan> plan;  ///< For the shape of its latest frame.
-  std::string error;                 ///< Why it has no setup.
+  std::shared_ptr<const Plan> plan;       ///< For the shape of its latest frame.
+  std::string error;                      ///< Why it has no setup.
+  std::atomic<bool> has_monitor = false;  ///< One of its frames had one.
 };
 
 /// Makes plans, and keeps the latest ones. Any thread may use it.
@@ -41,8 +43,10 @@ class Planner {
   const Setup& setup_of(Recipe& recipe);
   std::shared_ptr<const Plan> plan_for(const Setup& setup, Shape shape);
   std::shared_ptr<const Plan> build(const Setup& setup, Shape shape);
+  void add_operations(Plan& plan, const Setup& setup, Shape shape);
+  std::vector<float> add_corrections(Plan& plan, const Setup& setup, Shape shape);
   void add_integrations(Plan& plan, Description& description, const Setup& setup,
-                        const std::vector<std::uint8_t>& mask);
+                        const std::vector<std::uint8_t>& mask, const std::vector<float>& normalization);
 
   /// A known plan that has the same part as `plan`, or null.
   const Plan* sharing(const Plan& plan, std::uint64_t Plan::Keys::*part) const;
@@ -56,6 +60,7 @@ class Planner {
   Profile& profile_;
   std::mutex mutex_;  ///< Guards what follows; taken after a recipe's.
   SetupSource source_;
+  std::shared_ptr<const Operations> operations_;
   std::deque<Known> known_;  ///< Latest first.
 };
 

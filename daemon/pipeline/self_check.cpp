@@ -55,7 +55,7 @@ void self_check(const Device& device, Lane& lane) {
   const std::vector<float> ones(shape.pixels(), 1);
   auto plan = std::make_shared<Plan>();
   plan->integrations.emplace_back(
-      device, lay_out(sample.matrix, layout_for({}, device.info()), shape, ones, device.tuning()),
+      device, lay_out(sample.matrix, layout_for({}, device.info()), {shape, ones, {}}, device.tuning()),
       IntegrationConfig());
   plan->corrections.normalization = Buffer(device, ones);
   plan->events = EventsConfig();

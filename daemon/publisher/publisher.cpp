@@ -5,7 +5,7 @@
 
 #include "daemon/base/log.hpp"
 #include "daemon/publisher/outlet.hpp"
-#include "proto/published.hpp"
+#include "daemon/results/product.hpp"
 
 namespace scatterd {
 namespace {
@@ -35,20 +35,21 @@ struct Draft {
 };
 
 void add_pattern(Draft& draft, const PatternAxes& axes, const PatternBlock& block, Frames frames) {
-  draft.header.unit = axes.config.binning.unit;
+  draft.header.unit = axes.unit();
+  for (const FrameResult* frame : frames) draft.header.bad_monitor.push_back(frame->bad_monitor);
   draft.add_list("radial", "float64", axes.radial);
   std::vector<std::uint64_t> shape{frames.size(), axes.radial.size()};
   if (!axes.azimuthal.empty()) {
     draft.add_list("azimuthal", "float64", axes.azimuthal);
     shape.insert(shape.begin() + 1, axes.azimuthal.size());
   }
-  for (std::size_t i = 0; i < pattern_arrays.size(); ++i) {
-    draft.add_joined({std::string(pattern_arrays.at(i)), "float32", shape}, frames,
+  for (const std::size_t i : arrays_taken(axes.config, axes.config.publish)) {
+    draft.add_joined({std::string(pattern_arrays.at(i).published), "float32", shape}, frames,
                      [&](const FrameResult* frame) { return block.array(frame->row, i); });
   }
 }
 
-void add_events(Draft& draft, Frames frames) {
+void add_events(Draft& draft, Frames frames, const Config& config) {
   const FrameFormat& format = frames.front()->frame.format;
   draft.header.shape = format.shape;
   std::vector<std::uint64_t> offsets{0};
@@ -59,8 +60,9 @@ void add_events(Draft& draft, Frames frames) {
   draft.add_list("offsets", "uint64", offsets);
   draft.add_joined({"pixels", "uint32", {offsets.back()}}, frames,
                    [](const FrameResult* frame) { return frame->event_pixels; });
-  draft.add_joined({"counts", format.dtype == Dtype::float32 ? "float32" : "uint32", {offsets.back()}},
-                   frames, [](const FrameResult* frame) { return frame->event_counts; });
+  draft.add_joined(
+      {"counts", config.dtype_after(format.dtype) == Dtype::float32 ? "float32" : "uint32", {offsets.back()}},
+      frames, [](const FrameResult* frame) { return frame->event_counts; });
 }
 
 class Publisher final : public Sink {
@@ -83,11 +85,33 @@ class Publisher final : public Sink {
       if (frame.state == FrameState::done) done.push_back(&frame);
     }
     if (done.empty()) return;
-    if (const auto open = find(delivery.series); open != open_.end()) announce(*open);
+    if (const auto open = find(delivery.series); open != open_.end()) {
+      announce(*open);
+      open->bad_monitors += std::ranges::count(done, true, &FrameResult::bad_monitor);
+    }
     const auto start = Clock::now();
     for (std::size_t i = 0; i < delivery.patterns.size(); ++i) publish_patterns(delivery, i, done);
     if (config_.events) publish_events(*delivery.series, done);
+    if (value_names_.size() > config_.values.size()) {
+      publish(Topic::values, {}, *delivery.series,
+              [&](Draft& draft) { describe_frames(draft.header, done); });
+    }
     profile_.record_since("publish", start);
+  }
+
+  void product(const std::shared_ptr<const Series>& series, const Product& product) override {
+    if (!product.topic) return;
+    announce(*find(series));
+    publish(*product.topic, product.integration, *series, [&](Draft& draft) {
+      draft.header.ids = product.ids;
+      draft.header.values.clear();
+      draft.header.unit = product.unit;
+      draft.header.wavelength = product.description->wavelength;
+      for (const Product::Array& array : product.arrays) {
+        draft.header.arrays.push_back(array.form);
+        draft.parts.emplace_back(array.bytes.data(), array.bytes.size());
+      }
+    });
   }
 
   void closed(const std::shared_ptr<const Series>& series, const SeriesEnd& end) override {
@@ -104,6 +128,7 @@ class Publisher final : public Sink {
     std::shared_ptr<const Series> series;
     bool announced = false;
     std::optional<SeriesEnd> end;
+    std::uint64_t bad_monitors = 0;
   };
 
   std::list<Open>::iterator find(const std::shared_ptr<const Series>& series) {
@@ -121,7 +146,7 @@ class Publisher final : public Sink {
       announce(*open);
       const std::optional<SeriesEnd>& end = open->end;
       if (!end) return;
-      publish_end(*open->series, *end);
+      publish_end(*open->series, *end, open->bad_monitors);
       open = open_.erase(open);
     }
   }
@@ -138,12 +163,13 @@ class Publisher final : public Sink {
     });
   }
 
-  void publish_end(const Series& series, const SeriesEnd& end) {
+  void publish_end(const Series& series, const SeriesEnd& end, std::uint64_t bad_monitors) {
     const FileStatus::State file = series.file.wait(FileStatus::Stage::closed);
     publish(Topic::end, {}, series, [&](Draft& draft) {
       PublishedHeader& header = draft.header;
       header.reason = name_of(end.reason);
       header.length = end.length;
+      header.bad_monitors = bad_monitors;
       end.totals.each(
           [&](const char* name, std::uint64_t count) { header.totals.emplace_back(name, count); });
       header.first_error = end.first_error;
@@ -155,9 +181,13 @@ class Publisher final : public Sink {
 
   void publish_patterns(const Delivery& delivery, std::size_t index, Frames done) {
     const PatternAxes& axes = delivery.description->patterns[index];
-    const std::size_t row_bytes = axes.bins() * pattern_arrays.size() * sizeof(float);
+    const std::size_t row_bytes = axes.bins() * arrays_of(axes.config) * sizeof(float);
+    std::vector<const FrameResult*> taken;
+    std::ranges::copy_if(done, std::back_inserter(taken), [&](const FrameResult* result) {
+      return axes.config.publish.takes(result->frame.id);
+    });
     const auto bytes_of_frame = [&](const FrameResult&) { return row_bytes; };
-    in_pieces(done, bytes_of_frame, [&](Frames piece) {
+    in_pieces(taken, bytes_of_frame, [&](Frames piece) {
       publish(Topic::pattern, axes.config.name, *delivery.series, [&](Draft& draft) {
         describe_frames(draft.header, piece);
         draft.header.wavelength = delivery.description->wavelength;
@@ -171,7 +201,7 @@ class Publisher final : public Sink {
     in_pieces(done, bytes_of_frame, [&](Frames piece) {
       publish(Topic::events, {}, series, [&](Draft& draft) {
         describe_frames(draft.header, piece);
-        add_events(draft, piece);
+        add_events(draft, piece, config_);
       });
     });
   }
@@ -216,7 +246,7 @@ class Publisher final : public Sink {
         return;
       }
       Draft draft{{config_.name, run_, series.name, seq, series.continuation}};
-      for (const std::string& name : config_.values) draft.header.values.emplace_back().first = name;
+      for (const std::string& name : value_names_) draft.header.values.emplace_back().first = name;
       fill(draft);
       outlet_.send(text, write_published_header(topic, draft.header), std::move(draft.parts));
     });
@@ -232,6 +262,7 @@ class Publisher final : public Sink {
   }
 
   Config config_;
+  std::vector<std::string> value_names_ = config_.value_names();
   std::string run_;
   Profile& profile_;
   std::size_t budget_;

@@ -5,21 +5,19 @@
 #include <memory>
 #include <vector>
 
-#include "daemon/config/config.hpp"
+#include "daemon/results/patterns.hpp"
 #include "daemon/results/series.hpp"
 
 namespace scatterd {
 
-/// The arrays of a pattern, in the order in which they lie in memory, under their published names.
-inline constexpr std::array<std::string_view, 6> pattern_arrays{
-    "intensity", "sigma", "sum_signal", "sum_variance", "sum_normalization", "count"};
+struct OnDevice;
+struct Product;
 
-struct PatternAxes {
-  IntegrationConfig config;
-  std::vector<double> radial;
-  std::vector<double> azimuthal;  ///< Empty for a curve.
-
-  std::size_t bins() const { return radial.size() * std::max<std::size_t>(1, azimuthal.size()); }
+/// The labelled regions of XPCS.
+struct Regions {
+  std::vector<std::uint32_t> labels;  ///< For each pixel, from 1; 0 outside, or under a mask.
+  std::uint32_t count = 0;
+  std::vector<double> radial;  ///< The centre of each, if they are rings.
 };
 
 /// How frames were reduced. All the done frames of a series have the same one.
@@ -29,16 +27,8 @@ struct Description {
   std::optional<double> wavelength;   ///< In metres.
   std::string poni_text;
   std::map<std::string, std::string> checksums;  ///< Of each correction image in use, by its role.
-};
-
-/// The patterns of one integration for a batch: float32 [row][array][bin].
-struct PatternBlock {
-  const float* data = nullptr;
-  std::size_t bins = 0;
-
-  std::span<const float> array(std::size_t row, std::size_t index) const {
-    return {data + (row * pattern_arrays.size() + index) * bins, bins};
-  }
+  std::vector<std::uint32_t> masked_pixels;
+  Regions regions;
 };
 
 struct FrameResult {
@@ -50,6 +40,7 @@ struct FrameResult {
   std::span<const std::uint32_t> event_pixels;
   std::span<const std::uint32_t> event_counts;  ///< The bits of float32 values if the frame is float32.
   bool events_left_out = false;                 ///< The frame is past `events.max_fill`.
+  bool bad_monitor = false;  ///< It is zero, or missing where one is due; the intensities are NaN.
 };
 
 /// New states for some rows of one series, in the order of arrival. A row is done at most once, and then
@@ -59,16 +50,19 @@ struct Delivery {
   std::vector<FrameResult> frames;
   std::shared_ptr<const Description> description;  ///< Null if none of the frames is done.
   std::vector<PatternBlock> patterns;
-  std::shared_ptr<const void> memory;  ///< Keeps the spans valid; the pipeline waits to get it back.
+  std::shared_ptr<const void> memory;         ///< Keeps the spans valid; the pipeline waits to get it back.
+  std::shared_ptr<const OnDevice> on_device;  ///< Likewise for the frames themselves, if a stage needs them.
 };
 
 /// Takes what the ledger lets through, on a thread of its own. For each series that is `opened`, any number
-/// of `deliver`, then `closed`; series interleave. No call throws.
+/// of `deliver` and, once a frame is done, of `product`, then `closed`; series interleave. No call throws.
 class Sink {
  public:
   virtual ~Sink() = default;
   virtual void opened(const std::shared_ptr<const Series>& series) = 0;
   virtual void deliver(const Delivery& delivery) = 0;  ///< Copies what it needs to keep.
+  virtual void values(const ValuesMessage& /*late*/) {}
+  virtual void product(const std::shared_ptr<const Series>& /*series*/, const Product& /*product*/) {}
   virtual void closed(const std::shared_ptr<const Series>& series, const SeriesEnd& end) = 0;
   virtual void tick() {}  ///< Comes about every 100 ms, busy or not.
 };

@@ -88,6 +88,7 @@ struct Announcement {
   std::string meta = "null";  ///< JSON text.
   std::string file;           ///< `meta.file`, unchecked; or empty.
   std::optional<std::uint64_t> frames;
+  std::optional<double> frame_time;  ///< In seconds.
 };
 
 struct Series {

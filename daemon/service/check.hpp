@@ -5,7 +5,8 @@
 namespace scatterd {
 
 /// Reads every file that the config names and, if it knows the frames' shape, builds the matrices, without
-/// touching a device, a socket or the output folder. Throws InputError.
+/// touching a socket or the output folder. Only users' kernels need the device, to be compiled. Throws
+/// InputError.
 void check_files(const Config& config);
 
 }  // namespace scatterd

@@ -74,7 +74,9 @@ SimulatedSeries::SimulatedSeries(const Workload& workload, std::string name, std
       name_(std::move(name)),
       length_(length),
       seed_(seed),
-      encoded_(FrameGenerator(workload).encoded_frames(seed, std::min(length, distinct))) {}
+      encoded_(workload.speckle ? speckle_frames(*workload.speckle, workload.format, seed, length)
+                                : FrameGenerator(workload).encoded_frames(seed, std::min(length, distinct))) {
+}
 
 Frame SimulatedSeries::frame(std::uint64_t id) const {
   return {.id = id, .format = workload_.format, .data = encoded_[id % encoded_.size()]};
@@ -139,6 +141,7 @@ void write_config(const Workload& workload, const SenderOptions& sender, const f
   config["integrations"].push_back(
       {{"name", "q"}, {"bins", 1000}, {"unit", "q_nm^-1"}, {"split", "bbox"}, {"errors", "poisson"}});
   if (workload.rings < 1) config["events"] = {{"threshold", 1}};
+  if (workload.speckle) config["xpcs"] = {{"rings", {{"bins", 4}}}};
   config["publish"] = {{"bind", "tcp://127.0.0.1:5556"}};
   config["write"] = {{"directory", "out"}};
   config["stats"] = {{"listen", "127.0.0.1:8080"}};

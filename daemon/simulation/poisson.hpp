@@ -6,6 +6,14 @@
 
 namespace scatterd {
 
+/// The output function of SplitMix64: consecutive numbers give independent ones.
+constexpr std::uint64_t scrambled(std::uint64_t number) {
+  std::uint64_t bits = (number + 1) * 0x9E3779B97F4A7C15;
+  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
+  bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
+  return bits ^ bits >> 31;
+}
+
 /// Draws Poisson counts for many places, each with a mean of its own, in a few nanoseconds a draw. Means
 /// are rounded by at most 0.1%, so that places can share tables of the distribution.
 class PoissonField {

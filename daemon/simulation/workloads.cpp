@@ -89,14 +89,6 @@ std::vector<float> mean_image(const Workload& workload) {
   return means;
 }
 
-/// The output function of SplitMix64: consecutive numbers give independent ones.
-std::uint64_t scrambled(std::uint64_t number) {
-  std::uint64_t bits = (number + 1) * 0x9E3779B97F4A7C15;
-  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-  bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-  return bits ^ bits >> 31;
-}
-
 }  // namespace
 
 std::vector<std::string> workload_names() {
@@ -110,6 +102,15 @@ Workload workload_named(std::string_view name) {
     if (workload.name == lowercase(name)) return workload;
   }
   throw InputError("the workload {} is none of {}", quoted_text(name), fmt::join(workload_names(), ", "));
+}
+
+Workload speckle_workload(std::uint32_t side, const Speckle& speckle) {
+  Workload workload = evenly_lit("speckle", {side, side}, Encoding::bslz4, 0, 3000);
+  workload.poni_text = poni_text_for(
+      "Detector", fmt::format(R"("pixel1": 7.5e-05, "pixel2": 7.5e-05, "max_shape": [{0}, {0}])", side),
+      side * 7.5e-05 / 0.16);
+  workload.speckle = speckle;
+  return workload;
 }
 
 Workload lab6_workload(const std::filesystem::path& poni) {

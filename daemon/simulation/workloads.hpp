@@ -2,11 +2,12 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "daemon/simulation/poisson.hpp"
-#include "proto/frame.hpp"
+#include "daemon/simulation/speckle.hpp"
 
 namespace scatterd {
 
@@ -19,7 +20,8 @@ struct Workload {
   std::filesystem::path poni_folder;  ///< Where the files that `poni_text` names are.
   double rings = 0;
   double flat = 0;
-  std::uint64_t frames = 32;  ///< The usual length of a series.
+  std::uint64_t frames = 32;       ///< The usual length of a series.
+  std::optional<Speckle> speckle;  ///< Instead of the mean image.
 };
 
 /// powder (Eiger2 4M), powder16m (the same rings on an Eiger2 16M), sparse, xpcs and small.
@@ -27,6 +29,8 @@ std::vector<std::string> workload_names();
 
 /// Throws InputError, listing the known names.
 Workload workload_named(std::string_view name);
+
+Workload speckle_workload(std::uint32_t side, const Speckle& speckle);
 
 /// `powder` as the detector of a PONI file would see it. Throws InputError if the file fixes no shape.
 Workload lab6_workload(const std::filesystem::path& poni);

@@ -78,7 +78,8 @@ bool naturally_before(std::string_view a, std::string_view b) {
   const bool on_a_tie = a < b;
   while (!a.empty() && !b.empty()) {
     if (is_digit(a[0]) && is_digit(b[0])) {
-      if (const auto order = take_number(a) <=> take_number(b); order != 0) return order < 0;
+      const auto first = take_number(a), second = take_number(b);
+      if (first != second) return first < second;
     } else if (a[0] != b[0]) {
       return a.substr(0, 1) < b.substr(0, 1);
     } else {

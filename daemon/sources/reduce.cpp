@@ -3,9 +3,11 @@
 #include <atomic>
 
 #include "daemon/base/parallel.hpp"
+#include "daemon/correct/setup.hpp"
 #include "daemon/engine/engine.hpp"
 #include "daemon/sources/interrupt.hpp"
 #include "daemon/sources/tally.hpp"
+#include "daemon/sources/value_table.hpp"
 
 namespace scatterd {
 namespace {
@@ -32,20 +34,24 @@ void adapt(Config& config, const fs::path& output, std::uint64_t length) {
   config.inputs.clear();
   config.publish.reset();
   config.stats.reset();
+  config.corrections.monitor |= config.has_late_monitor();
+  config.late_values.reset();
   config.write = WriteConfig{output.parent_path(), config.write && config.write->frames};
   config.limits.id_jump = std::max(config.limits.id_jump, length);
 }
 
 /// Gives the length of the series, which is short of the files' if it was interrupted.
-std::uint64_t submit_all(const FileSeries& files, const std::string& series, Engine& engine, Tally& tally) {
+std::uint64_t submit_all(const FileSeries& files, const std::optional<ValueTable>& values,
+                         const std::string& series, Engine& engine, Tally& tally) {
   std::atomic<std::uint64_t> next = 0;
   std::vector<std::uint64_t> reached(std::min(usable_cores(), most_readers));
   parallel_for(reached.size(), [&](std::size_t reader) {
     while (!interrupted()) {
       const std::uint64_t index = next++;
       if (index >= files.size()) return;
-      const std::optional<FileFrame> found = files.frame(index);
+      std::optional<FileFrame> found = files.frame(index);
       if (!found) continue;
+      if (values) values->fill(found->frame);
       engine.submit(series, found->frame, found->data.size(),
                     [&](std::span<std::uint8_t> place) { found->data.read_into(place); });
       tally.add(found->frame, found->data.size());
@@ -70,20 +76,22 @@ std::string failure_of(const SeriesStatus& series, std::uint64_t wanted_length) 
 Reduction reduce_files(Config config, const ReduceOptions& options) {
   const fs::path output = checked_output(options);
   FileSeriesOptions reading = options.reading;
-  const CorrectionsConfig& corrections = config.corrections;
-  reading.left_out.insert(reading.left_out.end(),
-                          {file_of(corrections.mask), file_of(corrections.dark), file_of(corrections.flat)});
+  for (const auto& [role, location] : image_locations(config)) reading.left_out.push_back(file_of(location));
+  reading.left_out.emplace_back(options.values);
   const FileSeries files(options.files, reading);
   if (files.reads(output))
     throw InputError("the output {} is one of the files to reduce", options.output.string());
   StartMessage start = files.start_message(options.series);
   start.file = output.filename();
   adapt(config, output, files.length());
+  std::optional<ValueTable> values;
+  if (!options.values.empty())
+    config.corrections.monitor |= values.emplace(options.values, config.values).has_monitor();
 
   Engine engine(config);
   Tally tally("read", files.size());
   engine.submit(start);
-  const std::uint64_t length = submit_all(files, start.series, engine, tally);
+  const std::uint64_t length = submit_all(files, values, start.series, engine, tally);
   engine.submit(EndMessage{start.series, length});
   engine.finish();
 

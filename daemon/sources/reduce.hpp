@@ -11,6 +11,7 @@ struct ReduceOptions {
   FileSeriesOptions reading;
   std::filesystem::path output;
   bool overwrite = false;  ///< An existing output is replaced, once the new one is written.
+  std::string values;      ///< A ValueTable, or empty.
   std::string series;      ///< Empty to take the name from the files.
 };
 

@@ -5,11 +5,16 @@
 #include <limits>
 #include <numeric>
 
+#include "daemon/base/numbers.hpp"
+#include "daemon/base/parallel.hpp"
+#include "daemon/writer/deflate.hpp"
+
 namespace scatterd {
 namespace {
 
 /// Large enough that HDF5's cost for each chunk is small beside the copy; small enough for a short series.
 constexpr std::size_t chunk_bytes = std::size_t{128} << 10;
+constexpr std::size_t most_queued_bytes = 4 * mebibyte;
 constexpr std::string_view writing = "write rows";
 
 std::vector<hsize_t> with_rows(hsize_t rows, std::vector<hsize_t> row_shape) {
@@ -41,10 +46,11 @@ std::vector<std::uint8_t> blank_of(hid_t type) {
   return size == sizeof(float) ? bytes_of_nan<float>() : bytes_of_nan<double>();
 }
 
-h5::Handle filling_with(hid_t type, const std::vector<std::uint8_t>& value) {
+h5::Handle creation_for(const ColumnFormat& format, const std::vector<std::uint8_t>& value) {
   constexpr std::string_view doing = "set a fill value";
   h5::Handle creation(H5Pcreate(H5P_DATASET_CREATE), doing);
-  h5::check(H5Pset_fill_value(creation, type, value.data()), doing);
+  h5::check(H5Pset_fill_value(creation, format.type, value.data()), doing);
+  if (format.compressed) declare_deflate(creation);
   return creation;
 }
 
@@ -82,8 +88,9 @@ Column::Column(const Node& group, const std::string& name, const ColumnFormat& f
       row_bytes_(std::reduce(format.row_shape.begin(), format.row_shape.end(), hsize_t{blank_.size()},
                              std::multiplies())),
       chunk_rows_(std::max<std::size_t>(1, std::min(chunk_bytes / row_bytes_, format.most_chunk_rows))),
-      dataset_(group, name, format.type, format.row_shape, chunk_rows_, filling_with(format.type, blank_)),
-      budget_(budget) {}
+      dataset_(group, name, format.type, format.row_shape, chunk_rows_, creation_for(format, blank_)),
+      budget_(budget),
+      compressed_(format.compressed) {}
 
 void Column::put(std::uint64_t first_row, Bytes rows) {
   const std::uint64_t end = first_row + rows.size() / row_bytes_;
@@ -146,13 +153,28 @@ void Column::write_page(Pages::iterator found) {
 void Column::write_whole(std::uint64_t chunk, const std::uint8_t* bytes) {
   // HDF5 1.10 moves an unfiltered chunk that is written directly a second time, under its readers' feet.
   if (chunk < untouched_) return write_run(chunk, {0, chunk_rows_}, bytes);
+  untouched_ = chunk + 1;
+  if (compressed_) {
+    queued_.emplace_back(chunk, std::vector(bytes, bytes + page_bytes()));
+    if (queued_.size() * page_bytes() >= most_queued_bytes) write_queued();
+    return;
+  }
   dataset_.grow_to(rows_);
   dataset_.write_chunk(chunk * chunk_rows_, {bytes, page_bytes()});
-  untouched_ = chunk + 1;
+}
+
+void Column::write_queued() {
+  dataset_.grow_to(rows_);
+  if (queued_.empty()) return;
+  parallel_for(
+      queued_.size(), [&](std::size_t i) { queued_[i].second = deflated(queued_[i].second, blank_.size()); },
+      std::min(usable_cores(), divide_up(queued_.size(), 4)));
+  for (const auto& [chunk, bytes] : std::exchange(queued_, {}))
+    dataset_.write_chunk(chunk * chunk_rows_, bytes);
 }
 
 void Column::write_run(std::uint64_t chunk, Run run, const std::uint8_t* page) {
-  dataset_.grow_to(rows_);
+  write_queued();
   dataset_.write_rows(chunk * chunk_rows_ + run.begin, run.end - run.begin, page + run.begin * row_bytes_);
 }
 
@@ -168,7 +190,7 @@ void Column::blank(Page& page, Run run) const {
 
 void Column::write_out() {
   while (!pages_.empty()) write_page(pages_.begin());
-  dataset_.grow_to(rows_);
+  write_queued();
 }
 
 }  // namespace scatterd

@@ -40,6 +40,7 @@ struct ColumnFormat {
   hid_t type = H5I_INVALID_HID;
   std::vector<hsize_t> row_shape;  ///< Empty for one value a row.
   std::size_t most_chunk_rows = 1024;
+  bool compressed = false;  ///< By shuffle and deflate, which every HDF5 reads.
 };
 
 /// A dataset that takes rows in any order; those never given are NaN, or zero if they are not floating point.
@@ -84,6 +85,7 @@ class Column {
   void write_page(Pages::iterator page);
   void write_whole(std::uint64_t chunk, const std::uint8_t* bytes);
   void write_run(std::uint64_t chunk, Run run, const std::uint8_t* page);
+  void write_queued();
   void blank(Page& page, Run run) const;
 
   std::vector<std::uint8_t> blank_;  ///< One value.
@@ -91,6 +93,9 @@ class Column {
   GrowingDataset dataset_;
   PageBudget& budget_;
   Pages pages_;
+  bool compressed_;
+  /// Whole chunks by their number, which wait to be compressed side by side.
+  std::vector<std::pair<std::uint64_t, std::vector<std::uint8_t>>> queued_;
   std::uint64_t rows_ = 0;
   std::uint64_t untouched_ = 0;  ///< No chunk from this one on is in the file.
 };

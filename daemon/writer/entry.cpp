@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "daemon/writer/product_groups.hpp"
 #include "daemon/writer/provenance.hpp"
 
 namespace scatterd {
@@ -15,17 +16,19 @@ constexpr std::size_t most_uncommitted = std::size_t{1} << 18;
 Entry::Entry(hid_t file, const Config& config, const Series& series, PageBudget& budget)
     : file_(file),
       config_(config),
-      announced_frames_(series.announcement.frames),
+      series_(series),
       entry_(make_entry(file, config, series)),
       per_frame_(budget),
       per_event_(budget),
+      products_(budget),
       ledger_(entry_, series, per_frame_, budget) {
   const Node values = entry_.group("values", "NXcollection");
   const ColumnFormat number{hdf5_type<double>()};
   time_ = &per_frame_.add(values, "time", number);
   time_->node().attribute("units", "s");
   monitor_ = &per_frame_.add(values, "monitor", number);
-  for (const std::string& name : config.values) values_.push_back(&per_frame_.add(values, name, number));
+  for (const std::string& name : config.value_names())
+    values_.push_back(&per_frame_.add(values, name, number));
 }
 
 void Entry::prepare_for(const Delivery& delivery) {
@@ -39,15 +42,33 @@ void Entry::prepare_for(const Delivery& delivery) {
 
 void Entry::lay_out(const Description& description, const Frame& first) {
   record_description(entry_, description, first.format.dtype);
-  const PatternGroup::Setting setting{config_, description.wavelength, !std::isnan(first.monitor),
-                                      announced_frames_};
-  for (const PatternAxes& axes : description.patterns)
-    patterns_.emplace_back(entry_, axes, setting, per_frame_);
-  if (config_.events) events_.emplace(entry_, first.format.dtype, per_frame_, per_event_);
-  if (config_.write && config_.write->frames) frames_.emplace(entry_, first.format);
-  if (!patterns_.empty() || frames_) {
-    entry_.attribute("default", patterns_.empty() ? "data" : description.patterns[0].config.name);
+  const bool monitored =
+      !std::isnan(first.monitor) || config_.corrections.monitor || config_.has_late_monitor();
+  const PatternGroup::Setting setting{config_, description.wavelength, monitored,
+                                      !description.poni_text.empty(), series_.announcement.frames};
+  std::vector<std::string> plots;
+  for (const PatternAxes& axes : description.patterns) {
+    patterns_.emplace_back(entry_, axes, setting, per_frame_, products_);
+    if (axes.config.write.every > 0 || axes.config.average) plots.push_back(axes.config.name);
   }
+  if (config_.events)
+    events_.emplace(entry_, description, config_.dtype_after(first.format.dtype), per_frame_, per_event_,
+                    products_);
+  if (config_.xpcs) {
+    const std::optional<double> frame_time =
+        config_.xpcs->frame_time ? config_.xpcs->frame_time : series_.announcement.frame_time;
+    make_live_xpcs_group(entry_, {description, series_.name, frame_time}, products_, per_frame_);
+    plots.emplace_back("xpcs");
+  }
+  if (config_.images && config_.images->write) {
+    make_images_group(entry_, *config_.images, description.shape, products_);
+    plots.emplace_back("images");
+  }
+  if (config_.write && config_.write->frames) {
+    frames_.emplace(entry_, first.format);
+    plots.emplace_back("data");
+  }
+  if (!plots.empty()) entry_.attribute("default", plots[0]);
   // The ledger may have rows by now, and a reader may take each of them to every other dataset.
   grow_to(per_frame_.rows());
   per_frame_.write_out();
@@ -85,11 +106,21 @@ void Entry::put(const Delivery& delivery) {
   flush_if_due();
 }
 
+void Entry::put(const Product& product) {
+  if (!unflushed_since_) unflushed_since_ = Clock::now();
+  if (!laid_out_) {
+    if (!product.example->source.empty()) ledger_.keep_sources(product.example->source);
+    lay_out(*product.description, *product.example);
+  }
+  products_.put(product);
+}
+
 void Entry::flush_file() const {
   h5::check(H5Fflush(file_, H5F_SCOPE_LOCAL), "flush");
 }
 
 void Entry::flush() {
+  products_.write_out();
   per_event_.write_out();
   per_frame_.write_out();
   flush_file();

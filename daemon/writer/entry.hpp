@@ -16,6 +16,7 @@ class Entry {
   Entry(hid_t file, const Config& config, const Series& series, PageBudget& budget);
 
   void put(const Delivery& delivery);
+  void put(const Product& product);
 
   /// Brings the file up to date: the data first, and then the ledger.
   void flush();
@@ -32,9 +33,10 @@ class Entry {
 
   hid_t file_;
   const Config& config_;
-  std::optional<std::uint64_t> announced_frames_;
+  const Series& series_;
   Node entry_;
   Table per_frame_, per_event_;
+  ProductColumns products_;
   LedgerGroup ledger_;
   Column *time_, *monitor_;
   std::vector<Column*> values_;

@@ -4,12 +4,13 @@ namespace scatterd {
 namespace {
 
 ColumnFormat list_of(hid_t type) {
-  return {.type = type, .most_chunk_rows = 16384};
+  return {.type = type, .most_chunk_rows = 16384, .compressed = true};
 }
 
 }  // namespace
 
-EventGroup::EventGroup(const Node& entry, Dtype frame_dtype, Table& per_frame, Table& per_event)
+EventGroup::EventGroup(const Node& entry, const Description& description, Dtype frame_dtype, Table& per_frame,
+                       Table& per_event, ProductColumns& others)
     : group_(entry.group("events", "NXcollection")),
       per_event_(per_event),
       start_(per_frame.add(group_, "start", {hdf5_type<std::uint64_t>()})),
@@ -18,7 +19,11 @@ EventGroup::EventGroup(const Node& entry, Dtype frame_dtype, Table& per_frame, T
       pixels_(per_event.add(group_, "pixels", list_of(hdf5_type<std::uint32_t>()))),
       counts_(per_event.add(
           group_, "counts",
-          list_of(frame_dtype == Dtype::float32 ? hdf5_type<float>() : hdf5_type<std::uint32_t>()))) {}
+          list_of(frame_dtype == Dtype::float32 ? hdf5_type<float>() : hdf5_type<std::uint32_t>()))) {
+  group_.text("frame_dtype", std::string(name_of(frame_dtype)));
+  others.add(group_, {"events", "masked_pixels", "masked_pixels"}, list_of(hdf5_type<std::uint32_t>()))
+      .put(0, bytes_of(std::span(description.masked_pixels)));
+}
 
 void EventGroup::put(const FrameResult& result) {
   const std::uint64_t start = per_event_.rows();

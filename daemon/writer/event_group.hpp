@@ -1,7 +1,6 @@
 #pragma once
 
-#include "daemon/results/results.hpp"
-#include "daemon/writer/column.hpp"
+#include "daemon/writer/product_columns.hpp"
 
 namespace scatterd {
 
@@ -9,7 +8,8 @@ namespace scatterd {
 class EventGroup {
  public:
   /// The lists go into `per_event`, which holds nothing else.
-  EventGroup(const Node& entry, Dtype frame_dtype, Table& per_frame, Table& per_event);
+  EventGroup(const Node& entry, const Description& description, Dtype frame_dtype, Table& per_frame,
+             Table& per_event, ProductColumns& others);
 
   void put(const FrameResult& result);
 

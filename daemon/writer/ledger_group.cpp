@@ -15,7 +15,9 @@ constexpr std::size_t most_source_bytes = 4096;
 LedgerGroup::LedgerGroup(const Node& entry, const Series& series, Table& per_frame, PageBudget& budget)
     : group_(entry.group("ledger", "NXcollection")),
       per_frame_(per_frame),
-      state_(group_, "state", {.type = hdf5_type<std::uint8_t>(), .most_chunk_rows = 4096}, budget) {
+      state_(group_, "state", {.type = hdf5_type<std::uint8_t>(), .most_chunk_rows = 4096}, budget),
+      bad_monitor_(per_frame.add(group_, "bad_monitor",
+                                 {.type = hdf5_type<std::uint8_t>(), .most_chunk_rows = 4096})) {
   state_.node().attribute("meanings", std::vector<std::string>{"missing", "done", "corrupt", "shed"});
   group_.flag("continuation", series.continuation);
   // SWMR allows no new objects, so what is known only at the end has its place from the start.
@@ -34,6 +36,7 @@ void LedgerGroup::keep_sources(std::string_view example) {
 
 void LedgerGroup::note(const FrameResult& result) {
   notes_.emplace_back(result.frame.id, result.state);
+  if (result.bad_monitor) bad_monitor_.put_value(result.frame.id, std::uint8_t{1});
   if (source_ == nullptr) return;
   // The end of a path says more than its start.
   const std::string& source = result.frame.source;

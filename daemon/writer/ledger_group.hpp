@@ -26,6 +26,7 @@ class LedgerGroup {
   Node group_;
   Table& per_frame_;
   Column state_;
+  Column& bad_monitor_;
   Column* source_ = nullptr;
   std::size_t source_bytes_ = 0;
   std::vector<std::pair<std::uint64_t, FrameState>> notes_;

@@ -62,6 +62,11 @@ class Node {
     return filled(name, hdf5_type<T>(), {values.size()}, values.data());
   }
 
+  template <class T>
+  Node array(const std::string& name, const std::vector<hsize_t>& shape, const T* values) const {
+    return filled(name, hdf5_type<T>(), shape, values);
+  }
+
   // For a group: reach a member.
   Node open(const std::string& name) const;
   void remove(const std::string& name) const;

@@ -5,24 +5,6 @@
 namespace scatterd {
 namespace {
 
-constexpr double hc_kev_angstrom = 12.398419843320026;
-
-struct StoredArray {
-  const char* name;
-  const char* long_name;
-  bool needs_errors;
-};
-
-/// In the order of `pattern_arrays`.
-constexpr std::array<StoredArray, pattern_arrays.size()> stored_arrays{{
-    {"I", "intensity", false},
-    {"I_errors", "estimated intensity error", true},
-    {"sum_signal", "sum of the signal", false},
-    {"sum_variance", "sum of the variance", true},
-    {"sum_normalization", "sum of the normalization", false},
-    {"count", "number of contributing pixels", false},
-}};
-
 void describe_instrument(const Node& subentry, const PatternGroup::Setting& setting) {
   const Node instrument = subentry.group("instrument", "NXinstrument");
   instrument.text("name", setting.config.name);
@@ -31,13 +13,12 @@ void describe_instrument(const Node& subentry, const PatternGroup::Setting& sett
   const double angstroms = *setting.wavelength * 1e10;
   const Node monochromator = instrument.group("monochromator", "NXmonochromator");
   monochromator.number("wavelength", angstroms).attribute("units", "angstrom");
-  monochromator.number("energy", hc_kev_angstrom / angstroms).attribute("units", "keV");
+  monochromator.number("energy", kev_of(*setting.wavelength)).attribute("units", "keV");
 }
 
-void describe_reduction(const Node& subentry, const IntegrationConfig& integration,
-                        const PatternGroup::Setting& setting) {
+void describe_reduction(const Node& subentry, const PatternAxes& axes, const PatternGroup::Setting& setting) {
   const CorrectionsConfig& corrections = setting.config.corrections;
-  subentry.flag("solid_angle_applied", corrections.solid_angle);
+  subentry.flag("solid_angle_applied", corrections.solid_angle && setting.has_geometry);
   subentry.flag("polarization_applied", corrections.polarization.has_value());
   subentry.flag("normalization_applied", true);
   subentry.flag("monitor_applied", setting.monitor_applied);
@@ -45,21 +26,25 @@ void describe_reduction(const Node& subentry, const IntegrationConfig& integrati
   const Node reduction = make_process(subentry, "reduction");
   reduction.text("reference", "The arithmetic is pyFAI's; see the manual of scatterd.");
   const Node input = reduction.group("input", "NXparameters");
-  input.text("unit", integration.binning.unit);
+  constexpr std::array models{"none", "poisson", "azimuthal", "hybrid", "variance"};
+  input.text("unit", axes.unit());
+  input.text("errors", models.at(static_cast<std::size_t>(axes.config.errors)));
+  input.flag("poisson_floor", axes.config.poisson_floor);
   input.link("config", "/entry/process/config");
-  input.link("poni", "/entry/process/poni");
+  if (setting.has_geometry) input.link("poni", "/entry/process/poni");
 }
 
-Node make_plot(const Node& subentry, const PatternAxes& axes) {
+Node make_plot(const Node& subentry, const std::string& name, const PatternAxes& axes,
+               std::string_view signal) {
   const bool cake = !axes.azimuthal.empty();
-  Node data = subentry.group("data", "NXdata");
+  Node data = subentry.group(name, "NXdata");
   std::vector<std::string> names{".", "radial_axis"};
   if (cake) names.insert(names.begin() + 1, "azimuthal_axis");
-  data.attribute("signal", "I")
+  data.attribute("signal", std::string(signal))
       .attribute("axes", names)
       .attribute("interpretation", cake ? "image" : "spectrum");
   data.attribute("radial_axis_indices", cake ? 2 : 1);
-  const AxisLabel label = label_of(axes.config.binning.unit);
+  const AxisLabel label = axes.label();
   data.list("radial_axis", axes.radial)
       .attribute("long_name", label.quantity)
       .attribute("units", label.units);
@@ -71,30 +56,68 @@ Node make_plot(const Node& subentry, const PatternAxes& axes) {
   return data;
 }
 
+bool is_stored(const PatternArray& array, const IntegrationConfig& config) {
+  return !array.needs_errors || config.errors != ErrorModel::none;
+}
+
+ColumnFormat row_format(const PatternAxes& axes, hid_t type, std::uint64_t most_rows) {
+  const std::vector<std::uint64_t> shape = axes.shape();
+  return {type,
+          {shape.begin(), shape.end()},
+          std::clamp<std::uint64_t>(most_rows, 1, ColumnFormat().most_chunk_rows)};
+}
+
+void describe(const Column& column, const PatternArray& array) {
+  column.node().attribute("long_name", std::string(array.long_name)).attribute("units", "arbitrary units");
+}
+
+void add_average(const Node& subentry, const std::string& name, const PatternAxes& axes,
+                 ProductColumns& products) {
+  const Node data = make_plot(subentry, name, axes, "I");
+  const std::string group = axes.config.name + "/" + name;
+  products.add(data, {group, "frames", "frames"}, {hdf5_type<std::uint64_t>()});
+  for (const PatternArray& array : std::span(pattern_arrays).first(usual_arrays)) {
+    if (!is_stored(array, axes.config)) continue;
+    describe(products.add(data, {group, std::string(array.published), std::string(array.stored)},
+                          row_format(axes, hdf5_type<double>(), 1)),
+             array);
+  }
+}
+
 }  // namespace
 
 PatternGroup::PatternGroup(const Node& entry, const PatternAxes& axes, const Setting& setting,
-                           Table& per_frame) {
-  const Node subentry = entry.group(axes.config.name, "NXsubentry");
-  subentry.attribute("default", "data");
+                           Table& per_frame, ProductColumns& products)
+    : output_(axes.config.write) {
+  const IntegrationConfig& config = axes.config;
+  const Node subentry = entry.group(config.name, "NXsubentry");
   subentry.text("definition", axes.azimuthal.empty() ? "NXazint1d" : "NXazint2d");
   describe_instrument(subentry, setting);
-  describe_reduction(subentry, axes.config, setting);
-  const Node data = make_plot(subentry, axes);
+  describe_reduction(subentry, axes, setting);
+  const AverageConfig average = config.average.value_or(AverageConfig{0, false});
+  if (average.frames > 0) add_average(subentry, "average", axes, products);
+  if (average.series) add_average(subentry, "series_average", axes, products);
 
-  ColumnFormat format{hdf5_type<float>(), {axes.radial.size()}};
-  if (!axes.azimuthal.empty()) format.row_shape = {axes.azimuthal.size(), axes.radial.size()};
-  format.most_chunk_rows = std::min(format.most_chunk_rows, setting.frames.value_or(format.most_chunk_rows));
-  for (std::size_t i = 0; i < stored_arrays.size(); ++i) {
-    const StoredArray& array = stored_arrays.at(i);
-    if (array.needs_errors && axes.config.errors == ErrorModel::none) continue;
-    columns_.at(i) = &per_frame.add(data, array.name, format);
-    columns_.at(i)->node().attribute("long_name", array.long_name).attribute("units", "arbitrary units");
+  std::vector<std::size_t> taken = arrays_taken(config, output_);
+  std::erase_if(taken, [&](std::size_t i) { return !is_stored(pattern_arrays.at(i), config); });
+  if (!taken.empty() || average.frames > 0 || average.series) {
+    subentry.attribute("default", !taken.empty()       ? "data"
+                                  : average.frames > 0 ? "average"
+                                                       : "series_average");
+  }
+  if (taken.empty()) return;
+  const Node data = make_plot(subentry, "data", axes, pattern_arrays.at(taken[0]).stored);
+  // With a chunk for each row, the rows that are left out take no room.
+  const ColumnFormat format =
+      row_format(axes, hdf5_type<float>(), output_.every > 1 ? 1 : setting.frames.value_or(~0ULL));
+  for (const std::size_t i : taken) {
+    columns_.at(i) = &per_frame.add(data, std::string(pattern_arrays.at(i).stored), format);
+    describe(*columns_.at(i), pattern_arrays.at(i));
   }
 }
 
 void PatternGroup::put(const FrameResult& result, const PatternBlock& block) {
-  for (std::size_t i = 0; i < columns_.size(); ++i) {
+  for (std::size_t i = 0; i < columns_.size() && output_.takes(result.frame.id); ++i) {
     if (columns_[i] != nullptr) columns_[i]->put(result.frame.id, bytes_of(block.array(result.row, i)));
   }
 }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "daemon/results/results.hpp"
-#include "daemon/writer/column.hpp"
+#include "daemon/writer/product_columns.hpp"
 
 namespace scatterd {
 
@@ -11,15 +10,17 @@ class PatternGroup {
   struct Setting {
     const Config& config;
     std::optional<double> wavelength;
-    bool monitor_applied;
+    bool monitor_applied, has_geometry;
     std::optional<std::uint64_t> frames;  ///< As announced; keeps the chunks of a short series small.
   };
 
-  PatternGroup(const Node& entry, const PatternAxes& axes, const Setting& setting, Table& per_frame);
+  PatternGroup(const Node& entry, const PatternAxes& axes, const Setting& setting, Table& per_frame,
+               ProductColumns& products);
 
   void put(const FrameResult& result, const PatternBlock& block);
 
  private:
+  OutputConfig output_;
   std::array<Column*, pattern_arrays.size()> columns_{};  ///< Null for an array that is not written.
 };
 

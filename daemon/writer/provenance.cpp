@@ -27,11 +27,14 @@ Node make_process(const Node& parent, const std::string& name) {
   return process;
 }
 
-Node make_entry(hid_t file, const Config& config, const Series& series) {
-  const Node root = Node::root_of(file);
+Node make_bare_entry(const Node& root) {
   root.attribute("NX_class", "NXroot").attribute("default", "entry");
   root.attribute("creator", "scatterd").attribute("format_version", format_version);
-  Node entry = root.group("entry", "NXentry");
+  return root.group("entry", "NXentry");
+}
+
+Node make_entry(hid_t file, const Config& config, const Series& series) {
+  Node entry = make_bare_entry(Node::root_of(file));
   entry.text("title", series.name);
   entry.text("meta", series.announcement.meta);
   const std::string start_time = iso_time(series.start_time);

@@ -6,6 +6,14 @@
 
 namespace scatterd {
 
+/// The energy of a photon whose wavelength is given in metres.
+inline double kev_of(double wavelength) {
+  return 12.398419843320026e-10 / wavelength;
+}
+
+/// Marks a file as ours, and makes an empty /entry.
+Node make_bare_entry(const Node& root);
+
 /// Makes /entry with what is known when the series opens.
 Node make_entry(hid_t file, const Config& config, const Series& series);
 

@@ -95,6 +95,10 @@ void SeriesFile::put(const Delivery& delivery) {
   attempt([&] { entry_->put(delivery); });
 }
 
+void SeriesFile::put(const Product& product) {
+  attempt([&] { entry_->put(product); });
+}
+
 void SeriesFile::flush_if_due() {
   attempt([&] { entry_->flush_if_due(); });
 }

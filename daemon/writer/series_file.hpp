@@ -15,6 +15,7 @@ class SeriesFile {
   ~SeriesFile();  ///< Only now is the file reported as closed.
 
   void put(const Delivery& delivery);
+  void put(const Product& product);
   void flush_if_due();
   void close(const SeriesEnd& end);  ///< The last call.
 

@@ -28,6 +28,10 @@ class Writer final : public Sink {
     profile_.record_since("write", start);
   }
 
+  void product(const std::shared_ptr<const Series>& series, const Product& product) override {
+    if (!product.group.empty()) files_.at(series.get()).put(product);
+  }
+
   void closed(const std::shared_ptr<const Series>& series, const SeriesEnd& end) override {
     const auto start = Clock::now();
     files_.at(series.get()).close(end);

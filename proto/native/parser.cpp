@@ -146,11 +146,12 @@ class NativeParser final : public Parser {
     const std::string type = lowercase(text_member(header, "type"));
     std::string series = series_name_of(required_member(header, "series"));
     if (type == "frames") return read_frames(header, std::move(series), parts.subspan(1));
-    if (type != "start" && type != "end") {
-      throw InputError("the message type {} is none of start, frames and end", quoted_text(type));
+    if (type != "start" && type != "values" && type != "end") {
+      throw InputError("the message type {} is none of start, frames, values and end", quoted_text(type));
     }
     if (parts.size() > 1) throw InputError("a message of type {} has 1 part, not {}", type, parts.size());
     if (type == "start") return read_start(header, std::move(series));
+    if (type == "values") return read_late_values(header, std::move(series));
     return EndMessage{std::move(series), length_of(header)};
   }
 
@@ -173,6 +174,14 @@ class NativeParser final : public Parser {
       for (Frame& frame : message.frames) frame.error = error.what();
     }
     return message;
+  }
+
+  ValuesMessage read_late_values(const Json& header, std::string series) const {
+    FramesMessage message{std::move(series), frames_with_ids(required_member(header, "ids"))};
+    warn_of_unknown_keys(header, {"type", "series", "ids", "monitor", "values"}, message.warnings);
+    read_numbers(header, "monitor", message.frames, &Frame::monitor);
+    if (const Json* values = member(header, "values")) read_values(*values, message);
+    return {std::move(message)};
   }
 
   void read_values(const Json& values, FramesMessage& message) const {

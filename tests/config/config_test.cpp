@@ -165,7 +165,8 @@ TEST_CASE("a bad config is refused, naming the cause") {
       {with_events(R"("inputs": [{"connect": "tcp://*:1"}])"), "* is for bind"},
       {with_events(R"("inputs": [{"bind": "ipc://a"}, {"bind": "ipc://a"}])"), "an earlier input"},
       {with_events(R"("inputs": [{"bind": "ipc://a", "channel": "a"}])"), "only for the protocol stream_v2"},
-      {with_events(R"("inputs": [{"bind": "ipc://a"}, {"bind": "ipc://b", "protocol": "stream_v1"}])"),
+      {with_events(
+           R"("inputs": [{"bind": "ipc://a", "protocol": "stream_v2"}, {"bind": "ipc://b", "protocol": "stream_v1"}])"),
        "inputs[1].protocol differs"},
       {with_events(R"("inputs": [{"bind": "ipc://a"}], "publish": {"bind": "ipc://a"})"), "of an input"},
       {with_events(R"("stats": {"listen": "127.0.0.1:65536"})"), "stats.listen must be HOST:PORT"},

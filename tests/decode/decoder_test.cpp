@@ -22,7 +22,8 @@ void require_decoded(Rig& rig, const FrameFormat& format, const std::vector<Stre
   for (std::size_t i = 0; i < streams.size(); ++i) {
     CAPTURE(i, rig.device.tuning().offset_lanes, name_of(format.dtype), name_of(format.encoding),
             format.shape.pixels());
-    REQUIRE(rig.errors[i] == std::string());
+    INFO(rig.errors[i]);
+    REQUIRE(rig.errors[i].empty());
     REQUIRE((frame_at(rig, dense, i) == expected[i]));
   }
 }

@@ -4,7 +4,9 @@ SCATTERD_BIN names the folder of the programs (default build/bin), SCATTERD_SHAR
 data (default ../shared), and SCATTERD_TEST_DEVICE the device type: gpu, cpu or auto (the default).
 """
 
+import contextlib
 import io
+import itertools
 import json
 import os
 import socket
@@ -15,7 +17,7 @@ import urllib.error
 import urllib.parse
 import urllib.request
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -48,18 +50,22 @@ def wait_for(probe: Callable[[], T], what: str) -> T:
     return value
 
 
-_ports_given: set[int] = set()
+def _own_ports() -> Iterator[int]:
+    """Each test process has a range of its own, below those that the system gives to connections."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+    return itertools.cycle(range(10_000 + 1000 * (worker % 22), 11_000 + 1000 * (worker % 22)))
+
+
+_ports = _own_ports()
 
 
 def free_port() -> int:
-    """A loopback port that is free now, and that no earlier call gave."""
-    while True:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        if port not in _ports_given:
-            _ports_given.add(port)
-            return port
+    """A loopback port that is free now, and that no recent call gave."""
+    for port in _ports:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            break
+    return port
 
 
 def free_address() -> str:

@@ -147,7 +147,7 @@ def test_azimuth_ranges(tmp_path, job, expected):
     ("key", "value"),
     [
         ("version", 6),
-        ("error_model", "azimuthal"),
+        ("error_model", "variance"),
         ("integrator_method", "sigma_clip_ng"),
         ("integrator_class", "FiberIntegrator"),
         ("extra_options", {"thres": 3}),

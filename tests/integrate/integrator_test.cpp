@@ -40,19 +40,24 @@ struct Bench {
         MatrixLayout layout, ErrorModel errors = ErrorModel::poisson)
       : rig(device),
         integrator(rig.queue),
-        integration(device, lay_out(matrix, layout, shape, with.normalization, device.tuning()),
+        integration(device, lay_out(matrix, layout, {shape, with.normalization, with.dark}, device.tuning()),
                     {.errors = errors, .empty = with.empty}),
         corrections{Buffer(device, with.dark), Buffer(device, with.normalization)},
         validity(with.validity) {}
 
-  /// [frame][array][bin].
+  /// [frame][array][bin], of the usual arrays.
   std::vector<float> run(const FrameFormat& format, const std::vector<Stream>& frames,
                          const std::vector<float>& monitors = {}) {
-    const std::size_t count = frames.size() * 6 * integration.bins;
+    const std::size_t count = frames.size() * integration.arrays * integration.bins;
     const Buffer patterns(rig.device, std::vector<float>(count + 1, -777));
-    integrator.integrate(rig.load(format, frames, monitors), validity, corrections, integration, patterns,
-                         sizeof(float));
-    return rig.read<float>(patterns, sizeof(float), count);
+    integrator.integrate(rig.load(format, frames, monitors), validity, corrections, integration,
+                         {patterns, sizeof(float)});
+    const std::vector<float> all = rig.read<float>(patterns, sizeof(float), count);
+    std::vector<float> usual;
+    for (std::size_t i = 0; i < count; ++i) {
+      if (i / integration.bins % integration.arrays < 6) usual.push_back(all[i]);
+    }
+    return usual;
   }
 
   Rig rig;
@@ -101,7 +106,7 @@ std::vector<Stream> random_frames(std::mt19937& random, const FrameFormat& forma
 }  // namespace
 
 TEST_CASE("patterns equal the float64 reference", "[kernels]") {
-  const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut);
+  const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut, MatrixLayout::rows);
   struct Case {
     Shape shape;
     std::uint32_t bins, spread, frames;
@@ -127,7 +132,7 @@ TEST_CASE("patterns equal the float64 reference", "[kernels]") {
 }
 
 TEST_CASE("a frame's pattern is the same bits in batches of 1, 7 and 32, in any order", "[kernels]") {
-  const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut);
+  const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut, MatrixLayout::rows);
   for (const auto& device : devices()) {
     std::mt19937 random(8);
     const FrameFormat format{{83, 291}, Dtype::int32};
@@ -155,7 +160,7 @@ TEST_CASE("a frame's pattern is the same bits in batches of 1, 7 and 32, in any 
 }
 
 TEST_CASE("invalid pixels are compared as integers", "[kernels]") {
-  const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut);
+  const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut, MatrixLayout::rows);
   const Matrix matrix{.offsets = {0, 2}, .pixels = {0, 1}, .weights = {1, 1}};
   for (const auto& device : devices()) {
     Bench bench(*device, matrix, {1, 2}, {.normalization = {1, 1}}, layout);
@@ -167,7 +172,7 @@ TEST_CASE("invalid pixels are compared as integers", "[kernels]") {
 }
 
 TEST_CASE("without an error model the errors are zero, and a zero monitor gives no intensity", "[kernels]") {
-  const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut);
+  const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut, MatrixLayout::rows);
   const Matrix matrix{.offsets = {0, 2}, .pixels = {0, 1}, .weights = {1, 1}};
   Bench bench(*devices().front(), matrix, {1, 2}, {.normalization = {1, 1}}, layout, ErrorModel::none);
   const std::vector<float> got = bench.run({{1, 2}, Dtype::uint8}, {{3, 5}, {3, 5}}, {2, 0});
@@ -177,7 +182,7 @@ TEST_CASE("without an error model the errors are zero, and a zero monitor gives 
 }
 
 TEST_CASE("a matrix with no entries gives empty bins", "[kernels]") {
-  const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut);
+  const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut, MatrixLayout::rows);
   Bench bench(*devices().front(), {.offsets = {0, 0}}, {1, 2}, {.normalization = {1, 1}, .empty = 7}, layout);
   CHECK(bench.run({{1, 2}, Dtype::uint8}, {{3, 5}}) == std::vector<float>{7, 7, 0, 0, 0, 0});
 }

@@ -116,8 +116,8 @@ TEST_CASE("a series is published as the contract says") {
                                Contains(R"("values":{"angle":[4.0,null,2.0]})"));
   CHECK(std::isnan(pattern.header.values.at(0).second.at(1)));
   CHECK(pattern.array<double>("radial") == std::vector(7, 0.25));
-  for (std::size_t i = 0; i < pattern_arrays.size(); ++i) {
-    CHECK(pattern.array<float>(pattern_arrays.at(i)).at(7 + 3) == test::pattern_value(5, i, 3));
+  for (std::size_t i = 0; i < usual_arrays; ++i) {
+    CHECK(pattern.array<float>(pattern_arrays.at(i).published).at(7 + 3) == test::pattern_value(5, i, 3));
   }
   const Heard events = hear(socket);
   CHECK((events.topic == "events/" && events.header.shape == Shape{30, 40}));

@@ -8,10 +8,12 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from . import peers, processes
+from . import option_peers, peers, processes
 from .plot import save_plot
 from .programs import Programs, Stack
 from .table import Figures, markdown, rows_of
+
+XPCS_FRAMES = 3000
 
 
 def if_installed(measure: Callable[[], float]) -> float | None:
@@ -36,6 +38,12 @@ def measure_gpu(programs: Programs, seconds: float, stack_frames: int) -> Figure
         "cusparse-int32": lambda: peers.cusparse(powder, "int32", seconds),
         "cusparse-float32": lambda: peers.cusparse(powder, "float32", seconds),
         "to-sparse": lambda: peers.bslz4_to_sparse(sparse, True, seconds),
+        "sigma-clip": lambda: option_peers.sigma_clip(powder, seconds),
+        "cake": lambda: option_peers.cake(powder, seconds),
+        "matrix": lambda: option_peers.matrix(powder),
+        "numpy-expression": lambda: option_peers.numpy_expression(powder, seconds),
+        "cupy-expression": lambda: option_peers.cupy_expression(powder, seconds),
+        "lists": lambda: option_peers.numpy_lists(Stack(programs, "xpcs", "gpu"), XPCS_FRAMES),
         "to-events": lambda: peers.bslz4_to_sparse(sparse, False, seconds),
     }
     return figures | {"peers": {name: if_installed(measure) for name, measure in measures.items()}}
@@ -43,11 +51,12 @@ def measure_gpu(programs: Programs, seconds: float, stack_frames: int) -> Figure
 
 def measure_cpu(programs: Programs, seconds: float) -> Figures:
     powder, sparse = Stack(programs, "powder", "cpu"), Stack(programs, "sparse", "cpu")
-    figures = programs.bench("cpu", seconds, ["byte-offset", "sparse-patterns"])
+    figures = programs.bench("cpu", seconds, ["byte-offset", "sparse-patterns", "lists"])
     figures["daemon"] = processes.daemon_figures(powder, Stack(programs, "powder16m", "cpu"), 200)
     figures["peers"] = {
         "byte-offset": peers.host_pyfai(powder, "byte_offset", seconds),
         "sparse": peers.host_pyfai(sparse, "bslz4", seconds),
+        "lists": option_peers.numpy_lists(Stack(programs, "xpcs", "cpu"), XPCS_FRAMES),
     }
     return figures
 

@@ -1,8 +1,9 @@
-"""Other programs on their best paths. Each gives microseconds a frame, and raises if its results are wrong."""
+"""Other programs on their best paths. Each gives microseconds a frame, and checks its results."""
 
 import time
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import fabio.compression
@@ -45,15 +46,17 @@ def byte_offset_streams(stack: Stack) -> list[bytes]:
 
 
 class Integrator:
-    """pyFAI's CSR engine for the stack, called with its corrections ready and none of the checks around it."""
+    """pyFAI's CSR engine for the stack, called with its corrections ready and no checks around it."""
 
-    def __init__(self, stack: Stack, implementation: str, target: tuple[int, int] | None = None):
+    def __init__(
+        self, stack: Stack, implementation: str, target: tuple[int, int] | None = None, split: str = "bbox"
+    ):
         from pyFAI.containers import ErrorModel
         from pyFAI.method_registry import IntegrationMethod
 
         geometry = pyFAI.load(str(stack.poni))
         self.shape, self.mask = geometry.detector.shape, geometry.detector.mask
-        method = IntegrationMethod.select_method(1, "bbox", "csr", implementation, target=target)[0]
+        method = IntegrationMethod.select_method(1, split, "csr", implementation, target=target)[0]
         options = {"unit": "q_nm^-1", "polarization_factor": POLARIZATION, "error_model": "poisson"}
         geometry.integrate1d(np.zeros(self.shape, np.int32), BINS, method=method, **options)
         self.engine = geometry.engines[method].engine
@@ -75,25 +78,23 @@ def host_integrator(stack: Stack) -> Integrator:
 
 
 @cache
-def gpu_integrator(stack: Stack) -> Integrator:
+def gpu_integrator(stack: Stack, split: str = "bbox") -> Integrator:
     from silx.opencl import ocl
 
-    integrator = Integrator(stack, "opencl", tuple(ocl.select_device("gpu")))
+    integrator = Integrator(stack, "opencl", tuple(ocl.select_device("gpu")), split)
     print("pyFAI runs on", integrator.engine.ctx.devices[0].name)
     return integrator
 
 
 def gpu_reducer(stack: Stack, encoding: str, largest: int) -> Callable[[bytes], Array]:
     """silx decodes a frame, and pyFAI integrates it where it lies."""
-    from silx.opencl.codec.bitshuffle_lz4 import BitshuffleLz4
-    from silx.opencl.codec.byte_offset import ByteOffset
-
     integrator = gpu_integrator(stack)
     context, pixels = integrator.engine.ctx, int(np.prod(integrator.shape))
     if encoding == "byte_offset":
-        decoder = ByteOffset(largest, pixels, ctx=context)
+        decoder = import_module("silx.opencl.codec.byte_offset").ByteOffset(largest, pixels, ctx=context)
     else:
-        decoder = BitshuffleLz4(largest, pixels, frames_of(stack).dtype, ctx=context)
+        codec = import_module("silx.opencl.codec.bitshuffle_lz4")
+        decoder = codec.BitshuffleLz4(largest, pixels, frames_of(stack).dtype, ctx=context)
 
     def reduce(encoded: bytes) -> Array:
         frame = decoder(encoded)

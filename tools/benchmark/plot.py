@@ -1,6 +1,7 @@
 """The table's times as a picture."""
 
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -17,11 +18,11 @@ def save_plot(rows: list[Row], title: str, path: Path) -> None:
         if row.ratio:
             (ours, other), place = row.ratio, works.index(row.work)
             is_limit = row.target.endswith("%")
-            style = {"marker": "|", "ms": 16, "mew": 2} if is_limit else {"marker": "s"}
+            style: dict[str, Any] = {"marker": "|", "ms": 16, "mew": 2} if is_limit else {"marker": "s"}
             label, colour = ("the machine's limit", LIMIT) if is_limit else ("peer", PEER)
             axes.plot([ours, other], [place, place], color="#cccccc", zorder=0)
             axes.plot(ours, place, "o", color=OURS, label="scatterd")
-            axes.plot(other, place, linestyle="", color=colour, label=label, **style)  # type: ignore[arg-type]
+            axes.plot(other, place, linestyle="", color=colour, label=label, **style)
     axes.set_yticks(range(len(works)), [work.replace("`", "") for work in works])
     axes.set(xscale="log", xlabel="µs a frame (less is faster)", title=title)
     axes.invert_yaxis()

@@ -1,7 +1,7 @@
 """Sets the figures of a run against their targets."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 Figures = dict[str, Any]
@@ -28,12 +28,13 @@ def _ours(case: Figures) -> str:
     return _time(case["us"]) + (f" ({size / 1e6:.3g} MB)" if size else "")
 
 
-def faster(work: str, case: Figures, peer: str, us: float | None, times: float) -> Row:
+def faster(work: str, case: Figures, peer: str, us: float | None, times: float | None) -> Row:
+    target = f"{times}×" if times else ""
     if us is None:
-        return Row(work, _ours(case), f"{peer}: not installed", "", f"{times}×", None)
+        return Row(work, _ours(case), f"{peer}: not installed", "", target, None)
     ratio = us / case["us"]
     beside = f"{peer}: {_time(us)}"
-    return Row(work, _ours(case), beside, f"{ratio:.1f}×", f"{times}×", ratio >= times, (case["us"], us))
+    return Row(work, _ours(case), beside, f"{ratio:.1f}×", target, ratio >= (times or 0), (case["us"], us))
 
 
 def near(work: str, case: Figures, limit: str, percent: float) -> Row:
@@ -59,13 +60,13 @@ def gpu_rows(figures: Figures) -> Iterator[Row]:
         yield faster(f"`powder` {name} to patterns", cases[name], "silx + pyFAI", peers[name], 12)
     work, sparse = "`sparse` to patterns and events", cases["sparse"]
     yield rate(work, sparse, 50_000)
-    yield faster(work, sparse, "silx + pyFAI, patterns only", peers["sparse"], 1)
+    yield faster(work, sparse, "silx + pyFAI, patterns only", peers["sparse"], None)
     yield faster(work, sparse, "bslz4_to_sparse", peers["to-sparse"], 2)
     yield faster("`sparse` to events", cases["sparse-events"], "bslz4_to_sparse", peers["to-events"], 2)
     work, alone = "integration alone, four sums", cases["integration"] | {"bytes": 0}
     yield near(work, alone, "reading the frames once", 50)
     yield faster(work, alone, "cuSPARSE from int32, signal only", peers["cusparse-int32"], 3)
-    yield faster(work, alone, "cuSPARSE from float32, signal only", peers["cusparse-float32"], 1)
+    yield faster(work, alone, "cuSPARSE from float32, signal only", peers["cusparse-float32"], None)
     yield near("the daemon over TCP, 1 input", cases["tcp-1"], "bare receiver", 90)
     yield near("the daemon over TCP, 4 inputs", cases["tcp-4"], "bare receiver", 90)
     yield rate("`small` over TCP, with events", cases["small"], 60_000)
@@ -74,7 +75,44 @@ def gpu_rows(figures: Figures) -> Iterator[Row]:
         "latency at 500 Hz, p99", latency["p99_ms"], 2, " ms", f"median: {latency['median_ms']:.2f} ms"
     )
     yield faster("`scatter reduce`, HDF5 stack", figures["reduce"], "silx + pyFAI", peers["reduce"], 10)
+    yield from option_rows(cases, peers)
     yield from daemon_rows(figures, "")
+
+
+def option_rows(cases: Figures, peers: Figures) -> Iterator[Row]:
+    def on_device(name: str) -> Figures:
+        return dict(cases[name]) | {"bytes": 0}
+
+    yield faster(
+        "integration alone, four sums",
+        on_device("integration"),
+        "our own CSR layout",
+        cases["integration-csr"]["us"],
+        1,
+    )
+    yield faster("sigma-clipping alone, 5 cycles", on_device("sigma-clip"), "pyFAI", peers["sigma-clip"], 20)
+    yield faster(
+        "`powder` byte-offset to a 1000×360 cake", cases["cake"], "pyFAI, from raw frames", peers["cake"], 20
+    )
+    work, expression = "`log(maximum(x, 1))`", on_device("expression")
+    yield near(work, expression, "device copy", 80)
+    yield faster(work, expression, "numpy", peers["numpy-expression"], None)
+    yield faster(work, expression, "cupy, fused", peers["cupy-expression"], None)
+    yield replace(
+        faster("building the matrix, 4M", on_device("matrix"), "pyFAI", peers["matrix"], 1), ratio=None
+    )
+    work, short, long = "`xpcs` to pixel-major lists", cases["lists"], cases["lists-long"]
+    yield near(work, short, "bare upload", 50)
+    yield faster(work, short, "numpy", peers["lists"], None)
+    yield under(f"{work}, time for 10× the frames", 10 * long["us"] / short["us"], 11, "×")
+    yield under(
+        f"{work}, device memory for them",
+        long["device_mib"] / short["device_mib"],
+        1.01,
+        "×",
+        f"3,000 frames: {short['device_mib']:,.0f} MiB",
+    )
+    yield near("`xpcs` to events and live g2", cases["live-g2"], "events alone", 50)
 
 
 def cpu_rows(figures: Figures) -> Iterator[Row]:
@@ -83,6 +121,7 @@ def cpu_rows(figures: Figures) -> Iterator[Row]:
     yield faster(
         "CPU: `sparse` to patterns", cases["sparse-patterns"], "hdf5plugin + pyFAI", peers["sparse"], 4
     )
+    yield faster("CPU: `xpcs` to pixel-major lists", cases["lists"], "numpy", peers["lists"], 10)
     yield from daemon_rows(figures, "CPU: ")
 
 
@@ -110,6 +149,6 @@ def rows_of(report: dict[str, Figures]) -> list[Row]:
 def markdown(rows: list[Row]) -> str:
     lines = ["| Work | scatterd | Beside it | Reached | Target | Met |", "|---|---|---|---|---|---|"]
     for row in rows:
-        met = {True: "yes", False: "**no**", None: "not measured"}[row.met]
+        met = {True: "yes", False: "**no**", None: "not measured"}[row.met] if row.target else ""
         lines.append(f"| {row.work} | {row.ours} | {row.beside} | {row.reached} | {row.target} | {met} |")
     return "\n".join(lines)

@@ -23,7 +23,20 @@ struct Arguments {
   bool profile = false, tune = false;
 };
 
-enum Outputs : std::uint8_t { patterns = 1, events = 2 };
+enum Outputs : std::uint8_t { patterns = 1, events = 2, csr = 4, clipped = 8, cake = 16 };
+
+std::optional<IntegrationConfig> integration_for(int outputs) {
+  if ((outputs & patterns) == 0) return std::nullopt;
+  IntegrationConfig integration{.name = "q", .errors = ErrorModel::poisson};
+  if ((outputs & csr) != 0) integration.layout = MatrixLayout::csr;
+  if ((outputs & cake) != 0) integration.binning.azimuth_bins = 360;
+  if ((outputs & clipped) != 0) {
+    integration.binning.split = Split::no;
+    integration.errors = ErrorModel::hybrid;
+    integration.sigma_clip.emplace();
+  }
+  return integration;
+}
 
 struct Case {
   const char* name;
@@ -40,22 +53,35 @@ Measurement over_tcp(const Fixture& fixture, const Setting& setting) {
   return measure_daemon(fixture, setting, inputs);
 }
 
+template <std::size_t frames>
+Measurement lists_of(const Fixture& fixture, const Setting& setting) {
+  return measure_pixel_lists(fixture, setting, frames);
+}
+
 Measurement at_500_hz(const Fixture& fixture, const Setting& setting) {
   return measure_latency(fixture, setting, 500);
 }
 
 // Those of one fixture stand together, since only the latest is kept.
-constexpr std::array<Case, 11> cases{{
+constexpr std::array<Case, 19> cases{{
     {"byte-offset", "powder", Encoding::byte_offset, patterns, "bare upload", measure_pipeline},
     {"integration", "powder", Encoding::byte_offset, patterns, "reading once", measure_integration},
     {"tcp-1", "powder", Encoding::byte_offset, patterns, "bare receiver", over_tcp<1>},
     {"tcp-4", "powder", Encoding::byte_offset, patterns, "bare receiver", over_tcp<4>},
     {"latency", "powder", Encoding::byte_offset, patterns, "", at_500_hz, {.timeout_ms = 0}},
+    {"expression", "powder", Encoding::byte_offset, patterns, "device copy", measure_expression},
+    {"matrix", "powder", Encoding::byte_offset, patterns, "", measure_matrix},
+    {"integration-csr", "powder", Encoding::byte_offset, patterns | csr, "reading once", measure_integration},
+    {"sigma-clip", "powder", Encoding::byte_offset, patterns | clipped, "reading once", measure_integration},
+    {"cake", "powder", Encoding::byte_offset, patterns | cake, "bare upload", measure_pipeline},
     {"bslz4", "powder", Encoding::bslz4, patterns, "bare upload", measure_pipeline},
     {"sparse", "sparse", Encoding::bslz4, patterns | events, "bare upload", measure_pipeline},
     {"sparse-patterns", "sparse", Encoding::bslz4, patterns, "bare upload", measure_pipeline},
     {"sparse-events", "sparse", Encoding::bslz4, events, "bare upload", measure_pipeline},
     {"small", "small", Encoding::bslz4, events, "bare receiver", over_tcp<1>, {.frames = 256}},
+    {"lists", "xpcs", Encoding::raw, events, "bare upload", lists_of<3000>},
+    {"lists-long", "xpcs", Encoding::raw, events, "bare upload", lists_of<30000>},
+    {"live-g2", "xpcs", Encoding::raw, events, "events alone", measure_live_g2},
     {"byte-offset-16m", "powder16m", Encoding::byte_offset, patterns, "bare upload", measure_pipeline},
 }};
 
@@ -82,7 +108,7 @@ void print(const Case& which, const Measurement& measurement, bool with_profile)
   if (figures.contains("limit_us")) {
     fmt::print("   {}: {:.1f} us ({:.0f}% of its rate)", which.limit, figures.at("limit_us"),
                100 * figures.at("limit_us") / us);
-  } else {
+  } else if (figures.contains("median_ms")) {
     fmt::print("   median {:.2f} ms, p99 {:.2f} ms, max {:.2f} ms", figures.at("median_ms"),
                figures.at("p99_ms"), figures.at("max_ms"));
   }
@@ -122,7 +148,7 @@ int run(const Arguments& given) {
     if (made_for == nullptr || std::string_view(made_for->workload) != which.workload ||
         made_for->encoding != which.encoding || made_for->outputs != which.outputs) {
       fixture.emplace(with_encoding(workload_named(which.workload), which.encoding),
-                      (which.outputs & patterns) != 0, (which.outputs & events) != 0, folder.path());
+                      integration_for(which.outputs), (which.outputs & events) != 0, folder.path());
       made_for = &which;
     }
     Setting setting = setting_for(which, fixture.value(), given);

@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
 #include "daemon/export/cbf.hpp"
+#include "daemon/export/events.hpp"
 #include "daemon/sources/interrupt.hpp"
+#include "proto/error.hpp"
 #include "tools/scatter/device_argument.hpp"
 #include "tools/scatter/sending.hpp"
 
@@ -11,11 +13,28 @@ namespace {
 struct ExportArguments {
   std::vector<std::string> files;
   FileSeriesOptions reading;
-  std::string cbf, series;
+  std::string cbf, series, dynamix, dense;
+  std::uint64_t memory_mb = LimitsConfig().memory_mb;
   DeviceArgument device;
 };
 
+int export_events(const ExportArguments& given) {
+  if (given.files.size() != 1 || !given.cbf.empty())
+    throw InputError("--dynamix and --dense take one result file, and no --cbf");
+  const StoredEvents stored(given.files[0]);
+  catch_interrupts();
+  if (!given.dynamix.empty())
+    export_pixel_lists(stored, given.dynamix, given.device.config(), given.memory_mb);
+  if (!given.dense.empty()) export_dense(stored, given.dense);
+  const std::uint64_t absent = std::ranges::count(stored.present(), 0);
+  fmt::print("exported {} frames{}\n", stored.frames(),
+             absent == 0 ? "" : fmt::format("; {} have no events, as `present` shows", absent));
+  return 0;
+}
+
 int run(const ExportArguments& given) {
+  if (!given.dynamix.empty() || !given.dense.empty()) return export_events(given);
+  if (given.cbf.empty()) throw InputError("give --cbf, --dynamix or --dense");
   const FileSeries files(given.files, given.reading);
   Tally tally("wrote", files.size());
   catch_interrupts();
@@ -32,14 +51,18 @@ int run(const ExportArguments& given) {
 Command make() {
   const auto given = std::make_shared<ExportArguments>();
   std::vector<Argument> arguments = reading_arguments(given->files, given->reading, true);
-  arguments.insert(arguments.end(),
-                   {{"--cbf", &given->cbf, "Write a CBF file for each frame into this folder", true},
-                    {"--series", &given->series, "What the names start with (default: the files' name)"},
-                    given->device.argument()});
+  arguments.insert(
+      arguments.end(),
+      {{"--cbf", &given->cbf, "Write a CBF file for each frame into this folder"},
+       {"--dynamix", &given->dynamix, "Write a result file's events pixel by pixel, into this new file"},
+       {"--dense", &given->dense, "Rebuild the frames from a result file's events, into this new file"},
+       {"--memory-mb", &given->memory_mb, "The budget for --dynamix, in MiB"},
+       {"--series", &given->series, "What the names start with (default: the files' name)"},
+       given->device.argument()});
   return {arguments, [given] { return run(*given); }};
 }
 
-const Subcommand registered("export", "Convert frames to CBF files, on the device", make);
+const Subcommand registered("export", "Convert frames to CBF files, or events to other layouts", make);
 
 }  // namespace
 }  // namespace scatterd

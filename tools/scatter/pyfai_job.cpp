@@ -212,7 +212,8 @@ std::string errors_of(Settings& job) {
   const std::string model = lowercase(job.text("error_model"));
   if (model == "poisson" || (model.empty() && old_switch)) return "poisson";
   if (model.empty() || model == "no" || model == "none") return "none";
-  refuse("error_model", model, "the error models are none and poisson");
+  if (model == "azimuthal" || model == "hybrid") return model;
+  refuse("error_model", model, "a variance is given as an image, with corrections.variance");
 }
 
 Range range_of(Settings& job, const std::string& key) {

@@ -37,12 +37,14 @@ int reduce(ReduceArguments& given) {
 Command make() {
   const auto given = std::make_shared<ReduceArguments>();
   std::vector<Argument> arguments = reading_arguments(given->options.files, given->options.reading, true);
-  arguments.insert(arguments.end(),
-                   {{"--config", &given->config, "The daemon's config; its sockets are not used", true},
-                    {"--output", &given->output, "The HDF5 file to write", true},
-                    {"--overwrite", &given->options.overwrite, "Replace the output if it exists"},
-                    {"--profile", &given->profile, "Show where the time went"},
-                    {"--series", &given->options.series, "Name of the series (default: that of the files)"}});
+  arguments.insert(
+      arguments.end(),
+      {{"--config", &given->config, "The daemon's config; its sockets are not used", true},
+       {"--output", &given->output, "The HDF5 file to write", true},
+       {"--overwrite", &given->options.overwrite, "Replace the output if it exists"},
+       {"--values", &given->options.values, "A table (CSV) with each frame's monitor and values"},
+       {"--profile", &given->profile, "Show where the time went"},
+       {"--series", &given->options.series, "Name of the series (default: that of the files)"}});
   return {arguments, [given] { return reduce(*given); }};
 }
 

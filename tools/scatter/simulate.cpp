@@ -18,6 +18,9 @@ struct SimulateArguments {
   std::optional<std::uint64_t> frames;
   std::uint64_t seed = 0;
   std::uint64_t distinct = 32;
+  bool xpcs = false;
+  Speckle speckle;
+  std::uint64_t side = 256;
   SendingArguments sending;
 };
 
@@ -33,8 +36,21 @@ Encoding encoding_for(const SimulateArguments& given, Encoding usual) {
   return is_stack(given.output) ? Encoding::bslz4 : Encoding::byte_offset;
 }
 
+Workload speckle_for(const SimulateArguments& given) {
+  const auto [mean, contrast, decay] = given.speckle;
+  if (!given.poni.empty()) throw InputError("give either --xpcs or --poni");
+  if (!(mean > 0 && mean <= 10 && contrast >= 0 && contrast <= 1 && decay >= 0) || given.side - 1 >= 4096) {
+    throw InputError(
+        "--mean must be above 0 and at most 10, --contrast from 0 to 1, --decay at least 0, and --side from "
+        "1 to 4096");
+  }
+  return speckle_workload(static_cast<std::uint32_t>(given.side), given.speckle);
+}
+
 Workload workload_for(const SimulateArguments& given, Protocol protocol) {
-  Workload workload = given.poni.empty() ? workload_named(given.workload) : lab6_workload(given.poni);
+  Workload workload = given.xpcs           ? speckle_for(given)
+                      : given.poni.empty() ? workload_named(given.workload)
+                                           : lab6_workload(given.poni);
   Encoding encoding = encoding_for(given, workload.format.encoding);
   if (given.output.empty()) {
     if (protocol == Protocol::stream_v1 && encoding == Encoding::lz4) encoding = Encoding::lz4_block;
@@ -66,6 +82,8 @@ int simulate(const SimulateArguments& given) {
   const std::uint64_t length = given.frames.value_or(workload.frames);
   const std::uint64_t most_distinct = distinct_bytes_limit / workload.format.decoded_bytes();
   if (length > length_limit) throw InputError("--frames must be at most {}", length_limit);
+  if (given.xpcs && length > most_distinct)
+    throw InputError("--frames must be at most {} for this --side", most_distinct);
   if (given.distinct == 0 || std::min(given.distinct, length) > most_distinct) {
     throw InputError("--distinct must be from 1 to {} for this workload", most_distinct);
   }
@@ -96,6 +114,12 @@ Command make() {
               {{"--workload", &given->workload, "What the frames show", false, workload_names()},
                {"--poni", &given->poni,
                 "Instead of a workload: LaB6 rings as the detector of this PONI file sees them"},
+               {"--xpcs", &given->xpcs,
+                "Instead of a workload: speckle with g2 = 1 + contrast exp(-2 decay lag)"},
+               {"--decay", &given->speckle.decay, "Of the speckle, for each frame"},
+               {"--contrast", &given->speckle.contrast, "Of the speckle"},
+               {"--mean", &given->speckle.mean, "Counts of the speckle in a pixel and frame"},
+               {"--side", &given->side, "Rows and columns of the speckle's frames"},
                {"--frames", &given->frames,
                 "Length of the series (default: the workload's); with 0, only write the PONI file or config"},
                {"--encoding",

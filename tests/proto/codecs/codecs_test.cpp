@@ -71,7 +71,7 @@ TEST_CASE("a garbled stream gives an error or a frame of the right size") {
 TEST_CASE("byte_offset takes the narrowest form, and wraps as fabio does") {
   const auto encoded = [](const std::vector<std::int32_t>& values) {
     const FrameFormat format{checked_shape(1, values.size()), Dtype::int32, Encoding::byte_offset};
-    const Buffer stream = encode_frame(format, buffer_of(values));
+    Buffer stream = encode_frame(format, buffer_of(values));
     CHECK(decode_frame(format, stream) == buffer_of(values));
     return stream;
   };

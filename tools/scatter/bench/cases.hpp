@@ -31,6 +31,18 @@ Measurement measure_pipeline(const Fixture& fixture, const Setting& setting);
 /// From frames on the device to patterns on the host. The limit is reading the frames once.
 Measurement measure_integration(const Fixture& fixture, const Setting& setting);
 
+/// log(maximum(x, 1)) on frames that are on the device. The limit is a copy there.
+Measurement measure_expression(const Fixture& fixture, const Setting& setting);
+
+/// Building the matrix and laying it out, once; "us" is the whole time.
+Measurement measure_matrix(const Fixture& fixture, const Setting& setting);
+
+/// From so many raw `frames` in pinned memory to pixel-major lists on the host. The limit is the bare upload.
+Measurement measure_pixel_lists(const Fixture& fixture, const Setting& setting, std::size_t frames);
+
+/// From batches in pinned memory to events and live g2 of all pixels. The limit is the same without g2.
+Measurement measure_live_g2(const Fixture& fixture, const Setting& setting);
+
 /// The whole daemon, one frame a message over loopback TCP, publishing to a subscriber and writing. The limit
 /// is a receiver that copies each message once.
 Measurement measure_daemon(const Fixture& fixture, const Setting& setting, std::size_t inputs);

@@ -1,62 +1,14 @@
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 
-#include "daemon/batcher/batcher.hpp"
+#include "daemon/correct/bins.hpp"
+#include "daemon/correct/corrections.hpp"
 #include "daemon/pipeline/pipeline.hpp"
-#include "daemon/pipeline/planner.hpp"
-#include "tools/scatter/bench/cases.hpp"
+#include "tools/scatter/bench/loaded.hpp"
 
 namespace scatterd::bench {
 namespace {
-
-/// Full batches that together hold every frame of the fixture, as the daemon's batcher leaves them.
-struct Loaded {
-  Loaded(const Fixture& fixture, const Setting& setting)
-      : device(*setting.device),
-        budget(setting.config, device.info()),
-        planner(setting.config, device, budget, profile) {
-    Recipe recipe;
-    const Job job = planner.job_for(recipe, fixture.format());
-    Budget roomy = budget;
-    roomy.slots = 1;
-    for (std::uint64_t id = 0; id < Fixture::distinct_frames;) {
-      Batcher batcher(device, roomy, 0, profile);
-      std::size_t used = 0;
-      for (std::size_t count = 0; count < budget.frames_in_batch(job.format); ++count, ++id) {
-        const Frame frame = fixture.frame(id);
-        if (count > 0 && (used += padded(frame.data.size())) + padded(frame.data.size()) > budget.slot_bytes)
-          break;
-        batcher.add(job, {0, frame}, frame.data.size(),
-                    [&](auto place) { copy_bytes(frame.data, place.data()); });
-      }
-      batches.push_back(batcher.next());
-    }
-  }
-
-  const Device& device;
-  Profile profile;
-  Budget budget;
-  Planner planner;
-  std::vector<std::shared_ptr<const Batch>> batches;
-};
-
-/// Microseconds for each frame, where `work` queues commands on `queues` and returns their number of frames.
-/// Enough of them are queued at a time that waiting costs nothing.
-template <class Work>
-double time_queued(const std::vector<Queue*>& queues, double seconds, Work work) {
-  const int depth = queues[0]->device().info().is_cpu() ? 1 : 32;
-  const auto round = [&] {
-    std::size_t frames = 0;
-    for (int i = 0; i < depth; ++i) frames += work();
-    for (Queue* queue : queues) queue->wait();
-    return frames;
-  };
-  round();
-  std::size_t frames = 0;
-  const Clock::time_point start = Clock::now();
-  while (seconds_since(start) < seconds) frames += round();
-  return 1e6 * seconds_since(start) / static_cast<double>(frames);
-}
 
 /// What a lane has for integration.
 struct IntegratingLane {
@@ -70,20 +22,6 @@ struct IntegratingLane {
   Pinned host;
   Buffer patterns;
 };
-
-double time_upload(const Loaded& loaded, double seconds) {
-  Profile unused;
-  Queue queue(loaded.device, unused);
-  Buffer target;
-  target.reserve(loaded.device, loaded.budget.slot_bytes);
-  std::size_t turn = 0;
-  return time_queued({&queue}, seconds, [&] {
-    const Batch& batch = *loaded.batches[turn++ % loaded.batches.size()];
-    queue.upload("upload", batch.slot->data(), batch.encoded.back().offset + batch.encoded.back().bytes,
-                 target);
-    return batch.members.size();
-  });
-}
 
 void check(const Fixture& fixture, const Piece& piece) {
   for (const FrameResult& result : piece.frames) {
@@ -161,12 +99,13 @@ Measurement measure_integration(const Fixture& fixture, const Setting& setting) 
     IntegratingLane& lane = both.at(turn++ % 2);
     lane.queue.in_turn([&] {
       lane.integrator.integrate(dense, batch.job.validity, plan.corrections, plan.integrations[0],
-                                lane.patterns, 0);
+                                {lane.patterns});
     });
     lane.queue.download("download_patterns", lane.patterns, 0, bytes, lane.host.data());
     return dense.count;
   });
-  const PatternBlock block{both[0].host.data<float>(), plan.integrations[0].bins};
+  const PatternBlock block{both[0].host.data<float>(), plan.integrations[0].bins,
+                           plan.integrations[0].arrays};
   for (std::size_t i = 0; i < dense.count; ++i)
     fixture.check_pattern(i, block.array(i, 0), block.array(i, 1));
 
@@ -181,6 +120,57 @@ Measurement measure_integration(const Fixture& fixture, const Setting& setting) 
   measurement.figures["batch_frames"] = dense.count;
   measurement.profile = loaded.profile.summary();
   return measurement;
+}
+
+// In place, each pass takes the bits that the last one left as integers again; they are never zeros or
+// invalid.
+Measurement measure_expression(const Fixture& fixture, const Setting& setting) {
+  Loaded loaded(fixture, setting);
+  const Batch& batch = *loaded.batches[0];
+  const Operations operations({.operations = {{"log(maximum(x, 1))"}}}, loaded.device);
+  Queue queue(loaded.device, loaded.profile);
+  Decoder decoder(queue);
+  Operator in_place(queue);
+  const ValidFrames frames{decoder.decode(batch.job.format, batch.slot->data(), batch.encoded),
+                           batch.job.validity};
+  const DenseFrames& dense = frames.dense;
+  const std::size_t pixels = dense.shape.pixels(), last = (dense.count - 1) * dense.stride;
+  std::vector<std::int32_t> before(pixels);
+  std::vector<float> after(pixels);
+  queue.download("download", dense.pixels, last, 4 * pixels, before.data());
+  in_place.apply(operations, frames, {});
+  queue.download("download", dense.pixels, last, 4 * pixels, after.data());
+  queue.wait();
+  const auto agrees = [](std::int32_t count, float value) {
+    return count < 0 ? std::isnan(value) : std::abs(value - std::log(std::max(count, 1))) < 2e-6;
+  };
+  if (!std::ranges::equal(before, after, agrees))
+    throw std::runtime_error("the expression's values are wrong");
+
+  loaded.profile.clear();
+  Measurement measurement;
+  measurement.figures["us"] = time_queued({&queue}, setting.seconds,
+                                          [&] { return in_place.apply(operations, frames, {}).dense.count; });
+  Buffer other;
+  other.reserve(loaded.device, dense.count * dense.stride);
+  measurement.figures["limit_us"] = time_queued({&queue}, setting.seconds / 2, [&] {
+    queue.copy("copy", dense.pixels, other, other.bytes());
+    return dense.count;
+  });
+  measurement.profile = loaded.profile.summary();
+  return measurement;
+}
+
+Measurement measure_matrix(const Fixture& fixture, const Setting& setting) {
+  const Setup setup = SetupSource(setting.config).for_series(nullptr);
+  const IntegrationConfig& integration = setting.config.integrations.at(0);
+  const Shape shape = fixture.format().shape;
+  const Clock::time_point start = Clock::now();
+  const Matrix matrix = matrix_for(integration, setup, shape, combined_mask(setup, shape),
+                                   setting.config.limits.matrix_entries);
+  lay_out(matrix, layout_for(integration, setting.device->info()),
+          {shape, normalization_of(setup, shape), {}}, setting.device->tuning());
+  return {{{"us", 1e6 * seconds_since(start)}}};
 }
 
 }  // namespace scatterd::bench

@@ -42,14 +42,42 @@ std::uint64_t events_checksum(const std::vector<std::uint32_t>& frame,
   return Hash().add(pixels).add(counts).value();
 }
 
+/// The intensity of a bin and its Poisson error, after clipping by the spread of its pixels.
+std::pair<double, double> reduced(const Matrix& matrix, std::size_t bin,
+                                  const std::vector<std::uint32_t>& frame,
+                                  const std::vector<float>& normalization,
+                                  const std::optional<SigmaClipConfig>& clip) {
+  double low = -1, high = 1e300;
+  for (std::uint32_t cycle = 0;; ++cycle) {
+    double signal = 0, variance = 0, divisor = 0, squares = 0, spread = 0;
+    for (std::size_t i = matrix.offsets[bin]; i < matrix.offsets[bin + 1]; ++i) {
+      const double weight = matrix.weights[i], count = frame[matrix.pixels[i]],
+                   factor = normalization[matrix.pixels[i]];
+      const double value = count / factor, share = weight * factor,
+                   before = divisor == 0 ? value : signal / divisor;
+      if (value < low || value > high || weight == 0) continue;
+      signal += weight * count;
+      variance += weight * weight * std::max(1.0, count);
+      divisor += share;
+      squares += share * share;
+      spread += share * share * (value - before) * (value - signal / divisor);
+    }
+    if (divisor == 0) return {0, 0};
+    if (!clip || cycle == clip->cycles) return {signal / divisor, std::sqrt(variance) / divisor};
+    low = std::max(low, signal / divisor - clip->threshold * std::sqrt(spread / squares));
+    high = std::min(high, signal / divisor + clip->threshold * std::sqrt(spread / squares));
+  }
+}
+
 }  // namespace
 
-Fixture::Fixture(const Workload& workload, bool patterns, bool events, const std::filesystem::path& folder)
+Fixture::Fixture(const Workload& workload, const std::optional<IntegrationConfig>& integration, bool events,
+                 const std::filesystem::path& folder)
     : format_(workload.format), frames_(FrameGenerator(workload).encoded_frames(seed, distinct_frames)) {
   std::ofstream(folder / (workload.name + ".poni")) << workload.poni_text;
   config_.geometry = folder / (workload.name + ".poni");
   config_.corrections.polarization = 0.99;
-  if (patterns) config_.integrations.push_back({.name = "q", .errors = ErrorModel::poisson});
+  if (integration) config_.integrations.push_back(*integration);
   if (events) config_.events.emplace();
   compute_expected();
 }
@@ -68,15 +96,10 @@ void Fixture::compute_expected() {
     Expected& expected = expected_[index];
     if (config_.events) expected.events = events_checksum(frame, mask);
     for (std::size_t bin = 0; bin < matrix.bins(); ++bin) {
-      double signal = 0, variance = 0, divisor = 0;
-      for (std::size_t i = matrix.offsets[bin]; i < matrix.offsets[bin + 1]; ++i) {
-        const double weight = matrix.weights[i];
-        signal += weight * frame[matrix.pixels[i]];
-        variance += weight * weight * std::max(1U, frame[matrix.pixels[i]]);
-        divisor += weight * normalization[matrix.pixels[i]];
-      }
-      expected.intensity.push_back(divisor == 0 ? 0 : signal / divisor);
-      expected.sigma.push_back(divisor == 0 ? 0 : std::sqrt(variance) / divisor);
+      const auto [intensity, sigma] =
+          reduced(matrix, bin, frame, normalization, config_.integrations[0].sigma_clip);
+      expected.intensity.push_back(intensity);
+      expected.sigma.push_back(sigma);
     }
   });
 }
@@ -90,7 +113,12 @@ double Fixture::mean_bytes() const {
 void Fixture::check_pattern(std::uint64_t id, std::span<const float> intensity,
                             std::span<const float> sigma) const {
   const Expected& expected = expected_[id % distinct_frames];
-  const auto close = [](double got, double want) { return std::abs(got - want) <= tolerance * want; };
+  int on_edges =
+      config_.integrations.at(0).sigma_clip ? 6 : 0;  // where rounding decides whether a pixel is dropped
+  const auto close = [&](double got, double want) {
+    return std::abs(got - want) <= tolerance * want ||
+           (on_edges-- > 0 && std::abs(got - want) <= 0.02 * want);
+  };
   if (std::ranges::equal(intensity, expected.intensity, close) &&
       std::ranges::equal(sigma, expected.sigma, close))
     return;

@@ -11,7 +11,8 @@ class Fixture {
   static constexpr std::size_t distinct_frames = 32;
 
   /// Keeps its files in `folder`.
-  Fixture(const Workload& workload, bool patterns, bool events, const std::filesystem::path& folder);
+  Fixture(const Workload& workload, const std::optional<IntegrationConfig>& integration, bool events,
+          const std::filesystem::path& folder);
 
   const Config& config() const { return config_; }
   const FrameFormat& format() const { return format_; }

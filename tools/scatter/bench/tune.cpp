@@ -89,8 +89,10 @@ void tune(const DeviceConfig& config, const std::filesystem::path& folder, doubl
   fmt::print("Tuning for {}; times are us a frame, of powder and sparse together\n", info.status.name);
   const Workload powder = workload_named("powder");
   std::vector<Fixture> fixtures;
-  fixtures.emplace_back(with_encoding(powder, Encoding::byte_offset), true, false, folder);
-  fixtures.emplace_back(workload_named("sparse"), true, true, folder);
+  fixtures.emplace_back(with_encoding(powder, Encoding::byte_offset),
+                        IntegrationConfig{.name = "q", .errors = ErrorModel::poisson}, false, folder);
+  fixtures.emplace_back(workload_named("sparse"),
+                        IntegrationConfig{.name = "q", .errors = ErrorModel::poisson}, true, folder);
 
   std::vector<Stage> stages = stages_for(info);
   const Tuning defaults = default_tuning(info);

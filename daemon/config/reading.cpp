@@ -1,0 +1,329 @@
+// Moves a checked document into Config. A new key needs an entry in config/config.schema.json, a field in
+// config.hpp, a line here and a row in docs/config.md.
+#include "daemon/base/embedded.hpp"
+#include "daemon/base/files.hpp"
+#include "daemon/config/address.hpp"
+#include "daemon/config/config.hpp"
+#include "daemon/config/document.hpp"
+#include "daemon/config/rules.hpp"
+#include "proto/error.hpp"
+
+namespace scatterd {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(DeviceType, {{DeviceType::automatic, "auto"},
+                                          {DeviceType::gpu, "gpu"},
+                                          {DeviceType::cpu, "cpu"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Protocol, {{Protocol::native, "native"},
+                                        {Protocol::stream_v2, "stream_v2"},
+                                        {Protocol::stream_v1, "stream_v1"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Split, {{Split::no, "no"}, {Split::bbox, "bbox"}, {Split::full, "full"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(ErrorModel, {{ErrorModel::none, "none"},
+                                          {ErrorModel::poisson, "poisson"},
+                                          {ErrorModel::azimuthal, "azimuthal"},
+                                          {ErrorModel::hybrid, "hybrid"},
+                                          {ErrorModel::variance, "variance"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Statistic, {{Statistic::sum, "sum"},
+                                         {Statistic::min, "min"},
+                                         {Statistic::max, "max"},
+                                         {Statistic::mean, "mean"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(MatrixLayout, {{MatrixLayout::automatic, "auto"},
+                                            {MatrixLayout::csr, "csr"},
+                                            {MatrixLayout::lut, "lut"}})
+
+namespace {
+
+/// An object of a document that conforms to the schema. An absent key leaves its field as it is.
+struct Section {
+  const Document& object;
+  std::string place;  ///< Empty, or ends with a dot.
+  const std::filesystem::path& folder;
+
+  bool has(const char* key) const { return object.contains(key); }
+
+  template <class T>
+  void value(const char* key, T& field) const {
+    if (has(key)) field = object[key].get<T>();
+  }
+
+  template <class T>
+  void value(const char* key, std::optional<T>& field) const {
+    if (has(key)) field = object[key].get<T>();
+  }
+
+  void need_one_of(const char* first, const char* second) const {
+    if (has(first) == has(second))
+      throw InputError("give exactly one of {0}{1} and {0}{2}", place, first, second);
+  }
+
+  void refuse_beside(const char* key, std::initializer_list<const char*> others) const {
+    for (const char* other : others) {
+      if (has(key) && has(other)) throw InputError("{0}{1} cannot go with {0}{2}", place, other, key);
+    }
+  }
+
+  std::string text(const char* key) const { return object.value(key, std::string()); }
+
+  template <class Path>
+  void path(const char* key, Path& field) const {
+    if (!text(key).empty()) field = folder / text(key);
+  }
+
+  template <class T>
+  void section(const char* key, T& field) const {
+    if (has(key)) read(Section{object[key], place + key + ".", folder}, field);
+  }
+
+  template <class T>
+  void section(const char* key, std::optional<T>& field) const {
+    if (has(key)) section(key, field.emplace(T{}));
+  }
+
+  template <class T>
+  void sections(const char* key, std::vector<T>& list) const {
+    for (const Document& item : object.value(key, Document::array())) {
+      const Section next{item, fmt::format("{}{}[{}].", place, key, list.size()), folder};
+      read(next, list.emplace_back());
+    }
+  }
+};
+
+void read(const Section& in, DeviceConfig& device) {
+  in.value("type", device.type);
+  in.value("name", device.name);
+  in.value("platform", device.platform);
+  in.value("index", device.index);
+  in.value("timeout_s", device.timeout_s);
+}
+
+void read(const Section& in, InputConfig& input) {
+  in.value("protocol", input.protocol);
+  in.value("channel", input.channel);
+  const bool bind = in.has("bind");
+  in.need_one_of("connect", "bind");
+  const char* key = bind ? "bind" : "connect";
+  input.endpoint = parse_endpoint(in.text(key), bind, in.place + key);
+}
+
+void read(const Section& in, CorrectionsConfig& corrections) {
+  in.path("mask", corrections.mask);
+  in.path("dark", corrections.dark);
+  in.path("flat", corrections.flat);
+  in.path("absorption", corrections.absorption);
+  in.path("variance", corrections.variance);
+  in.value("absolute_solid_angle", corrections.absolute_solid_angle);
+  in.value("monitor", corrections.monitor);
+  in.value("solid_angle", corrections.solid_angle);
+  in.value("polarization", corrections.polarization);
+  in.value("dummy", corrections.dummy);
+  in.value("delta_dummy", corrections.delta_dummy);
+  in.value("invalid_markers", corrections.invalid_markers);
+  in.value("detector_flat", corrections.detector_flat);
+}
+
+void read(const Section& in, Binning& binning) {
+  in.value("bins", binning.bins);
+  in.value("split", binning.split);
+  in.value("radial_range", binning.radial_range);
+  in.value("azimuth_range", binning.azimuth_range);
+  in.value("azimuth_bins", binning.azimuth_bins);
+  try {
+    if (in.has("unit")) binning.unit = canonical_unit(in.text("unit"));
+  } catch (const InputError& error) {
+    throw InputError("{}unit: {}", in.place, error.what());
+  }
+}
+
+void read(const Section& in, SigmaClipConfig& clip) {
+  in.value("threshold", clip.threshold);
+  in.value("cycles", clip.cycles);
+  in.value("chauvenet", clip.chauvenet);
+}
+
+void read(const Section& in, MedianConfig& median) {
+  in.value("quantiles", median.quantiles);
+}
+
+void read(const Section& in, WindowConfig& window) {
+  in.value("name", window.name);
+  in.value("range", window.range);
+  in.value("subtract_baseline", window.subtract_baseline);
+}
+
+void read(const Section& in, OutputConfig& output) {
+  in.value("arrays", output.arrays);
+  in.value("every", output.every);
+}
+
+void read(const Section& in, AverageConfig& average) {
+  in.value("frames", average.frames);
+  in.value("series", average.series);
+}
+
+void read(const Section& in, IntegrationConfig& integration) {
+  in.refuse_beside("regions", {"matrix", "bins", "unit", "split", "radial_range", "azimuth_range",
+                               "azimuth_bins", "windows"});
+  in.refuse_beside("matrix", {"bins", "split", "azimuth_range", "azimuth_bins"});
+  in.refuse_beside("sigma_clip", {"median"});
+  // These are the defaults of pyFAI's sigma_clip_ng and medfilt1d_ng.
+  if (in.has("sigma_clip")) integration.errors = ErrorModel::azimuthal;
+  if (in.has("sigma_clip")) integration.binning.split = Split::no;
+  if (in.has("median")) integration.binning.split = Split::full;
+  read(in, integration.binning);
+  in.value("name", integration.name);
+  in.value("errors", integration.errors);
+  in.value("empty", integration.empty);
+  in.value("layout", integration.layout);
+  in.value("poisson_floor", integration.poisson_floor);
+  in.path("regions", integration.regions);
+  in.path("matrix", integration.matrix);
+  in.section("sigma_clip", integration.sigma_clip);
+  in.section("median", integration.median);
+  in.sections("windows", integration.windows);
+  in.section("average", integration.average);
+  in.section("write", integration.write);
+  in.section("publish", integration.publish);
+}
+
+void read(const Section& in, PeaksConfig& peaks) {
+  in.value("integration", peaks.integration);
+  in.value("sigmas", peaks.sigmas);
+}
+
+void read(const Section& in, EventsConfig& events) {
+  in.value("threshold", events.threshold);
+  in.value("max_fill", events.max_fill);
+  in.section("peaks", events.peaks);
+}
+
+void read(const Section& in, OperandConfig& operand) {
+  in.need_one_of("image", "value");
+  in.value("name", operand.name);
+  in.path("image", operand.image);
+  in.value("value", operand.value);
+}
+
+void read(const Section& in, OperationConfig& operation) {
+  in.need_one_of("expression", "file");
+  in.refuse_beside("expression", {"kernel"});
+  in.value("expression", operation.expression);
+  in.path("file", operation.file);
+  in.value("kernel", operation.kernel);
+}
+
+void read(const Section& in, ScalarConfig& scalar) {
+  in.value("name", scalar.name);
+  in.value("expression", scalar.expression);
+  in.value("statistic", scalar.statistic);
+}
+
+void read(const Section& in, PhotonsConfig& photons) {
+  in.path("dark", photons.dark);
+  in.value("adu_per_photon", photons.adu_per_photon);
+  in.value("threshold", photons.threshold);
+}
+
+void read(const Section& in, ImagesConfig& images) {
+  in.value("every", images.every);
+  in.value("sum", images.sum);
+  in.value("write", images.write);
+  in.value("publish", images.publish);
+}
+
+void read(const Section& in, LateValuesConfig& late) {
+  in.value("names", late.names);
+  in.value("timeout_s", late.timeout_s);
+}
+
+void read(const Section& in, XpcsConfig& xpcs) {
+  in.need_one_of("regions", "rings");
+  in.path("regions", xpcs.regions);
+  in.section("rings", xpcs.rings);
+  if (xpcs.rings) xpcs.rings->split = Split::no;
+  in.value("levels", xpcs.levels);
+  in.value("window", xpcs.window);
+  in.value("frame_time", xpcs.frame_time);
+  in.value("publish_s", xpcs.publish_s);
+}
+
+void read(const Section& in, BatchConfig& batch) {
+  in.value("frames", batch.frames);
+  in.value("timeout_ms", batch.timeout_ms);
+  in.value("in_flight", batch.in_flight);
+}
+
+void read(const Section& in, SeriesConfig& series) {
+  in.value("grace_s", series.grace_s);
+  in.value("silence_s", series.silence_s);
+}
+
+void read(const Section& in, LimitsConfig& limits) {
+  in.value("id_jump", limits.id_jump);
+  in.value("memory_mb", limits.memory_mb);
+  in.value("message_mb", limits.message_mb);
+  in.value("pixels", limits.pixels);
+  in.value("open_series", limits.open_series);
+  in.value("matrix_entries", limits.matrix_entries);
+}
+
+void read(const Section& in, PublishConfig& publish) {
+  publish.bind = parse_endpoint(in.text("bind"), true, in.place + "bind").address;
+}
+
+void read(const Section& in, WriteConfig& write) {
+  in.path("directory", write.directory);
+  in.value("frames", write.frames);
+}
+
+void read(const Section& in, StatsConfig& stats) {
+  if (in.has("listen")) stats = parse_listen_address(in.text("listen"), in.place + "listen");
+}
+
+void read(const Section& in, Config& config) {
+  in.value("name", config.name);
+  in.section("device", config.device);
+  in.sections("inputs", config.inputs);
+  in.path("geometry", config.geometry);
+  in.section("corrections", config.corrections);
+  in.sections("integrations", config.integrations);
+  in.section("events", config.events);
+  in.value("values", config.values);
+  in.section("late_values", config.late_values);
+  in.sections("operands", config.operands);
+  in.sections("operations", config.operations);
+  in.sections("scalars", config.scalars);
+  in.section("photon_counting", config.photon_counting);
+  in.section("images", config.images);
+  in.section("xpcs", config.xpcs);
+  if (config.xpcs && !config.events) config.events.emplace();
+  in.section("batch", config.batch);
+  in.section("series", config.series);
+  in.section("limits", config.limits);
+  in.section("publish", config.publish);
+  in.section("write", config.write);
+  in.section("stats", config.stats);
+}
+
+}  // namespace
+
+Config parse_config(std::string_view text, const std::filesystem::path& folder) {
+  static const Document schema = Document::parse(embedded("config/config.schema.json"));
+  const Document document = conform(parse_document(text), schema);
+  const std::filesystem::path absolute =
+      folder.is_absolute() ? folder : std::filesystem::current_path() / folder;
+  Config config;
+  read(Section{document, "", absolute}, config);
+  check_rules(config);
+  config.json = document.dump(2);
+  return config;
+}
+
+Config read_config(const std::filesystem::path& path) {
+  const std::string text = read_text_file(path);
+  try {
+    return parse_config(text, path.parent_path());
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", path.string(), error.what());
+  }
+}
+
+}  // namespace scatterd

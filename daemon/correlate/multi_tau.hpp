@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "daemon/correct/rule.hpp"
+#include "daemon/correlate/lag_sums.hpp"
+#include "daemon/decode/table.hpp"
+#include "daemon/opencl/queue.hpp"
+
+namespace scatterd {
+
+/// Throws InputError, saying what to lower, if a correlator would not fit, or has no pixel.
+void check_fit(const XpcsConfig& config, const Regions& regions, const LimitsConfig& limits,
+               const DeviceInfo& device);
+
+/// The live correlator of one series. It puts frames in the order of their ids, in chunks.
+class MultiTau {
+ public:
+  /// Gets the first id of a chunk and a bit for each of its frames that came, when their region sums are
+  /// known.
+  using OnChunk = std::function<void(std::uint64_t, std::uint32_t, const LagSums&)>;
+
+  /// A frame, and where it is among the DenseFrames.
+  struct Member {
+    std::uint64_t id;
+    std::uint32_t index;
+  };
+
+  MultiTau(Queue& queue, const Regions& regions, const XpcsConfig& config);
+
+  /// Begins a series.
+  void start(OnChunk on_chunk);
+
+  /// No id may come twice. It is done with `frames` when it returns. `rule` keeps the pixels that count.
+  void add(const DenseFrames& frames, const PixelRule& rule, std::span<const Member> members);
+
+  /// Takes in the frames that wait for earlier ones, and the last points of every level.
+  void finish();
+
+  G2 g2() const { return sums_.g2(length_); }
+  std::uint64_t length() const { return length_; }  ///< The highest id, plus one.
+  std::uint64_t used() const { return used_; }
+  std::uint64_t late() const { return late_; }
+
+ private:
+  struct Chunk {
+    Buffer values;
+    std::uint32_t present = 0;
+  };
+  struct Level {
+    Chunk before, chunk;
+    std::uint64_t index = 0;  ///< Of `chunk`.
+  };
+  struct Report {
+    std::size_t level;
+    std::uint64_t index;
+    std::uint32_t present;
+  };
+
+  Buffer take_buffer();
+  void advance(bool to_the_end);
+  void correlate(std::size_t level);
+  void settle();
+
+  Queue& queue_;
+  std::uint64_t window_;
+  LagSums sums_;
+  std::size_t cells_, report_bytes_;
+  Buffer pixels_, first_of_cell_, cell_sums_;
+  Pinned host_sums_;
+  std::vector<Report> reports_;  ///< On their way into `host_sums_`.
+  std::vector<Level> levels_;
+  std::map<std::uint64_t, Chunk> waiting_;
+  std::vector<Buffer> spares_;
+  OnChunk on_chunk_;
+  std::uint64_t length_ = 0, used_ = 0, late_ = 0;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "daemon/base/profile.hpp"
+#include "daemon/ledger/outbox.hpp"
+
+namespace scatterd {
+
+class Device;
+
+/// Whether the config asks for anything that is made of several frames, or for late values.
+bool needs_deriver(const Config& config);
+
+/// The sink that makes those of what the ledger lets through, and passes them on to `out` with all the rest.
+/// It calls `fail` if the device does.
+std::unique_ptr<Sink> make_deriver(const Config& config, const Device& device, Profile& profile, Outbox& out,
+                                   std::function<void(std::string_view)> fail);
+
+}  // namespace scatterd

@@ -1,0 +1,75 @@
+#include "daemon/derive/held.hpp"
+
+#include <cmath>
+
+namespace scatterd {
+
+Held::Held(const Delivery& delivery, const Config& config) : config_(config), delivery_(delivery) {
+  delivery_.memory = memory_;
+  const auto keep = [&](auto& kept, auto& view) {
+    view = kept.emplace_back(view.begin(), view.end());
+    bytes_ += view.size_bytes();
+  };
+  memory_->patterns.resize(delivery.patterns.size());
+  std::size_t rows = 0;
+  for (FrameResult& result : delivery_.frames) {
+    bytes_ += sizeof result;
+    if (result.state != FrameState::done) continue;
+    keep(memory_->lists, result.event_pixels);
+    keep(memory_->lists, result.event_counts);
+    keep(memory_->frames, result.frame.data);
+    for (std::size_t i = 0; i < delivery.patterns.size(); ++i) {
+      const PatternBlock& block = delivery.patterns[i];
+      const std::span row(block.array(result.row, 0).data(), block.arrays * block.bins);
+      memory_->patterns[i].insert(memory_->patterns[i].end(), row.begin(), row.end());
+      delivery_.patterns[i].data = memory_->patterns[i].data();
+      bytes_ += row.size_bytes();
+    }
+    result.row = rows++;
+  }
+}
+
+void Held::join(std::size_t index, const Frame& late) {
+  FrameResult& result = delivery_.frames[index];
+  Frame& frame = result.frame;
+  frame.values.resize(std::max(frame.values.size(), late.values.size()), no_value);
+  for (std::size_t i = 0; i < late.values.size(); ++i) {
+    if (std::isnan(frame.values[i])) frame.values[i] = late.values[i];
+  }
+  if (!config_.has_late_monitor() || !std::isnan(frame.monitor) || std::isnan(late.monitor)) return;
+  frame.monitor = late.monitor;
+  apply_monitor(result);
+}
+
+void Held::give_up_on_monitors() {
+  for (FrameResult& result : delivery_.frames) {
+    if (config_.has_late_monitor() && std::isnan(result.frame.monitor)) apply_monitor(result);
+  }
+}
+
+// The device has taken the monitor as 1. As there, an empty bin keeps its value.
+void Held::apply_monitor(FrameResult& result) {
+  if (result.state != FrameState::done) return;
+  const double monitor = result.frame.monitor;
+  result.bad_monitor = !std::isnormal(static_cast<float>(monitor));
+  const double inverse = result.bad_monitor ? no_value : 1 / monitor;
+  std::size_t value = config_.values.size() + config_.scalars.size();
+  for (std::size_t i = 0; i < delivery_.patterns.size(); ++i) {
+    const PatternBlock& block = delivery_.patterns[i];
+    const IntegrationConfig& integration = config_.integrations[i];
+    const std::span<const float> counts = block.array(result.row, 5);
+    for (std::size_t array = 0; array < block.arrays; ++array) {
+      const PatternArray& kind = pattern_arrays.at(array);
+      if (kind.monitor_power == 0 || (kind.needs_errors && integration.errors == ErrorModel::none)) continue;
+      const double factor = kind.monitor_power < 0 ? inverse : std::pow(monitor, kind.monitor_power);
+      float* values = &memory_->patterns[i][(result.row * block.arrays + array) * block.bins];
+      for (std::size_t bin = 0; bin < block.bins; ++bin) {
+        if (counts[bin] != 0) values[bin] = static_cast<float>(values[bin] * factor);
+      }
+    }
+    for (std::size_t window = 0; window < integration.windows.size(); ++window)
+      result.frame.values.at(value++) *= inverse;
+  }
+}
+
+}  // namespace scatterd

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "daemon/base/time.hpp"
+#include "daemon/results/results.hpp"
+
+namespace scatterd {
+
+/// A delivery in memory of its own, which can wait without holding the pipeline up.
+class Held {
+ public:
+  Held(const Delivery& delivery, const Config& config);
+
+  const Delivery& delivery() const { return delivery_; }
+  std::size_t bytes() const { return bytes_; }
+  double age_s() const { return seconds_since(since_); }
+
+  /// Gives the frame at `index` the values that it lacks, and normalizes it if that is its monitor.
+  void join(std::size_t index, const Frame& late);
+
+  /// Flags the frames that still have no monitor.
+  void give_up_on_monitors();
+
+ private:
+  struct Memory {
+    std::vector<std::vector<float>> patterns;
+    std::vector<std::vector<std::uint32_t>> lists;
+    std::vector<std::vector<std::uint8_t>> frames;
+  };
+
+  void apply_monitor(FrameResult& result);
+
+  const Config& config_;
+  Delivery delivery_;
+  std::shared_ptr<Memory> memory_ = std::make_shared<Memory>();
+  std::size_t bytes_ = 0;
+  Clock::time_point since_ = Clock::now();
+};
+
+}  // namespace scatterd

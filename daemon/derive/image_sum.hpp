@@ -1,0 +1,43 @@
+#pragma once
+
+#include "daemon/base/pool.hpp"
+#include "daemon/pipeline/batch.hpp"
+#include "daemon/results/product.hpp"
+
+namespace scatterd {
+
+/// A sum of frames on the device.
+struct ImageSum {
+  Buffer sums, counts;
+  bool fresh = true;
+};
+
+/// Sums frames on the device, and brings the sums to the host as corrected images.
+class ImageSummer {
+ public:
+  explicit ImageSummer(Queue& queue);
+
+  /// Queues the adding of the frames at `rows`, which ascend. With a `threshold`, only of their events.
+  void add(ImageSum& sum, const OnDevice& from, std::span<const std::size_t> rows,
+           std::optional<double> threshold = std::nullopt);
+
+  enum class Form : std::uint8_t {
+    raw,        ///< "image", with 0 where nothing was added.
+    corrected,  ///< "image", with NaN there.
+    counted,    ///< That, and "count": the frames in which each pixel was valid.
+  };
+
+  /// Adds the arrays to `product`, and empties `sum`. It waits while the sinks hold all its memory for
+  /// images.
+  void take(ImageSum& sum, const Plan& plan, Form form, Product& product);
+
+  void wait() { queue_.wait(); }
+
+ private:
+  Queue& queue_;
+  Buffer image_;
+  std::vector<ImageSum> spares_;
+  Pool<Pinned> memory_;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,65 @@
+#include "daemon/derive/images.hpp"
+
+#include "daemon/derive/groups.hpp"
+
+namespace scatterd {
+namespace {
+
+class Images final : public Stage {
+ public:
+  Images(const ImagesConfig& config, ImageSummer& summer, Emit emit)
+      : config_(config),
+        summer_(summer),
+        emit_(std::move(emit)),
+        groups_(config.every, most_open,
+                [this](auto& group) { give(group.index, group.frames, group.state); }) {}
+
+  void add(const Delivery& delivery) override {
+    plan_ = delivery.on_device->plan;
+    std::map<std::uint64_t, std::vector<std::size_t>> rows;  // by group
+    for (const FrameResult& result : delivery.frames) {
+      const bool taken =
+          result.state == FrameState::done && (config_.sum || result.frame.id % config_.every == 0);
+      if (taken) rows[groups_.index_of(result.frame.id)].push_back(result.row);
+    }
+    for (const auto& group : rows) {
+      if (config_.sum) {
+        groups_.add(group.first, group.second.size(),
+                    [&](auto& open) { summer_.add(open.state, *delivery.on_device, group.second); });
+        continue;
+      }
+      ImageSum single;
+      summer_.add(single, *delivery.on_device, group.second);
+      give(group.first, 1, single);
+    }
+    summer_.wait();
+  }
+
+  void finish(const SeriesEnd& /*end*/) override { groups_.finish(); }
+
+ private:
+  static constexpr std::uint64_t most_open = 8;
+
+  void give(std::uint64_t row, std::uint64_t frames, ImageSum& sum) {
+    Product product{.ids = {row * config_.every}, .group = config_.write ? "images" : "", .row = row};
+    if (config_.publish) product.topic = Topic::image;
+    product.add("frames", std::vector{frames});
+    summer_.take(sum, *plan_, config_.sum ? ImageSummer::Form::counted : ImageSummer::Form::corrected,
+                 product);
+    emit_(std::move(product));
+  }
+
+  ImagesConfig config_;
+  ImageSummer& summer_;
+  Emit emit_;
+  Groups<ImageSum> groups_;
+  std::shared_ptr<const Plan> plan_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> make_images(const ImagesConfig& config, ImageSummer& summer, Stage::Emit emit) {
+  return std::make_unique<Images>(config, summer, std::move(emit));
+}
+
+}  // namespace scatterd

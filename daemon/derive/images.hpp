@@ -1,0 +1,11 @@
+#pragma once
+
+#include "daemon/derive/image_sum.hpp"
+#include "daemon/derive/stage.hpp"
+
+namespace scatterd {
+
+/// Gives out corrected frames, or their sums.
+std::unique_ptr<Stage> make_images(const ImagesConfig& config, ImageSummer& summer, Stage::Emit emit);
+
+}  // namespace scatterd

@@ -1,0 +1,28 @@
+#include "daemon/writer/new_file.hpp"
+
+#include "daemon/base/files.hpp"
+#include "proto/error.hpp"
+
+namespace scatterd {
+
+void check_is_free(const std::filesystem::path& path) {
+  if (std::filesystem::exists(path)) throw InputError("{} exists; choose another name", path.string());
+}
+
+void write_new_hdf5(const std::filesystem::path& path, const std::function<void(const Node& root)>& fill) {
+  check_is_free(path);
+  make_folder_for(path);
+  const auto held = h5::lock();
+  const std::string doing = "write " + path.string();
+  h5::Handle file(H5Fcreate(path.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT), doing);
+  try {
+    fill(Node::root_of(file));
+    file.close(doing);
+  } catch (...) {
+    std::error_code ignored;
+    std::filesystem::remove(path, ignored);
+    throw;
+  }
+}
+
+}  // namespace scatterd

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include "daemon/writer/node.hpp"
+
+namespace scatterd {
+
+/// Throws InputError if `path` exists.
+void check_is_free(const std::filesystem::path& path);
+
+/// Makes an HDF5 file and has `fill` write it, with h5::lock() held. It replaces none, and leaves none if it
+/// fails.
+void write_new_hdf5(const std::filesystem::path& path, const std::function<void(const Node& root)>& fill);
+
+}  // namespace scatterd

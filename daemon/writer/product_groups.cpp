@@ -1,0 +1,61 @@
+#include "daemon/writer/product_groups.hpp"
+
+#include "daemon/writer/provenance.hpp"
+
+namespace scatterd {
+
+void make_images_group(const Node& entry, const ImagesConfig& config, Shape shape, ProductColumns& products) {
+  const Node images = entry.group("images", "NXdata");
+  images.attribute("signal", "data").attribute("interpretation", "image");
+  images.number("every", config.every);
+  products.add(images, {"images", "image", "data"}, {hdf5_type<float>(), {shape.rows, shape.columns}, 1});
+  if (config.sum)
+    products.add(images, {"images", "count", "count"},
+                 {hdf5_type<std::uint32_t>(), {shape.rows, shape.columns}, 1});
+  products.add(images, {"images", "frames", "frames"}, {hdf5_type<std::uint64_t>()});
+}
+
+Node make_xpcs_group(const Node& entry, const XpcsSetting& setting) {
+  const Description& description = setting.description;
+  const Node xpcs = entry.group("xpcs", "NXsubentry");
+  xpcs.attribute("default", "data");
+  xpcs.text("definition", "NXxpcs");
+  xpcs.text("entry_identifier", setting.identifier);
+  xpcs.link("start_time", "/entry/start_time");
+  const Node instrument = xpcs.group("instrument", "NXinstrument");
+  const Node beam = instrument.group("incident_beam", "NXbeam");
+  if (description.wavelength)
+    beam.number("incident_energy", kev_of(*description.wavelength)).attribute("units", "keV");
+  const Node detector = instrument.group("detector", "NXdetector");
+  if (setting.frame_time) detector.number("frame_time", *setting.frame_time).attribute("units", "s");
+  const Node masks = instrument.group("masks", "NXnote");
+  const std::vector<std::uint16_t> labels(description.regions.labels.begin(),
+                                          description.regions.labels.end());
+  masks.array("dynamic_roi_map", {description.shape.rows, description.shape.columns}, labels.data());
+  if (!description.regions.radial.empty()) masks.list("dynamic_q_list", description.regions.radial);
+  Node data = xpcs.group("data", "NXdata");
+  data.attribute("signal", "g2").attribute("axes", std::vector<std::string>{"delay_difference", "."});
+  data.attribute("delay_difference_indices", 0);
+  return data;
+}
+
+void make_live_xpcs_group(const Node& entry, const XpcsSetting& setting, ProductColumns& products,
+                          Table& per_frame) {
+  const Node data = make_xpcs_group(entry, setting);
+  const auto add = [&](const char* array, const char* dataset, const ColumnFormat& format) -> const Node& {
+    return products.add(data, {"xpcs/data", array, dataset}, format).node();
+  };
+  const ColumnFormat by_region{hdf5_type<double>(), {setting.description.regions.count}, 256};
+  add("g2_by_lag", "g2", by_region).attribute("storage_mode", "one_array");
+  add("g2_err_by_lag", "g2_derr", by_region).attribute("storage_mode", "one_array");
+  add("lags", "delay_difference", {hdf5_type<std::uint64_t>()}).attribute("storage_mode", "one_array");
+  if (setting.frame_time) add("lag_times", "delay_time", {hdf5_type<double>()}).attribute("units", "s");
+  const Shape shape = setting.description.shape;
+  add("image", "frame_sum", {hdf5_type<float>(), {shape.columns}, shape.rows});
+  for (const char* name : {"frames_used", "frames_late", "frames_missing"})
+    add(name, name, {hdf5_type<std::uint64_t>(), {}, 1});
+  products.add(entry.open("xpcs").group("frames", "NXcollection"),
+               {"xpcs/frames", "region_sums", "region_sums"}, by_region, &per_frame);
+}
+
+}  // namespace scatterd

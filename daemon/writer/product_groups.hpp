@@ -1,0 +1,23 @@
+// The groups of a result file that only products go to. These need h5::lock() held.
+#pragma once
+
+#include "daemon/writer/product_columns.hpp"
+
+namespace scatterd {
+
+void make_images_group(const Node& entry, const ImagesConfig& config, Shape shape, ProductColumns& products);
+
+/// What NXxpcs says of a measurement, beside its results.
+struct XpcsSetting {
+  const Description& description;
+  std::string identifier;
+  std::optional<double> frame_time;
+};
+
+/// Makes /entry/xpcs, in a file that has the start time of its entry, and returns its empty NXdata.
+Node make_xpcs_group(const Node& entry, const XpcsSetting& setting);
+
+void make_live_xpcs_group(const Node& entry, const XpcsSetting& setting, ProductColumns& products,
+                          Table& per_frame);
+
+}  // namespace scatterd

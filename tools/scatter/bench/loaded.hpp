@@ -1,0 +1,73 @@
+// What the measurements on a device share.
+#pragma once
+
+#include "daemon/batcher/batcher.hpp"
+#include "daemon/pipeline/planner.hpp"
+#include "tools/scatter/bench/cases.hpp"
+
+namespace scatterd::bench {
+
+/// Full batches that together hold every frame of the fixture, as the daemon's batcher leaves them.
+struct Loaded {
+  Loaded(const Fixture& fixture, const Setting& setting)
+      : device(*setting.device),
+        budget(setting.config, device.info()),
+        planner(setting.config, device, budget, profile) {
+    Recipe recipe;
+    const Job job = planner.job_for(recipe, fixture.format());
+    Budget roomy = budget;
+    roomy.slots = 1;
+    for (std::uint64_t id = 0; id < Fixture::distinct_frames;) {
+      Batcher batcher(device, roomy, 0, profile);
+      std::size_t used = 0;
+      for (std::size_t count = 0; count < budget.frames_in_batch(job.format); ++count, ++id) {
+        const Frame frame = fixture.frame(id);
+        if (count > 0 && (used += padded(frame.data.size())) + padded(frame.data.size()) > budget.slot_bytes)
+          break;
+        batcher.add(job, {0, frame}, frame.data.size(),
+                    [&](auto place) { copy_bytes(frame.data, place.data()); });
+      }
+      batches.push_back(batcher.next());
+    }
+  }
+
+  const Device& device;
+  Profile profile;
+  Budget budget;
+  Planner planner;
+  std::vector<std::shared_ptr<const Batch>> batches;
+};
+
+/// Microseconds for each frame, where `work` queues commands on `queues` and returns their number of frames.
+/// Enough of them are queued at a time that waiting costs nothing.
+template <class Work>
+double time_queued(const std::vector<Queue*>& queues, double seconds, Work work) {
+  const int depth = queues[0]->device().info().is_cpu() ? 1 : 32;
+  const auto round = [&] {
+    std::size_t frames = 0;
+    for (int i = 0; i < depth; ++i) frames += work();
+    for (Queue* queue : queues) queue->wait();
+    return frames;
+  };
+  round();
+  std::size_t frames = 0;
+  const Clock::time_point start = Clock::now();
+  while (seconds_since(start) < seconds) frames += round();
+  return 1e6 * seconds_since(start) / static_cast<double>(frames);
+}
+
+inline double time_upload(const Loaded& loaded, double seconds) {
+  Profile unused;
+  Queue queue(loaded.device, unused);
+  Buffer target;
+  target.reserve(loaded.device, loaded.budget.slot_bytes);
+  std::size_t turn = 0;
+  return time_queued({&queue}, seconds, [&] {
+    const Batch& batch = *loaded.batches[turn++ % loaded.batches.size()];
+    queue.upload("upload", batch.slot->data(), batch.encoded.back().offset + batch.encoded.back().bytes,
+                 target);
+    return batch.members.size();
+  });
+}
+
+}  // namespace scatterd::bench

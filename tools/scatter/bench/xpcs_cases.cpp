@@ -1,0 +1,163 @@
+#include <cmath>
+#include <utility>
+
+#include "daemon/compact/pixel_lists.hpp"
+#include "daemon/derive/deriver.hpp"
+#include "daemon/pipeline/pipeline.hpp"
+#include "daemon/results/product.hpp"
+#include "tools/scatter/bench/loaded.hpp"
+
+namespace scatterd::bench {
+namespace {
+
+constexpr std::size_t slab_frames = 8 * Fixture::distinct_frames;
+
+/// Every event must be in its frame, in order, and there must be as many as the frames have.
+void check_lists(const Fixture& fixture, std::size_t frames, std::span<const std::uint64_t> offsets,
+                 const std::uint32_t* times, const std::uint32_t* counts) {
+  std::size_t events = 0;
+  std::vector<Bytes> pixels;
+  for (std::size_t id = 0; id < Fixture::distinct_frames; ++id) {
+    const Bytes frame = pixels.emplace_back(fixture.frame(id).data);
+    events +=
+        (frame.size() - std::ranges::count(frame, 0)) * divide_up(frames - id, Fixture::distinct_frames);
+  }
+  bool right = offsets.back() == events;
+  for (std::size_t pixel = 0; right && pixel + 1 < offsets.size(); ++pixel) {
+    for (std::size_t i = offsets[pixel]; i < offsets[pixel + 1]; ++i) {
+      right &= times[i] < frames && (i == offsets[pixel] || times[i - 1] < times[i]) && counts[i] != 0 &&
+               counts[i] == pixels[times[i] % pixels.size()][pixel];
+    }
+  }
+  if (!right) throw std::runtime_error("the pixel-major lists are wrong");
+}
+
+/// The frames are independent of each other, and repeat, so g2 is 1 at the first lags.
+class G2Check final : public Sink {
+ public:
+  explicit G2Check(bool& right) : right_(right) {}
+  void opened(const std::shared_ptr<const Series>& /*series*/) override {}
+  void deliver(const Delivery& /*delivery*/) override {}
+  void closed(const std::shared_ptr<const Series>& /*series*/, const SeriesEnd& /*end*/) override {}
+
+  void product(const std::shared_ptr<const Series>& /*series*/, const Product& product) override {
+    if (product.topic != Topic::g2 || product.arrays.at(1).bytes.empty()) return;
+    double first = 0;
+    std::memcpy(&first, product.arrays.at(1).bytes.data(), sizeof first);
+    right_ = std::abs(first - 1) < 0.05;
+  }
+
+ private:
+  bool& right_;
+};
+
+/// Microseconds for each frame of a series that goes through the pipeline and the deriver.
+double time_series(const Fixture& fixture, const Setting& setting, Measurement& measurement) {
+  Loaded loaded(fixture, setting);
+  Pipeline pipeline(loaded.device, loaded.budget, loaded.profile);
+  bool right = !setting.config.xpcs;
+  Outbox sinks, outbox;
+  sinks.add("check", std::make_unique<G2Check>(right));
+  outbox.add("deriver", make_deriver(setting.config, loaded.device, loaded.profile, sinks,
+                                     [&](std::string_view why) { pipeline.fail(why); }));
+  const auto series = std::make_shared<const Series>();
+  constexpr std::uint64_t warm_up = 512;
+  std::uint64_t taken = 0, frames = 0, untimed = 0;
+  std::atomic<bool> finished = false;
+  Clock::time_point start;
+  pipeline.start(
+      [&] {
+        return finished || !pipeline.failure().empty() ? nullptr
+                                                       : loaded.batches[taken++ % loaded.batches.size()];
+      },
+      [&](const Batch& batch, Piece piece) {
+        if (frames < warm_up)
+          std::tie(start, untimed) = std::pair(Clock::now(), frames + piece.frames.size());
+        for (FrameResult& result : piece.frames) result.frame.id = frames++;
+        Delivery delivery{series,       std::move(piece.frames), batch.job.plan->description, {},
+                          piece.memory, piece.on_device};
+        outbox.post([delivery = std::move(delivery)](Sink& sink) { sink.deliver(delivery); });
+        finished = seconds_since(start) >= setting.seconds;
+      });
+  pipeline.join();
+  outbox.post([&](Sink& sink) { sink.closed(series, {.length = frames}); });
+  outbox.post([&](Sink& /*sink*/) {
+    measurement.figures["us"] = 1e6 * seconds_since(start) / static_cast<double>(frames - untimed);
+  });
+  outbox.close();
+  sinks.close();
+  if (!pipeline.failure().empty()) throw DeviceError(pipeline.failure());
+  if (!right) throw std::runtime_error("g2 is wrong");
+  measurement.profile = loaded.profile.summary();
+  return measurement.figures.at("us");
+}
+
+}  // namespace
+
+Measurement measure_pixel_lists(const Fixture& fixture, const Setting& setting, std::size_t frames) {
+  const Device& device = *setting.device;
+  const FrameFormat& format = fixture.format();
+  const Pinned slot(device, slab_frames * padded(format.decoded_bytes()));
+  std::vector<EncodedFrame> places;
+  for (std::size_t id = 0; id < slab_frames; ++id) {
+    places.push_back({id * padded(format.decoded_bytes()), format.decoded_bytes()});
+    copy_bytes(fixture.frame(id).data, slot.data() + places.back().offset);
+  }
+  Profile profile;
+  std::array<Queue, 2> queues{Queue(device, profile), Queue(device, profile)};
+  std::array<Decoder, 2> decoders{Decoder(queues[0]), Decoder(queues[1])};
+  const Buffer usable(device, usable_bits(std::vector<std::uint8_t>(format.shape.pixels())));
+  PixelLists lists(device, profile, format.shape, 1 << 24);
+  Pinned times, counts;
+  const auto upload = [&](std::size_t slab) {
+    return &decoders.at(slab % 2).decode(
+        format, slot.data(), std::span(places).first(std::min(slab_frames, frames - slab * slab_frames)));
+  };
+  const std::size_t slabs = divide_up(frames, slab_frames);
+  std::span<const std::uint64_t> offsets;
+  const auto compact = [&] {
+    lists.clear();
+    const DenseFrames* next = upload(0);
+    for (std::size_t slab = 0; slab < slabs; ++slab) {
+      const DenseFrames* now = std::exchange(next, slab + 1 < slabs ? upload(slab + 1) : nullptr);
+      lists.add(queues.at(slab % 2), *now, {}, 1, usable);
+    }
+    times.reserve(device, lists.events() * sizeof(std::uint32_t));
+    counts.reserve(device, times.bytes());
+    offsets = lists.finish(times.data<std::uint32_t>(), counts.data<std::uint32_t>());
+  };
+  const auto time = [&](const auto& work, double seconds) {
+    work();
+    profile.clear();
+    std::size_t rounds = 0;
+    const Clock::time_point start = Clock::now();
+    for (; seconds_since(start) < seconds; ++rounds) work();
+    return 1e6 * seconds_since(start) / static_cast<double>(rounds * frames);
+  };
+
+  Measurement measurement;
+  measurement.figures["us"] = time(compact, setting.seconds / 2);
+  measurement.profile = profile.summary();
+  check_lists(fixture, frames, offsets, times.data<std::uint32_t>(), counts.data<std::uint32_t>());
+  measurement.figures["device_mib"] = static_cast<double>(lists.device_bytes() + 2 * slot.bytes()) / mebibyte;
+  measurement.figures["limit_us"] = time(
+      [&] {
+        for (std::size_t slab = 0; slab < slabs; ++slab) upload(slab);
+        for (Queue& queue : queues) queue.wait();
+      },
+      setting.seconds / 4);
+  return measurement;
+}
+
+Measurement measure_live_g2(const Fixture& fixture, const Setting& setting) {
+  Measurement measurement;
+  const double alone = time_series(fixture, setting, measurement);
+  Setting with_g2 = setting;
+  with_g2.config.xpcs = {.rings = Binning{.bins = 16, .split = Split::no}};
+  with_g2.config.limits.memory_mb = setting.device->info().is_cpu() ? 4096 : setting.config.limits.memory_mb;
+  time_series(fixture, with_g2, measurement);
+  measurement.figures["limit_us"] = alone;
+  return measurement;
+}
+
+}  // namespace scatterd::bench
