@@ -12,8 +12,18 @@
 
 #define EVENT_TILE (EVENT_LANES * EVENT_WORDS)
 
+// A CPU compares bytes side by side; a product then gathers a bit from each of eight.
+INLINE uint mark_of_bytes(uchar16 bytes, PixelRule rule) {
+  const ulong2 kept = as_ulong2(bytes - (uchar)rule.lowest <= (uchar)rule.span) & 0x8040201008040201UL;
+  const ulong2 gathered = kept * 0x0101010101010101UL >> 56;
+  return rule.lowest > 255 ? 0 : gathered.x | gathered.y << 8;
+}
+
 // Of 32 pixels. `rule` keeps only values at or above the threshold, which is positive.
 INLINE uint mark_of(__global const uchar* restrict pixels, PixelRule rule, uint dtype) {
+  if (EVENT_LANES == 1 && dtype < UINT16) {
+    return mark_of_bytes(((__global const uchar16*)pixels)[0], rule) | mark_of_bytes(((__global const uchar16*)pixels)[1], rule) << 16;
+  }
   union {
     uint4 lines[8];
     uchar bytes[32];

@@ -4,9 +4,6 @@
 INLINE float greatest(float a, float b) { return a > b || a != a ? a : b; }
 INLINE float least(float a, float b) { return a < b || a != a ? a : b; }
 INLINE float power(float base, float exponent) { return exponent == 2 ? base * base : pow(base, exponent); }
-
-// OpenCL's own may be off by more than a bit, which would show in floor(x / 7).
-INLINE float divide(float a, float b) { return (float)((double)a / b); }
 INLINE float floor_divide(float a, float b) { return (float)floor((double)a / b); }
 
 INLINE float modulo(float a, float b) {

@@ -1,6 +1,6 @@
 // Pixel-major compaction: for each pixel, the times and counts of its events.
 //
-// Each slab of frames becomes a *run* of records, sorted by pixel and then by time, which the host keeps:
+// Each slab, of fewer than 65,536 frames, becomes a *run* of records, sorted by pixel and then by time, which the host keeps:
 //   lists_count    from the slab's marks (events.cl), the events of each pixel; a lane takes the 32 of a mark
 //   lists_scan     where each mark's records start in the run
 //   lists_record   stores those that lie in a window of the run
@@ -13,33 +13,31 @@ typedef struct {
   uint pixel, time, count;
 } Record;
 
-// A lane's number for each of its 32 pixels.
-#define OF_BIT(numbers, bit) numbers[(bit) * MAP_LANES + get_local_id(0)]
-
+// A lane takes LISTS_SHARE adjacent marks through all frames.
 #if MAP_LANES > 1
 #define LISTS_SHARE 1
 #else
-#define LISTS_SHARE 64
+#define LISTS_SHARE 128
 #endif
 
-#define FOR_OWN_MARKS(word, words) \
-  for (uint word = get_global_id(0) * LISTS_SHARE, end = min(words, word + LISTS_SHARE); word < end; ++word)
-
-KERNEL(MAP_LANES) lists_count(__global const uint* restrict marks, uint words, uint frames, __global uint* restrict slab_events,
-                              __global uint* restrict totals, __global uint* restrict mark_events) {
-  __local uint events[32 * MAP_LANES];
-  FOR_OWN_MARKS(word, words) {
-    for (uint bit = 0; bit < 32; ++bit) OF_BIT(events, bit) = 0;
-    for (uint frame = 0; frame < frames; ++frame) {
-      for (uint rest = marks[frame * words + word]; rest != 0; rest &= rest - 1) ++OF_BIT(events, lowest_bit(rest));
-    }
-    uint sum = 0;
-    for (uint bit = 0; bit < 32; ++bit) {
-      slab_events[32 * word + bit] = OF_BIT(events, bit);
-      totals[32 * word + bit] += OF_BIT(events, bit);
-      sum += OF_BIT(events, bit);
-    }
-    mark_events[word] = sum;
+KERNEL(MAP_LANES) lists_count(__global const uint* restrict marks, uint words, uint frames, __global uint16* restrict slab_events,
+                              __global uint16* restrict totals, __global uint* restrict mark_events) {
+  const uint first = get_global_id(0) * LISTS_SHARE;
+  const uint16 bits = (uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+  uint16 pairs[LISTS_SHARE];  // the events of pixels i and 16 + i, in the halves of a number
+  for (uint i = 0; i < LISTS_SHARE; ++i) pairs[i] = 0;
+  const uint share = min((uint)LISTS_SHARE, words - min(words, first));
+#pragma unroll 8
+  for (uint frame = 0; frame < frames; ++frame) {
+    for (uint i = 0; i < LISTS_SHARE && i < share; ++i) pairs[i] += (uint16)marks[frame * words + first + i] >> bits & 0x10001;
+  }
+  for (uint i = 0; i < LISTS_SHARE && i < share; ++i) {
+    const uint16 low = pairs[i] & 0xFFFF, high = pairs[i] >> 16;
+    totals[2 * (first + i)] += slab_events[2 * (first + i)] = low;
+    totals[2 * (first + i) + 1] += slab_events[2 * (first + i) + 1] = high;
+    const uint8 eight = low.lo + low.hi + high.lo + high.hi;
+    const uint4 four = eight.lo + eight.hi;
+    mark_events[first + i] = four.x + four.y + four.z + four.w;
   }
 }
 
@@ -54,18 +52,36 @@ KERNEL(MAP_LANES) lists_record(__global const uchar* restrict dense, ulong strid
                                __global const uint* restrict marks, uint words, __global const uint* restrict slab_events,
                                __global const uint* restrict starts, uint window_start, uint window_length,
                                __global Record* restrict records) {
-  __local uint places[32 * MAP_LANES];
-  FOR_OWN_MARKS(word, words) {
-    if (starts[word + 1] <= max(starts[word], window_start) || starts[word] >= (ulong)window_start + window_length) continue;
-    for (uint bit = 0, place = starts[word] - window_start; bit < 32; place += slab_events[32 * word + bit++]) {
-      OF_BIT(places, bit) = place;
+  __local uint all_places[32 * LISTS_SHARE * MAP_LANES];
+  __local uint* places = all_places + get_local_id(0);
+  const uint first = min(words, (uint)get_global_id(0) * LISTS_SHARE), last = min(words, first + LISTS_SHARE);
+  if (starts[last] <= max(starts[first], window_start) || starts[first] >= (ulong)window_start + window_length) return;
+  for (uint i = 0, place = starts[first] - window_start; i < 32 * (last - first); place += slab_events[32 * first + i++]) {
+    places[i * MAP_LANES] = place;
+  }
+  for (uint frame = 0; frame < frames; ++frame, marks += words, dense += stride) {
+#if MAP_LANES > 1
+    for (uint rest = marks[first]; rest != 0; rest &= rest - 1) {
+      const uint own = lowest_bit(rest);
+#else
+    // A CPU lists the events first, four from each mark whether it has them or not, to spare it guessing at branches.
+    uint found[32 * LISTS_SHARE + 4];
+    uint count = 0;
+    for (uint word = first; word < last; ++word) {
+      uint rest = marks[word];
+      uint at = count;
+      count += popcount(rest);
+      do {
+#pragma unroll
+        for (uint i = 0; i < 4; ++i, rest &= rest - 1) found[at++] = 32 * (word - first) + popcount(~rest & rest - 1);
+      } while (rest != 0);
     }
-    for (uint frame = 0; frame < frames; ++frame) {
-      for (uint rest = marks[frame * words + word]; rest != 0; rest &= rest - 1) {
-        const uint bit = lowest_bit(rest), place = OF_BIT(places, bit)++;
-        const Record record = {32 * word + bit, first_time + frame, load_pixel(dense + frame * stride, 32 * word + bit, dtype)};
-        if (place < window_length) records[place] = record;
-      }
+    for (uint i = 0; i < count; ++i) {
+      const uint own = found[i];
+#endif
+      const uint place = places[own * MAP_LANES]++;
+      const Record record = {32 * first + own, first_time + frame, load_pixel(dense, 32 * first + own, dtype)};
+      if (place < window_length) records[place] = record;
     }
   }
 }

@@ -17,8 +17,8 @@ class PixelLists {
   /// Begins anew, keeping its memory.
   void clear();
 
-  /// Takes the events of the next frames in time, which `queue` has or is getting. It is done with them when
-  /// it returns.
+  /// Takes the events of the next frames in time, fewer than 65,536, which `queue` has or is getting. It is
+  /// done with them when it returns.
   void add(Queue& queue, const DenseFrames& slab, const Validity& validity, double threshold,
            const Buffer& usable);
 

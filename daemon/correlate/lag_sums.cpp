@@ -47,11 +47,14 @@ void LagSums::add(std::size_t level, std::uint64_t chunk, const double* sums) {
     }
   }
   for (std::size_t row = 0; row < rows.size(); ++row) {
-    std::array<double, channels> norms{};
+    const Points& points = rows[row];
+    std::array<double, channels> norms{};  // from the longest lag, so that the loop takes vectors
     for (std::size_t i = channels; i < 2 * channels; ++i) {
-      for (std::size_t lag = 0; lag < channels; ++lag) norms[lag] += rows[row][i] * rows[row][i - lag];
+      for (std::size_t lag = 0; lag < channels; ++lag)
+        norms[lag] += points[i] * points[i + 1 - channels + lag];
     }
-    for (std::size_t lag = 0; lag < channels; ++lag) norms_[column_of(row) + lag] += norms[lag];
+    for (std::size_t lag = 0; lag < channels; ++lag)
+      norms_[column_of(row) + lag] += norms[channels - 1 - lag];
   }
 }
 

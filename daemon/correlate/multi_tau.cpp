@@ -35,9 +35,10 @@ MultiTau::MultiTau(Queue& queue, const Regions& regions, const XpcsConfig& confi
       report_bytes_(cells_ * 2 * channels * sizeof(double)),
       pixels_(queue.device(), sums_.blocks().pixels),
       first_of_cell_(queue.device(), sums_.first_of_cell()),
-      host_sums_(queue.device(),
-                 std::clamp<std::size_t>(8 * mebibyte / report_bytes_, 1, 64) * report_bytes_),
       levels_(config.levels) {
+  for (Reports& reports : both_)
+    reports.sums.reserve(queue.device(),
+                         std::clamp<std::size_t>(4 * mebibyte / report_bytes_, 1, 64) * report_bytes_);
   cell_sums_.reserve(queue.device(), report_bytes_);
   for (Level& level : levels_) level = {{take_buffer()}, {take_buffer()}};
 }
@@ -98,13 +99,13 @@ void MultiTau::correlate(std::size_t level) {
   Level* next = level + 1 < levels_.size() ? &levels_[level + 1] : nullptr;
   const cl_uint next_point = own.index % 2 == 0 ? 0 : channels / 2;
   if (own.chunk.present != 0) {
-    if ((reports_.size() + 1) * report_bytes_ > host_sums_.bytes()) settle();
+    if ((coming_->list.size() + 1) * report_bytes_ > coming_->sums.bytes()) settle();
     queue_.run("lag_products", {cells_}, own.before.values, own.chunk.values,
                own.before.present | own.chunk.present << channels, to_u32(sums_.blocks().pixels.size()),
                first_of_cell_, next != nullptr ? next->chunk.values : Buffer(), next_point, cell_sums_);
     queue_.download("download_lags", cell_sums_, 0, report_bytes_,
-                    host_sums_.data() + reports_.size() * report_bytes_);
-    reports_.push_back({level, own.index, own.chunk.present});
+                    coming_->sums.data() + coming_->list.size() * report_bytes_);
+    coming_->list.push_back({level, own.index, own.chunk.present});
     if (next != nullptr) next->chunk.present |= half_chunk << next_point;
   }
   std::swap(own.before, own.chunk);
@@ -113,13 +114,24 @@ void MultiTau::correlate(std::size_t level) {
 }
 
 void MultiTau::settle() {
+  queue_.flush();
+  fold();
   queue_.wait();
-  const double* sums = host_sums_.data<double>();
-  for (const Report& report : std::exchange(reports_, {})) {
+  std::swap(coming_, arrived_);
+}
+
+void MultiTau::fold() {
+  const double* sums = arrived_->sums.data<double>();
+  for (const Report& report : std::exchange(arrived_->list, {})) {
     sums_.add(report.level, report.index, sums);
     if (report.level == 0) on_chunk_(report.index * channels, report.present, sums_);
     sums += report_bytes_ / sizeof(double);
   }
+}
+
+G2 MultiTau::g2() {
+  fold();
+  return sums_.g2(length_);
 }
 
 void MultiTau::finish() {

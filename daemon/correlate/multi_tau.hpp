@@ -38,7 +38,7 @@ class MultiTau {
   /// Takes in the frames that wait for earlier ones, and the last points of every level.
   void finish();
 
-  G2 g2() const { return sums_.g2(length_); }
+  G2 g2();
   std::uint64_t length() const { return length_; }  ///< The highest id, plus one.
   std::uint64_t used() const { return used_; }
   std::uint64_t late() const { return late_; }
@@ -57,19 +57,25 @@ class MultiTau {
     std::uint64_t index;
     std::uint32_t present;
   };
+  struct Reports {
+    Pinned sums;
+    std::vector<Report> list;
+  };
 
   Buffer take_buffer();
   void advance(bool to_the_end);
   void correlate(std::size_t level);
   void settle();
+  void fold();
 
   Queue& queue_;
   std::uint64_t window_;
   LagSums sums_;
   std::size_t cells_, report_bytes_;
   Buffer pixels_, first_of_cell_, cell_sums_;
-  Pinned host_sums_;
-  std::vector<Report> reports_;  ///< On their way into `host_sums_`.
+  std::array<Reports, 2> both_;
+  Reports *coming_ = both_.data(),
+          *arrived_ = &both_[1];  ///< The host adds up some while the device makes others.
   std::vector<Level> levels_;
   std::map<std::uint64_t, Chunk> waiting_;
   std::vector<Buffer> spares_;

@@ -61,7 +61,7 @@ class LiveG2::Run final : public Stage {
   }
 
   void give_g2(std::uint64_t length) {
-    const MultiTau& multi_tau = *correlator_.multi_tau;
+    MultiTau& multi_tau = *correlator_.multi_tau;
     const Regions& regions = correlator_.plan->description->regions;
     const G2 g2 = multi_tau.g2();
     Product published{.topic = Topic::g2, .group = "xpcs/data"};

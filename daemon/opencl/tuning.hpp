@@ -28,7 +28,7 @@ struct Tuning {
   std::uint32_t vector = 1;  ///< Frames for each lane.
   std::uint32_t bin_lanes = 256;
   std::uint32_t row_lanes = 256;   ///< A power of two.
-  std::uint32_t row_cache = 8192;  ///< Pixels that a group keeps in local memory between its passes.
+  std::uint32_t row_cache = 9216;  ///< Pixels that a group keeps in local memory between its passes.
   std::uint32_t map_lanes = 128;   ///< For work that is the same for each pixel,
   std::uint32_t map_share = 4;     ///< of which each lane takes this many pieces.
   std::uint32_t lag_lanes = 64;

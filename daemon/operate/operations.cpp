@@ -14,7 +14,11 @@ cl::Program build_expression(const Device& device, const std::string& statements
   constexpr std::string_view marker = "@STATEMENTS@";
   std::string source = kernel_files({"common", "correct", "expression"});
   source.replace(source.find(marker), marker.size(), statements);
-  return device.build(source, build_options(device.tuning(), device.info()));
+  // Without this a quotient may be off by more than a bit, which shows in floor(x / 7).
+  const bool can_round = (cl::Device(device.info().id, true).getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() &
+                          CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+  return device.build(source, build_options(device.tuning(), device.info()) +
+                                  (can_round ? " -cl-fp32-correctly-rounded-divide-sqrt" : ""));
 }
 
 void check_signature(const cl::Program& program, const OperationConfig& operation) {
@@ -45,8 +49,7 @@ void check_signature(const cl::Program& program, const OperationConfig& operatio
 cl::Program build_users(const Device& device, const OperationConfig& operation) {
   cl::Program program;
   try {
-    program = device.compile("#line 1 \"kernel\"\n" + read_text_file(operation.file),
-                             "-cl-std=CL1.2 -cl-kernel-arg-info");
+    program = device.compile(read_text_file(operation.file), "-cl-std=CL1.2 -cl-kernel-arg-info");
   } catch (const DeviceError& error) {
     throw InputError("{}: {}", operation.file.string(), trimmed(error.what()));
   }

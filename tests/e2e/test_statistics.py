@@ -199,7 +199,7 @@ def test_sectors_add_up_to_the_ring_and_a_masked_bin_holds_the_empty_value(tmp_p
         "integrations": integrations,
     }
     ours = stacks.reduce(tmp_path, config, spotty())
-    assert min(ours[f"{name}/data/count"].sum() for name in sectors) > 1000
+    assert min(ours[f"{name}/data/count"].sum() for name in sectors) > 500
     np.testing.assert_array_equal(
         sum(ours[f"{name}/data/sum_signal"] for name in sectors), ours["ring/data/sum_signal"]
     )

@@ -37,11 +37,14 @@ std::vector<float> random_image(std::mt19937& random, Shape shape, float least, 
 /// A matrix and its corrections on the device.
 struct Bench {
   Bench(const Device& device, const Matrix& matrix, Shape shape, const reference::Corrections& with,
-        MatrixLayout layout, ErrorModel errors = ErrorModel::poisson)
+        MatrixLayout layout, const IntegrationConfig& given = {.errors = ErrorModel::poisson})
       : rig(device),
         integrator(rig.queue),
         integration(device, lay_out(matrix, layout, {shape, with.normalization, with.dark}, device.tuning()),
-                    {.errors = errors, .empty = with.empty}),
+                    {.errors = given.errors,
+                     .empty = with.empty,
+                     .sigma_clip = given.sigma_clip,
+                     .median = given.median}),
         corrections{Buffer(device, with.dark), Buffer(device, with.normalization)},
         validity(with.validity) {}
 
@@ -159,6 +162,39 @@ TEST_CASE("a frame's pattern is the same bits in batches of 1, 7 and 32, in any 
   }
 }
 
+TEST_CASE("the spread, sigma-clipping and the median equal the float64 reference", "[kernels]") {
+  const FrameFormat format{{131, 157}, Dtype::float32};
+  const std::uint32_t bins =
+      GENERATE(1, 20, 300);  // from one that no cache holds to some that one lane takes
+  const int filter = GENERATE(0, 1, 2);
+  IntegrationConfig config{.errors = ErrorModel::azimuthal};
+  if (filter == 1) config.sigma_clip = {1.6, 2, false};
+  if (filter == 2) config.median.emplace();
+  for (const auto& device : devices()) {
+    std::mt19937 random(12);
+    const Matrix matrix = ring_matrix(random, format.shape, bins, 2);
+    const reference::Corrections with{.dark = random_image(random, format.shape, 0, 1),
+                                      .normalization = random_image(random, format.shape, 0.9F, 1.1F)};
+    const Stream frame = random_counts(random, format, 1, 0.01);
+    const std::vector<double> values = values_of(frame, format.dtype);
+    const std::vector<float> got =
+        Bench(*device, matrix, format.shape, with, MatrixLayout::rows, config).run(format, {frame});
+    for (std::size_t bin = 0; bin < matrix.bins(); ++bin) {
+      std::vector<reference::Pixel> pixels;
+      for (std::size_t i = matrix.offsets[bin]; i < matrix.offsets[bin + 1]; ++i) {
+        const std::size_t pixel = matrix.pixels[i];
+        if (matrix.weights[i] > 0 && !std::isnan(values[pixel]))
+          pixels.push_back({values[pixel] - with.dark[pixel], matrix.weights[i], with.normalization[pixel]});
+      }
+      const reference::Spread want(filter == 2 ? reference::median(pixels)
+                                               : reference::clipped(pixels, 1.6, 2 * filter));
+      CAPTURE(device->tuning().row_lanes, bins, filter, bin);
+      REQUIRE(got[bin] == Approx(want.mean).epsilon(2e-6));
+      REQUIRE(got[3 * matrix.bins() + bin] == Approx(want.variance).epsilon(1e-5).margin(1e-6));
+    }
+  }
+}
+
 TEST_CASE("invalid pixels are compared as integers", "[kernels]") {
   const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut, MatrixLayout::rows);
   const Matrix matrix{.offsets = {0, 2}, .pixels = {0, 1}, .weights = {1, 1}};
@@ -174,7 +210,7 @@ TEST_CASE("invalid pixels are compared as integers", "[kernels]") {
 TEST_CASE("without an error model the errors are zero, and a zero monitor gives no intensity", "[kernels]") {
   const MatrixLayout layout = GENERATE(MatrixLayout::csr, MatrixLayout::lut, MatrixLayout::rows);
   const Matrix matrix{.offsets = {0, 2}, .pixels = {0, 1}, .weights = {1, 1}};
-  Bench bench(*devices().front(), matrix, {1, 2}, {.normalization = {1, 1}}, layout, ErrorModel::none);
+  Bench bench(*devices().front(), matrix, {1, 2}, {.normalization = {1, 1}}, layout, {});
   const std::vector<float> got = bench.run({{1, 2}, Dtype::uint8}, {{3, 5}, {3, 5}}, {2, 0});
   CHECK(std::vector(got.begin(), got.begin() + 6) == std::vector<float>{2, 0, 8, 0, 4, 2});
   CHECK(std::isnan(got[6]));

@@ -39,7 +39,7 @@ class Recorder : public Sink {
       if (result.state != FrameState::done) continue;
       for (const PatternBlock& block : delivery.patterns) {
         const float* row = block.array(result.row, 0).data();
-        kept.patterns.insert(kept.patterns.end(), row, row + pattern_arrays.size() * block.bins);
+        kept.patterns.insert(kept.patterns.end(), row, row + block.arrays * block.bins);
       }
     }
   }

@@ -1,6 +1,7 @@
 // What the kernels must give, written plainly and in float64.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
@@ -45,6 +46,48 @@ inline std::array<double, 6> bin_of(const Matrix& matrix, std::size_t bin, const
   if (count == 0) return {with.empty, with.empty, 0, 0, 0, 0};
   return {
       signal / normalization, std::sqrt(variance) / normalization, signal, variance, normalization, count};
+}
+
+struct Pixel {
+  double signal, weight, normalization;
+
+  double intensity() const { return signal / normalization; }
+  double share() const { return weight * normalization; }
+};
+
+/// The mean intensity, and pyFAI's variance from the spread, which takes the pixels in order.
+struct Spread {
+  explicit Spread(const std::vector<Pixel>& pixels) {
+    for (const Pixel& pixel : pixels) {
+      const double before = normalization == 0 ? pixel.intensity() : mean;
+      signal += pixel.weight * pixel.signal;
+      mean = signal / (normalization += pixel.share());
+      variance += pixel.share() * pixel.share() * (pixel.intensity() - before) * (pixel.intensity() - mean);
+      squares += pixel.share() * pixel.share();
+    }
+  }
+
+  double signal = 0, normalization = 0, squares = 0, mean = 0, variance = 0;
+};
+
+inline std::vector<Pixel> clipped(std::vector<Pixel> pixels, double threshold, int cycles) {
+  for (int cycle = 0; cycle < cycles; ++cycle) {
+    const Spread all(pixels);
+    const double reach =
+        std::max(threshold * std::sqrt(all.variance / all.squares), 1e-6 * std::abs(all.mean));
+    std::erase_if(pixels, [&](const Pixel& pixel) { return std::abs(pixel.intensity() - all.mean) > reach; });
+  }
+  return pixels;
+}
+
+/// The pixel in the middle, by their shares.
+inline std::vector<Pixel> median(std::vector<Pixel> pixels) {
+  double rest = Spread(pixels).normalization / 2;
+  std::ranges::sort(pixels, {}, &Pixel::intensity);
+  for (const Pixel& pixel : pixels) {
+    if ((rest -= pixel.share()) <= 0) return {pixel};
+  }
+  return {};
 }
 
 inline std::vector<std::uint32_t> event_pixels(const std::vector<double>& frame, Dtype dtype,

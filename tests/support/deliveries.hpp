@@ -48,7 +48,7 @@ struct Results {
     Delivery delivery{.series = std::move(series), .memory = memory};
     delivery.description = std::make_shared<Description>(Description{{30, 40}, {axes}, 1e-10, "a PONI text"});
     for (const std::uint64_t id : ids) {
-      for (std::size_t i = 0; i < pattern_arrays.size() * axes.bins(); ++i) {
+      for (std::size_t i = 0; i < usual_arrays * axes.bins(); ++i) {
         memory->patterns.push_back(pattern_value(id, i / axes.bins(), i % axes.bins()));
       }
       const auto& events = memory->events.emplace_back(event_pixels(id, event_scale));

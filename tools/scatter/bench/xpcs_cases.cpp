@@ -107,7 +107,7 @@ Measurement measure_pixel_lists(const Fixture& fixture, const Setting& setting, 
   std::array<Queue, 2> queues{Queue(device, profile), Queue(device, profile)};
   std::array<Decoder, 2> decoders{Decoder(queues[0]), Decoder(queues[1])};
   const Buffer usable(device, usable_bits(std::vector<std::uint8_t>(format.shape.pixels())));
-  PixelLists lists(device, profile, format.shape, 1 << 24);
+  PixelLists lists(device, profile, format.shape, device.info().is_cpu() ? 1 << 22 : 1 << 25);
   Pinned times, counts;
   const auto upload = [&](std::size_t slab) {
     return &decoders.at(slab % 2).decode(
