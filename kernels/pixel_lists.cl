@@ -20,6 +20,13 @@ typedef struct {
 #define LISTS_SHARE 128
 #endif
 
+// A CPU does not foresee reads that lie a frame apart. It is only a hint, and may point past a buffer.
+INLINE void fetch_ahead(__global const void* first, uint bytes) {
+#if MAP_LANES == 1 && defined(__clang__)
+  for (uint i = 0; i < min(bytes, 1U << 19); i += 64) __builtin_prefetch((const void*)((ulong)first + i));
+#endif
+}
+
 KERNEL(MAP_LANES) lists_count(__global const uint* restrict marks, uint words, uint frames, __global uint16* restrict slab_events,
                               __global uint16* restrict totals, __global uint* restrict mark_events) {
   const uint first = get_global_id(0) * LISTS_SHARE;
@@ -29,6 +36,7 @@ KERNEL(MAP_LANES) lists_count(__global const uint* restrict marks, uint words, u
   const uint share = min((uint)LISTS_SHARE, words - min(words, first));
 #pragma unroll 8
   for (uint frame = 0; frame < frames; ++frame) {
+    fetch_ahead(marks + (frame + 2) * words + first, 4 * share);
     for (uint i = 0; i < LISTS_SHARE && i < share; ++i) pairs[i] += (uint16)marks[frame * words + first + i] >> bits & 0x10001;
   }
   for (uint i = 0; i < LISTS_SHARE && i < share; ++i) {
@@ -59,7 +67,11 @@ KERNEL(MAP_LANES) lists_record(__global const uchar* restrict dense, ulong strid
   for (uint i = 0, place = starts[first] - window_start; i < 32 * (last - first); place += slab_events[32 * first + i++]) {
     places[i * MAP_LANES] = place;
   }
+  const uint line = 32 * width_of(dtype);
+  fetch_ahead(records + min(window_length, max(starts[first], window_start) - window_start), (starts[last] - starts[first]) * sizeof(Record));
   for (uint frame = 0; frame < frames; ++frame, marks += words, dense += stride) {
+    fetch_ahead(dense + stride + first * line, (last - first) * line);
+    fetch_ahead(marks + words + first, 4 * (last - first));
 #if MAP_LANES > 1
     for (uint rest = marks[first]; rest != 0; rest &= rest - 1) {
       const uint own = lowest_bit(rest);
@@ -113,6 +125,12 @@ KERNEL(MAP_LANES) lists_copy(__global const Record* restrict records, uint first
     const uint pixel = records[head].pixel;
     if (head > 0 && records[head - 1].pixel == pixel) continue;
     ulong place = offsets[pixel] + placed[pixel] - window_start;
+#if MAP_LANES == 1
+    const uint later = records[min(head + 64, count - 1)].pixel;
+    const ulong guess = offsets[later] + (place + window_start - offsets[pixel]) - window_start;  // as far on as this one
+    fetch_ahead(times + guess, 128);
+    fetch_ahead(counts + guess, 128);
+#endif
     uint i = head;
     for (; i < count && records[i].pixel == pixel; ++i, ++place) {
       if (place >= window_length) continue;
@@ -120,6 +138,7 @@ KERNEL(MAP_LANES) lists_copy(__global const Record* restrict records, uint first
       counts[place] = records[i].count;
     }
     placed[pixel] += i - head;
+    if (MAP_LANES == 1) head = i - 1;
   }
 }
 

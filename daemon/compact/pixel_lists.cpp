@@ -59,7 +59,6 @@ void PixelLists::add(Queue& queue, const DenseFrames& slab, const Validity& vali
                      const Buffer& usable) {
   const std::size_t lanes = device_.tuning().map_lanes;
   const Grid grid{divide_up(words_, lanes > 1 ? lanes : 128)};  // LISTS_SHARE
-  queue.wait();  // or the kernels would wait for the next slab's upload too, if that is queued
   marks_.set(queue, slab, validity, threshold, usable);
   queue.run("lists_count", grid, marks_.bits, words_, slab.count, slab_events_, totals_, starts_);
   queue.run("lists_scan", {}, starts_, words_);
@@ -70,7 +69,6 @@ void PixelLists::add(Queue& queue, const DenseFrames& slab, const Validity& vali
     const std::span<Record> room = make_room(length - start);
     queue.run("lists_record", grid, slab.pixels, slab.stride, slab.type_code(), slab.count, frames_,
               marks_.bits, words_, slab_events_, starts_, start, to_u32(room.size()), copiers_[0].records);
-    queue.wait();
     queue.download("download_records", copiers_[0].records, 0, room.size_bytes(), room.data());
     start += to_u32(room.size());
   }
