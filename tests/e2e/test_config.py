@@ -25,6 +25,8 @@ def keys_of(schema, place=""):
         inner = entry.get("items", entry)
         if inner["type"] == "object":
             assert inner["additionalProperties"] is False
+            if place:
+                yield place + key, entry
             yield from keys_of(inner, f"{place}{key}{'' if inner is entry else '[]'}.")
         else:
             yield place + key, entry

@@ -226,7 +226,7 @@ def test_a_failed_write_is_reported_and_the_next_series_tries_again(scatterd, tm
         limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
         shutil.rmtree(daemon.out)
         if fault == "full":
-            resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (100_000, limits[1]))
+            resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (30_000, limits[1]))
         else:
             daemon.out.touch()
         heard = daemon.run_series("lost", [frame(0)])
