@@ -9,7 +9,9 @@
 #include "daemon/opencl/choice.hpp"
 #include "daemon/service/check.hpp"
 #include "daemon/service/service.hpp"
+#include "daemon/service/watchdog.hpp"
 #include "proto/error.hpp"
+#include "proto/text.hpp"
 
 namespace scatterd {
 namespace {
@@ -23,6 +25,19 @@ sigset_t block_signals() {
   return signals;
 }
 
+/// The status line, and the watchdog's ping.
+void report_to_systemd(const Engine& engine, Watchdog& watchdog) {
+  const Status status = engine.status();
+  const Totals& frames = status.frames;
+  const bool healthy = watchdog.is_healthy(status);
+  if (!healthy) log_error("the pipeline hangs, so the watchdog is no longer fed");
+  const std::string line = fmt::format(
+      "{}STATUS={} frames done, {} missing, {} corrupt, {} shed; {} series open{}",
+      healthy ? "WATCHDOG=1\n" : "", frames.done, frames.missing, frames.corrupt, frames.shed,
+      status.open_series.size(), engine.trouble().empty() ? "" : "; " + quoted_text(engine.trouble()));
+  sd_notify(0, line.c_str());
+}
+
 int serve(const Config& config) {
   if (config.inputs.empty())
     throw InputError("the config has no `inputs`; to reduce files, use `scatter reduce`");
@@ -32,7 +47,9 @@ int serve(const Config& config) {
   sd_notify(0, "READY=1");
 
   const timespec interval{0, 100'000'000};
-  while (service.engine().failure().empty()) {
+  Watchdog watchdog(config);
+  for (std::uint64_t round = 0; service.engine().failure().empty(); ++round) {
+    if (round % 20 == 0) report_to_systemd(service.engine(), watchdog);
     const int number = sigtimedwait(&signals, nullptr, &interval);
     if (number == SIGTERM || number == SIGINT) break;
     if (number == SIGHUP) log_warning("SIGHUP is ignored: a changed config needs a restart");

@@ -35,6 +35,7 @@ struct StartMessage {
   /// Set by the detectors' protocols, where a start also means that every earlier series is over.
   std::optional<DetectorInfo> detector;
   std::vector<std::string> warnings;  ///< What was wrong with the message but could be done without.
+  bool resumed = false;  ///< It came to an earlier run of the daemon, which has the first frames.
 };
 
 struct Frame {

@@ -12,13 +12,15 @@ Batcher::Batcher(const Device& device, const Budget& budget, double timeout_ms, 
     slots_.add(std::make_unique<Pinned>(device, budget.slot_bytes));
 }
 
-void Batcher::open_for(const Job& job, std::size_t bytes, std::unique_lock<std::mutex>& lock) {
+bool Batcher::open_for(const Job& job, std::size_t bytes, Overload overload,
+                       std::unique_lock<std::mutex>& lock) {
   while (!open_ || open_->batch.job != job || open_->used + padded(bytes) > budget_.slot_bytes) {
     seal();
     if (borrowing_) {
       opened_.wait(lock);
       continue;
     }
+    if (overload == Overload::shed && slots_.available() == 0) return false;
     borrowing_ = true;
     lock.unlock();
     auto filling =
@@ -32,15 +34,17 @@ void Batcher::open_for(const Job& job, std::size_t bytes, std::unique_lock<std::
     opened_.notify_all();
     ready_.notify_all();
   }
+  return true;
 }
 
-void Batcher::add(const Job& job, const Batch::Member& member, std::size_t bytes, const Fill& fill) {
+bool Batcher::add(const Job& job, const Batch::Member& member, std::size_t bytes, const Fill& fill,
+                  Overload overload) {
   if (padded(bytes) > budget_.slot_bytes) {
     throw InputError("a frame of {} bytes does not fit a slot of {}: raise limits.memory_mb", bytes,
                      budget_.slot_bytes);
   }
   std::unique_lock lock(mutex_);
-  open_for(job, bytes, lock);
+  if (!open_for(job, bytes, overload, lock)) return false;
   const std::shared_ptr<Filling> filling = open_;
   Frame& frame = filling->batch.members.emplace_back(member).frame;
   EncodedFrame& encoded = filling->batch.encoded.emplace_back();
@@ -65,6 +69,7 @@ void Batcher::add(const Job& job, const Batch::Member& member, std::size_t bytes
 
   lock.lock();
   if (--filling->writers == 0 && filling != open_) ready_.notify_all();
+  return true;
 }
 
 void Batcher::seal() {

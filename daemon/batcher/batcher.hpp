@@ -19,8 +19,9 @@ class Batcher {
 
   /// Waits for room, then calls `fill` with no lock held, so that threads copy side by side. If that throws,
   /// or the bytes are found bad, the frame stays in its batch with its error. Throws InputError, having taken
-  /// nothing, if no slot could hold the frame.
-  void add(const Job& job, const Batch::Member& member, std::size_t bytes, const Fill& fill);
+  /// nothing, if no slot could hold the frame. With Overload::shed it returns false rather than wait.
+  bool add(const Job& job, const Batch::Member& member, std::size_t bytes, const Fill& fill,
+           Overload overload = Overload::wait);
 
   /// Closes the open batch now.
   void flush();
@@ -45,7 +46,7 @@ class Batcher {
     std::size_t writers = 0;
   };
 
-  void open_for(const Job& job, std::size_t bytes, std::unique_lock<std::mutex>& lock);
+  bool open_for(const Job& job, std::size_t bytes, Overload overload, std::unique_lock<std::mutex>& lock);
   void seal();
 
   const Budget& budget_;

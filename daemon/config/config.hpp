@@ -181,6 +181,9 @@ struct PublishConfig {
   std::string bind;
 };
 
+/// What becomes of a frame for which the pipeline has no room.
+enum class Overload : std::uint8_t { wait, shed };
+
 struct WriteConfig {
   std::filesystem::path directory;
   bool frames = false;  ///< Store the compressed frames too.
@@ -211,6 +214,8 @@ struct Config {
   SeriesConfig series;
   LimitsConfig limits;
   std::optional<PublishConfig> publish;
+  std::optional<Endpoint> push;  ///< The published messages once more, with none lost.
+  Overload overload = Overload::wait;
   std::optional<WriteConfig> write;
   std::optional<StatsConfig> stats;
 

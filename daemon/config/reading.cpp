@@ -29,6 +29,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Statistic, {{Statistic::sum, "sum"},
 NLOHMANN_JSON_SERIALIZE_ENUM(MatrixLayout, {{MatrixLayout::automatic, "auto"},
                                             {MatrixLayout::csr, "csr"},
                                             {MatrixLayout::lut, "lut"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Overload, {{Overload::wait, "wait"}, {Overload::shed, "shed"}})
 
 namespace {
 
@@ -95,13 +96,16 @@ void read(const Section& in, DeviceConfig& device) {
   in.value("timeout_s", device.timeout_s);
 }
 
+void read(const Section& in, Endpoint& endpoint) {
+  in.need_one_of("connect", "bind");
+  const char* key = in.has("bind") ? "bind" : "connect";
+  endpoint = parse_endpoint(in.text(key), in.has("bind"), in.place + key);
+}
+
 void read(const Section& in, InputConfig& input) {
   in.value("protocol", input.protocol);
   in.value("channel", input.channel);
-  const bool bind = in.has("bind");
-  in.need_one_of("connect", "bind");
-  const char* key = bind ? "bind" : "connect";
-  input.endpoint = parse_endpoint(in.text(key), bind, in.place + key);
+  read(in, input.endpoint);
 }
 
 void read(const Section& in, CorrectionsConfig& corrections) {
@@ -299,6 +303,8 @@ void read(const Section& in, Config& config) {
   in.section("series", config.series);
   in.section("limits", config.limits);
   in.section("publish", config.publish);
+  in.section("push", config.push);
+  in.value("overload", config.overload);
   in.section("write", config.write);
   in.section("stats", config.stats);
 }

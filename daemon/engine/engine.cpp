@@ -54,6 +54,12 @@ struct Engine::Parts {
         ledger(
             config, outbox, [] { return std::make_shared<Recipe>(); }, [this] { batcher.hurry(); }) {}
 
+  /// A frame that is shed takes a small note to the sinks, and nothing else bounds those.
+  void wait_for_sinks() {
+    config.overload == Overload::shed ? outbox.wait_for_room(config.limits.memory_mb * 64)
+                                      : outbox.wait_for_room();
+  }
+
   void prepare();
   void start(const StartMessage& message, std::size_t input);
   void submit(const std::string& series, const Frame& frame, bool has_monitor, std::size_t bytes,
@@ -63,6 +69,7 @@ struct Engine::Parts {
   const Config config;
   const std::string run = new_run();
   const Clock::time_point started = Clock::now();
+  std::stop_source stopping;
   Profile profile;
   const std::shared_ptr<Device> device;
   const Budget budget;
@@ -105,7 +112,7 @@ void Engine::Parts::start(const StartMessage& message, std::size_t input) {
 /// `has_monitor`: this frame, or another of its message.
 void Engine::Parts::submit(const std::string& series, const Frame& frame, bool has_monitor, std::size_t bytes,
                            const Fill& fill, std::size_t input) {
-  outbox.wait_for_room();
+  wait_for_sinks();
   bytes_received += bytes;
   const std::optional<Ledger::Admission> admission = ledger.admit(series, frame.id, input);
   if (!admission) return;
@@ -119,9 +126,13 @@ void Engine::Parts::submit(const std::string& series, const Frame& frame, bool h
   try {
     if (frame.error.empty()) {
       check_encoded_size(frame.format, bytes);
-      batcher.add(planner.job_for(*admission->recipe, frame.format), member, bytes, fill);
-      if (admission->ending) batcher.hurry();
-      return;
+      if (batcher.add(planner.job_for(*admission->recipe, frame.format), member, bytes, fill,
+                      config.overload)) {
+        if (admission->ending) batcher.hurry();
+        return;
+      }
+      member.frame.error = "the pipeline is full";
+      state = FrameState::shed;
     }
   } catch (const InputError& error) {
     member.frame.error = error.what();
@@ -169,6 +180,8 @@ Engine::Engine(const Config& config, std::unique_ptr<Sink> sink, std::shared_ptr
   Outbox& sinks = needs_deriver(config) ? parts.derived : parts.outbox;
   if (config.write) sinks.add("writer", make_writer(parts.config, parts.profile));
   if (config.publish) sinks.add("publisher", make_publisher(parts.config, parts.run, parts.profile));
+  if (config.push)
+    sinks.add("pusher", make_pusher(parts.config, parts.run, parts.profile, parts.stopping.get_token()));
   if (sink) sinks.add("sink", std::move(sink));
   if (needs_deriver(config)) {
     const auto fail = [&parts](std::string_view reason) { parts.pipeline.fail(reason); };
@@ -193,7 +206,7 @@ void Engine::submit(const Message& message, std::size_t input) {
     }
     return;
   }
-  parts_->outbox.wait_for_room();
+  parts_->wait_for_sinks();
   if (const auto* start = std::get_if<StartMessage>(&message)) {
     parts_->start(*start, input);
   } else if (const auto* late = std::get_if<ValuesMessage>(&message)) {
@@ -220,7 +233,12 @@ void Engine::tick(double quiet_s) {
   parts_->ledger.tick(quiet_s);
 }
 
+void Engine::prepare_to_finish() {
+  parts_->stopping.request_stop();
+}
+
 void Engine::finish() {
+  prepare_to_finish();
   parts_->batcher.close();
   parts_->pipeline.join();
   parts_->ledger.shut_down();

@@ -34,6 +34,9 @@ class Engine final : public StatusSource {
   /// Lets series time out. `quiet_s` is how long, in all, every input has been read and empty.
   void tick(double quiet_s);
 
+  /// From now on a consumer that takes nothing is waited for only briefly.
+  void prepare_to_finish();
+
   /// Once nothing more is submitted: finishes the frames in flight, and closes every series and file.
   void finish();
 

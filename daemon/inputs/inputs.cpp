@@ -1,6 +1,8 @@
 #include "daemon/inputs/inputs.hpp"
 
 #include <malloc.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -10,6 +12,7 @@
 #include "daemon/base/numbers.hpp"
 #include "daemon/inputs/quiet_clock.hpp"
 #include "daemon/inputs/receiver.hpp"
+#include "daemon/inputs/start_store.hpp"
 #include "proto/error.hpp"
 
 namespace scatterd {
@@ -17,7 +20,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto stop_check = 100ms;
+constexpr auto idle_wait = 1000ms;
 constexpr auto drain_silence = 50ms;  // at a stop, an input that is silent for this long is drained
 constexpr double drain_limit_s = 5;   // and one whose sender goes on is left after this long
 
@@ -43,6 +46,11 @@ struct Inputs::State {
         context(static_cast<int>(std::max<std::size_t>(1, config.inputs.size()))),
         clock(config.inputs.size()) {}
 
+  ~State() {
+    threads.clear();
+    close(stop_signal);
+  }
+
   void read(std::size_t input);
   void take(std::span<const Bytes> parts, std::size_t input) const;
 
@@ -50,8 +58,11 @@ struct Inputs::State {
   zmq::context_t context;
   QuietClock clock;
   std::vector<std::shared_ptr<Parser>> parsers;  ///< For each input; those of one protocol share theirs.
+  std::vector<Protocol> protocols;
+  std::unique_ptr<StartStore> starts;  ///< If there is an output folder.
   std::vector<std::unique_ptr<Receiver>> receivers;
   std::atomic<bool> stopping = false;
+  int stop_signal = eventfd(0, EFD_CLOEXEC);
   std::vector<std::jthread> threads;
 };
 
@@ -63,6 +74,8 @@ void Inputs::State::take(std::span<const Bytes> parts, std::size_t input) const 
     handlers.reject(error.what());
     return;
   }
+  if (starts)
+    starts->see(message, parts, protocols[input], [&](const Message& start) { handlers.take(start, input); });
   handlers.take(message, input);
 }
 
@@ -76,7 +89,7 @@ void Inputs::State::read(std::size_t input) {
       continue;
     }
     clock.input_waits();
-    const bool ready = receiver.wait(stopped ? drain_silence : stop_check);
+    const bool ready = stopped ? receiver.wait(drain_silence) : receiver.wait(idle_wait, stop_signal);
     clock.input_works();
     if (!ready && stopped) return;
   }
@@ -91,10 +104,12 @@ Inputs::Inputs(const Config& config, std::optional<Shape> shape, Handlers handle
     std::shared_ptr<Parser>& parser = parsers[config.inputs[i].protocol];
     if (!parser) parser = make_parser(config.inputs[i].protocol, {config.values, config.inputs[i].channel});
     state_->parsers.push_back(parser);
+    state_->protocols.push_back(config.inputs[i].protocol);
     state_->receivers.push_back(std::make_unique<Receiver>(
         state_->context, Receiver::Options{config.inputs[i].endpoint, i, messages_queued(config, shape),
                                            config.limits.message_mb * mebibyte}));
   }
+  if (config.write) state_->starts = std::make_unique<StartStore>(config, parsers);
   for (std::size_t i = 0; i < config.inputs.size(); ++i) {
     state_->threads.emplace_back([state = state_.get(), i] { state->read(i); });
   }
@@ -102,6 +117,7 @@ Inputs::Inputs(const Config& config, std::optional<Shape> shape, Handlers handle
 
 Inputs::~Inputs() {
   state_->stopping = true;
+  eventfd_write(state_->stop_signal, 1);
 }
 
 double Inputs::quiet_seconds() const {

@@ -68,9 +68,10 @@ std::span<const Bytes> Receiver::receive() {
   return parts_;
 }
 
-bool Receiver::wait(std::chrono::milliseconds timeout) {
-  std::array<zmq_pollitem_t, 2> items{
-      {{socket_.handle(), 0, ZMQ_POLLIN, 0}, {monitor_.handle(), 0, ZMQ_POLLIN, 0}}};
+bool Receiver::wait(std::chrono::milliseconds timeout, int wake) {
+  std::array<zmq_pollitem_t, 3> items{{{socket_.handle(), 0, ZMQ_POLLIN, 0},
+                                       {monitor_.handle(), 0, ZMQ_POLLIN, 0},
+                                       {nullptr, wake, ZMQ_POLLIN, 0}}};
   const int ready = zmq_poll(items.data(), items.size(), timeout.count());
   if (items[1].revents != 0) read_monitor();
   if (ready == 0) reconnect_if_given_up();

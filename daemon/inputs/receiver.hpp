@@ -23,8 +23,9 @@ class Receiver {
   /// The parts of the next message, valid until the next call; none if no message is there.
   std::span<const Bytes> receive();
 
-  /// Whether a message may have come within `timeout`. It also logs peers that come and go.
-  bool wait(std::chrono::milliseconds timeout);
+  /// Whether a message may have come within `timeout`. It returns early once the descriptor `wake` can be
+  /// read, and logs peers that come and go.
+  bool wait(std::chrono::milliseconds timeout, int wake = -1);
 
  private:
   void read_monitor();

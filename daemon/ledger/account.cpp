@@ -12,7 +12,9 @@ SeriesStatus ClosedSeries::status() const {
 }
 
 Account::Account(std::shared_ptr<const Series> series, const Config& config, bool started)
-    : series_(std::move(series)), config_(config), started_(started) {}
+    : series_(std::move(series)), config_(config), started_(started) {
+  if (started && series_->continuation) reach_ = series_->announcement.frames.value_or(0);
+}
 
 // A frame that a whole series already has is more likely the first of a new run under the same name, whose
 // sender skips the optional start, than a stray; that series gets the time of any other.
@@ -39,7 +41,7 @@ bool Account::admit(std::uint64_t id, std::size_t input) {
   active_ = true;
   inputs_.insert(input);
   ++totals_.received;
-  if (series_->continuation) ++totals_.late;
+  if (series_->continuation && !started_) ++totals_.late;
 
   const std::optional<std::uint64_t> declared = stated_length_ ? stated_length_ : announced();
   const std::uint64_t reached = std::max(highest_, reach_);

@@ -43,14 +43,14 @@ bool Ledger::make_room(const std::string& name) {
 }
 
 Ledger::Place Ledger::open(const std::string& name, std::optional<Announcement> announcement,
-                           std::shared_ptr<Recipe> recipe) {
+                           std::shared_ptr<Recipe> recipe, bool resumed) {
   if (!make_room(name)) return open_.end();
   const bool started = announcement.has_value();
   auto series = std::make_shared<Series>();
   series->name = name;
   series->announcement = std::move(announcement).value_or(Announcement());
   series->start_time = unix_time();
-  series->continuation = !started && history_.find(name) != nullptr;
+  series->continuation = resumed || (!started && history_.find(name) != nullptr);
   if (!config_.write) series->file.set({.stage = FileStatus::Stage::closed});
   outbox_.post([series](Sink& sink) { sink.opened(series); });
   numbers_[name] = ++opened_;
@@ -98,7 +98,7 @@ void Ledger::start(const StartMessage& message, std::shared_ptr<Recipe> recipe, 
     const auto place = next++;
     if (!place->second.account.is_ending()) give_up(place, CloseReason::aborted, config_.inputs.size() <= 1);
   }
-  open(message.series, std::move(announcement), std::move(recipe));
+  open(message.series, std::move(announcement), std::move(recipe), message.resumed);
 }
 
 void Ledger::end(const EndMessage& message) {

@@ -53,7 +53,7 @@ class Ledger {
 
   Place find(const std::string& name);
   Place open(const std::string& name, std::optional<Announcement> announcement,
-             std::shared_ptr<Recipe> recipe);
+             std::shared_ptr<Recipe> recipe, bool resumed = false);
   bool make_room(const std::string& name);
   void give_up(Place place, CloseReason reason, bool at_once);
   void close_if_over(Place place);

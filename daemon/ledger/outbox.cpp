@@ -7,8 +7,8 @@
 namespace scatterd {
 namespace {
 
-constexpr std::size_t most_calls = 256;
-constexpr std::chrono::milliseconds tick_interval{100};
+constexpr std::chrono::milliseconds tick_interval{100}, idle_tick_interval{300};
+constexpr int ticks_until_idle = 10;
 
 }  // namespace
 
@@ -25,11 +25,11 @@ void Outbox::post(Call call) {
   posted_.notify_all();
 }
 
-void Outbox::wait_for_room() {
+void Outbox::wait_for_room(std::size_t most_calls) {
   std::unique_lock lock(mutex_);
   taken_.wait(lock, [&] {
     return std::ranges::all_of(runners_,
-                               [](const Runner& runner) { return runner.calls.size() < most_calls; });
+                               [&](const Runner& runner) { return runner.calls.size() < most_calls; });
   });
 }
 
@@ -48,17 +48,19 @@ void Outbox::close() {
 std::map<std::string, std::uint64_t> Outbox::waiting() const {
   const std::lock_guard lock(mutex_);
   std::map<std::string, std::uint64_t> all;
-  for (const Runner& runner : runners_) all[runner.name] = runner.calls.size();
+  for (const Runner& runner : runners_) all[runner.name] = runner.calls.size() + (runner.busy ? 1 : 0);
   return all;
 }
 
 void Outbox::run(Runner& runner) {
   Clock::time_point next_tick = Clock::now() + tick_interval;
-  while (true) {
+  for (int idle_ticks = 0;;) {
     std::shared_ptr<const Call> call;
     {
       std::unique_lock lock(mutex_);
+      runner.busy = false;
       posted_.wait_until(lock, next_tick, [&] { return closed_ || !runner.calls.empty(); });
+      runner.busy = !closed_ || !runner.calls.empty();
       if (!runner.calls.empty()) {
         call = std::move(runner.calls.front());
         runner.calls.pop_front();
@@ -67,11 +69,15 @@ void Outbox::run(Runner& runner) {
         return;
       }
     }
-    if (call) (*call)(*runner.sink);
+    if (call) {
+      (*call)(*runner.sink);
+      idle_ticks = 0;
+    }
     call.reset();
     if (Clock::now() >= next_tick) {
       runner.sink->tick();
-      next_tick = Clock::now() + tick_interval;
+      idle_ticks = std::min(idle_ticks + 1, ticks_until_idle);
+      next_tick = Clock::now() + (idle_ticks < ticks_until_idle ? tick_interval : idle_tick_interval);
     }
   }
 }

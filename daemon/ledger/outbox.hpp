@@ -21,12 +21,12 @@ class Outbox {
   /// Never waits, so it may be called with a lock held. What bounds the calls that wait is the pipeline's
   /// memory for results, and `wait_for_room` before each message is taken in.
   void post(Call call);
-  void wait_for_room();
+  void wait_for_room(std::size_t most_calls = 256);
 
   /// Lets the sinks finish, and destroys them.
   void close();
 
-  std::map<std::string, std::uint64_t> waiting() const;  ///< Calls, by the sink's name.
+  std::map<std::string, std::uint64_t> waiting() const;  ///< Calls, with the one in hand, by the sink's name.
 
  private:
   struct Runner {
@@ -34,6 +34,7 @@ class Outbox {
     std::unique_ptr<Sink> sink;
     std::deque<std::shared_ptr<const Call>> calls;
     std::thread thread;
+    bool busy = false;
   };
 
   void run(Runner& runner);

@@ -2,11 +2,9 @@
 
 #include <atomic>
 #include <set>
-#include <string>
-#include <vector>
-#include <zmq.hpp>
 
 #include "daemon/base/time.hpp"
+#include "daemon/publisher/exit.hpp"
 #include "daemon/publisher/subscribers.hpp"
 
 namespace scatterd {
@@ -14,22 +12,16 @@ namespace scatterd {
 /// A publishing socket whose queues are bounded in bytes. ZeroMQ's own bound counts messages, so it either
 /// drops bursts of small ones or hoards large ones. Here it is off; instead, a subscriber that leaves too
 /// many bytes unread is disconnected, which frees its queue. Its ZeroMQ reconnects by itself.
-class Outlet {
+class Outlet final : public Exit {
  public:
   /// Throws InputError if the address cannot be bound. The queues pass `budget_bytes` by at most one
   /// message, and by what is sent without asking `make_room`.
   Outlet(const std::string& address, std::size_t budget_bytes);
 
-  /// Learns of subscriptions and connections, and frees the queues of those who have left.
-  void update();
-
-  /// Whether anybody subscribed to `topic`, as of the last update.
-  bool wanted(std::string_view topic) const;
-
-  /// Gets the queues within the budget; false if that failed.
-  bool make_room();
-
-  void send(const std::string& topic, std::string header, std::vector<zmq::message_t> arrays = {});
+  void update() override;  ///< It also frees the queues of those who have left.
+  bool wanted(std::string_view topic) const override;
+  bool make_room() override;
+  void send(const std::string& topic, std::string header, std::vector<zmq::message_t> arrays) override;
 
  private:
   void drop_slowest();

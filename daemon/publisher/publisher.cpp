@@ -5,6 +5,7 @@
 
 #include "daemon/base/log.hpp"
 #include "daemon/publisher/outlet.hpp"
+#include "daemon/publisher/push_exit.hpp"
 #include "daemon/results/product.hpp"
 
 namespace scatterd {
@@ -65,14 +66,18 @@ void add_events(Draft& draft, Frames frames, const Config& config) {
       frames, [](const FrameResult* frame) { return frame->event_counts; });
 }
 
+std::size_t budget_of(const Config& config) {
+  return (config.limits.memory_mb << 20) / 8;
+}
+
 class Publisher final : public Sink {
  public:
-  Publisher(const Config& config, const std::string& address, std::string run, Profile& profile)
+  Publisher(const Config& config, std::unique_ptr<Exit> exit, std::string run, Profile& profile)
       : config_(config),
         run_(std::move(run)),
         profile_(profile),
-        budget_((config.limits.memory_mb << 20) / 8),
-        outlet_(address, budget_) {}
+        budget_(budget_of(config)),
+        exit_(std::move(exit)) {}
 
   void opened(const std::shared_ptr<const Series>& series) override {
     open_.push_back({series});
@@ -120,7 +125,7 @@ class Publisher final : public Sink {
   }
 
   void tick() override {
-    guarded([&] { outlet_.update(); });
+    guarded([&] { exit_->update(); });
   }
 
  private:
@@ -239,16 +244,16 @@ class Publisher final : public Sink {
     guarded([&] {
       const std::string text = topic_text(topic, integration);
       const std::uint64_t seq = next_seq_[text]++;
-      outlet_.update();
-      if (!outlet_.wanted(text)) return;
-      if (!outlet_.make_room() && topic != Topic::start && topic != Topic::end) {
+      exit_->update();
+      if (!exit_->wanted(text)) return;
+      if (!exit_->make_room() && topic != Topic::start && topic != Topic::end) {
         log_warning("message {} on {} was not published: the subscribers' queues are full", seq, text);
         return;
       }
       Draft draft{{config_.name, run_, series.name, seq, series.continuation}};
       for (const std::string& name : value_names_) draft.header.values.emplace_back().first = name;
       fill(draft);
-      outlet_.send(text, write_published_header(topic, draft.header), std::move(draft.parts));
+      exit_->send(text, write_published_header(topic, draft.header), std::move(draft.parts));
     });
   }
 
@@ -266,7 +271,7 @@ class Publisher final : public Sink {
   std::string run_;
   Profile& profile_;
   std::size_t budget_;
-  Outlet outlet_;
+  std::unique_ptr<Exit> exit_;
   std::list<Open> open_;  ///< In the order of opening.
   std::map<std::string, std::uint64_t> next_seq_;
 };
@@ -275,7 +280,14 @@ class Publisher final : public Sink {
 
 std::unique_ptr<Sink> make_publisher(const Config& config, const std::string& run, Profile& profile) {
   if (!config.publish) throw std::logic_error("the config has no publish section");
-  return std::make_unique<Publisher>(config, config.publish->bind, run, profile);
+  return std::make_unique<Publisher>(
+      config, std::make_unique<Outlet>(config.publish->bind, budget_of(config)), run, profile);
+}
+
+std::unique_ptr<Sink> make_pusher(const Config& config, const std::string& run, Profile& profile,
+                                  std::stop_token stopping) {
+  return std::make_unique<Publisher>(
+      config, std::make_unique<PushExit>(config.push.value(), std::move(stopping)), run, profile);
 }
 
 }  // namespace scatterd

@@ -95,7 +95,7 @@ struct Series {
   std::string name;  ///< The sender's text, unchecked.
   Announcement announcement;
   double start_time = 0;      ///< Unix seconds.
-  bool continuation = false;  ///< It holds late frames of a closed series of this name.
+  bool continuation = false;  ///< It holds further frames of a series that was closed or interrupted.
   mutable FileStatus file;    ///< Closed from the start where nothing is written.
 };
 

@@ -16,6 +16,7 @@ void Service::tick() {
 }
 
 void Service::drain() {
+  engine_.prepare_to_finish();
   inputs_.reset();
   engine_.finish();
 }

@@ -34,6 +34,8 @@ void adapt(Config& config, const fs::path& output, std::uint64_t length) {
   config.inputs.clear();
   config.publish.reset();
   config.stats.reset();
+  config.push.reset();
+  config.overload = Overload::wait;
   config.corrections.monitor |= config.has_late_monitor();
   config.late_values.reset();
   config.write = WriteConfig{output.parent_path(), config.write && config.write->frames};

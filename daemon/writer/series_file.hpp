@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/writer/entry.hpp"
+#include "daemon/writer/recover.hpp"
 
 namespace scatterd {
 
@@ -29,6 +30,7 @@ class SeriesFile {
   std::shared_ptr<const Series> series_;
   std::filesystem::path directory_;
   FileStatus::State status_{FileStatus::Stage::open};
+  std::optional<OpenMark> mark_;
   h5::Handle file_;
   std::unique_ptr<Entry> entry_;
 };

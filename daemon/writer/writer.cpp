@@ -60,6 +60,7 @@ std::unique_ptr<Sink> make_writer(const Config& config, Profile& profile) {
   std::filesystem::create_directories(directory, error);
   if (!error && access(directory.c_str(), W_OK | X_OK) != 0) error.assign(errno, std::generic_category());
   if (error) throw InputError("cannot write into the folder {}: {}", directory.string(), error.message());
+  if (!config.inputs.empty()) recover_folder(directory);
   return std::make_unique<Writer>(config, directory, profile);
 }
 

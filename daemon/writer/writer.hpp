@@ -6,6 +6,7 @@
 namespace scatterd {
 
 /// The sink that writes an HDF5 file for each series into `config.write`, and sets `Series::file`.
+/// For a daemon it first recovers the files that were left open there.
 /// Throws InputError if the folder cannot be made or written.
 std::unique_ptr<Sink> make_writer(const Config& config, Profile& profile);
 

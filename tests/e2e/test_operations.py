@@ -8,8 +8,9 @@ import stacks
 from stacks import saved
 
 SHAPE = (23, 37)
-UNARY = "abs arccos arccosh arcsin arcsinh arctan arctanh cbrt ceil cos cosh deg2rad exp exp2 expm1 floor isfinite isinf"
-UNARY += " isnan log log10 log1p log2 logical_not nan_to_num rad2deg rint round sign sin sinh sqrt square tan tanh trunc"
+UNARY = """abs arccos arccosh arcsin arcsinh arctan arctanh cbrt ceil cos cosh deg2rad exp exp2 expm1 floor
+isfinite isinf isnan log log10 log1p log2 logical_not nan_to_num rad2deg rint round sign sin sinh sqrt square
+tan tanh trunc"""
 BINARY = "arctan2 fmax fmin fmod hypot logical_and logical_or maximum minimum mod power"
 OTHERS = [
     "log(maximum(x - dark, 1e-3))",

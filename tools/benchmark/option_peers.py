@@ -1,4 +1,4 @@
-"""The peers of outlier removal, cakes, expressions, the matrix and pixel-major lists, in microseconds a frame."""
+"""The peers of outlier removal, cakes, expressions, the matrix and pixel-major lists, in µs a frame."""
 
 import time
 from typing import Any

@@ -47,8 +47,7 @@ class Daemon:
         return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
     def cpu_s(self) -> float:
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return time.clock_gettime(~self.process.pid << 3 | 2)  # the clock of clock_getcpuclockid
 
     def idle_percent(self, seconds: float) -> float:
         before = self.cpu_s()

@@ -126,26 +126,31 @@ Measurement measure_pixel_lists(const Fixture& fixture, const Setting& setting, 
     counts.reserve(device, times.bytes());
     offsets = lists.finish(times.data<std::uint32_t>(), counts.data<std::uint32_t>());
   };
-  const auto time = [&](const auto& work, double seconds) {
-    work();
-    profile.clear();
-    std::size_t rounds = 0;
+  const auto upload_all = [&] {
+    for (std::size_t slab = 0; slab < slabs; ++slab) upload(slab);
+    for (Queue& queue : queues) queue.wait();
+  };
+  const auto time = [&](const auto& work) {
     const Clock::time_point start = Clock::now();
-    for (; seconds_since(start) < seconds; ++rounds) work();
-    return 1e6 * seconds_since(start) / static_cast<double>(rounds * frames);
+    work();
+    return 1e6 * seconds_since(start) / static_cast<double>(frames);
   };
 
-  Measurement measurement;
-  measurement.figures["us"] = time(compact, setting.seconds / 2);
-  measurement.profile = profile.summary();
+  // The link's speed drifts on a shared host, so the two take turns, and each counts by its median.
+  compact();
+  std::vector<double> ours, limits;
+  for (const Clock::time_point start = Clock::now();
+       ours.size() < 3 || seconds_since(start) < setting.seconds;) {
+    limits.push_back(time(upload_all));
+    profile.clear();
+    ours.push_back(time(compact));
+  }
   check_lists(fixture, frames, offsets, times.data<std::uint32_t>(), counts.data<std::uint32_t>());
+  std::ranges::sort(ours);
+  std::ranges::sort(limits);
+  Measurement measurement{{{"us", ours[ours.size() / 2]}, {"limit_us", limits[limits.size() / 2]}},
+                          profile.summary()};
   measurement.figures["device_mib"] = static_cast<double>(lists.device_bytes() + 2 * slot.bytes()) / mebibyte;
-  measurement.figures["limit_us"] = time(
-      [&] {
-        for (std::size_t slab = 0; slab < slabs; ++slab) upload(slab);
-        for (Queue& queue : queues) queue.wait();
-      },
-      setting.seconds / 4);
   return measurement;
 }
 

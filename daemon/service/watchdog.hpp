@@ -1,0 +1,33 @@
+#pragma once
+
+#include <utility>
+
+#include "daemon/config/config.hpp"
+#include "daemon/results/status.hpp"
+
+namespace scatterd {
+
+/// Tells a hung pipeline from one that is idle, or waits for its disk or a consumer.
+class Watchdog {
+ public:
+  explicit Watchdog(const Config& config)
+      : patience_s_(2 * config.device.timeout_s + config.batch.timeout_ms / 1e3) {}
+
+  /// To be asked every second or so.
+  bool is_healthy(const Status& status) {
+    const auto waiting = [&](const char* queue) {
+      return status.queues.contains(queue) && status.queues.at(queue) > 0;
+    };
+    const Totals& frames = status.frames;
+    const std::uint64_t settled = frames.done + frames.corrupt + frames.duplicate;
+    const bool excused = !waiting("slots_in_use") || waiting("writer") || waiting("pusher");
+    if (std::exchange(settled_, settled) != settled || excused) last_good_s_ = status.uptime_s;
+    return status.uptime_s - last_good_s_ < patience_s_;
+  }
+
+ private:
+  double patience_s_, last_good_s_ = 0;
+  std::uint64_t settled_ = 0;
+};
+
+}  // namespace scatterd
