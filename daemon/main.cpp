@@ -25,8 +25,8 @@ sigset_t block_signals() {
   return signals;
 }
 
-/// The status line, and the watchdog's ping.
-void report_to_systemd(const Engine& engine, Watchdog& watchdog) {
+/// The status line, and the watchdog's ping. Sending waits for the reader, so nothing is sent without need.
+void report_to_systemd(const Engine& engine, Watchdog& watchdog, std::string& last_line) {
   const Status status = engine.status();
   const Totals& frames = status.frames;
   const bool healthy = watchdog.is_healthy(status);
@@ -35,7 +35,8 @@ void report_to_systemd(const Engine& engine, Watchdog& watchdog) {
       "{}STATUS={} frames done, {} missing, {} corrupt, {} shed; {} series open{}",
       healthy ? "WATCHDOG=1\n" : "", frames.done, frames.missing, frames.corrupt, frames.shed,
       status.open_series.size(), engine.trouble().empty() ? "" : "; " + quoted_text(engine.trouble()));
-  sd_notify(0, line.c_str());
+  if (std::exchange(last_line, line) != line || sd_watchdog_enabled(0, nullptr) > 0)
+    sd_notify(0, line.c_str());
 }
 
 int serve(const Config& config) {
@@ -48,8 +49,9 @@ int serve(const Config& config) {
 
   const timespec interval{0, 100'000'000};
   Watchdog watchdog(config);
+  std::string status_line;
   for (std::uint64_t round = 0; service.engine().failure().empty(); ++round) {
-    if (round % 20 == 0) report_to_systemd(service.engine(), watchdog);
+    if (round % 20 == 0) report_to_systemd(service.engine(), watchdog, status_line);
     const int number = sigtimedwait(&signals, nullptr, &interval);
     if (number == SIGTERM || number == SIGINT) break;
     if (number == SIGHUP) log_warning("SIGHUP is ignored: a changed config needs a restart");

@@ -17,7 +17,7 @@ double number_at(const std::uint8_t* at, Element element) {
   for (std::size_t i = 0; i < element.bytes; ++i)
     bits = bits << 8 | at[element.big_endian ? i : element.bytes - 1 - i];
   if (element.kind == Element::Kind::unsigned_integer) return static_cast<double>(bits);
-  const std::size_t spare = 64 - 8 * element.bytes;
+  const std::size_t spare = (64 - 8 * element.bytes) % 64;
   if (element.kind == Element::Kind::signed_integer)
     return static_cast<double>(static_cast<std::int64_t>(bits << spare) >> spare);
   if (element.bytes == 2) throw InputError("float16 arrays are not supported");

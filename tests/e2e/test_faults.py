@@ -219,7 +219,11 @@ def test_an_idle_daemon_feeds_the_watchdog_and_gives_a_status(tmp_path):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(str(tmp_path / "notices"))
         systemd.settimeout(harness.PATIENCE_S)
-        with Daemon(tmp_path, config(tmp_path), env={"NOTIFY_SOCKET": str(tmp_path / "notices")}) as daemon:
+        with Daemon(
+            tmp_path,
+            config(tmp_path),
+            env={"NOTIFY_SOCKET": str(tmp_path / "notices"), "WATCHDOG_USEC": "30000000"},
+        ) as daemon:
             daemon.run_series("s", [frame(0)])
             while b"STATUS=1 frames done" not in systemd.recv(4096):
                 pass

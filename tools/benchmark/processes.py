@@ -102,6 +102,7 @@ def running_daemon(stack: Stack) -> Iterator[Daemon]:
             try:
                 while b"READY=1" not in systemd.recv(4096):
                     pass
+                systemd.close()  # or the daemon's further notices would wait for a reader
                 yield Daemon(stack, process, links, time.perf_counter() - start)
             finally:
                 process.terminate()

@@ -20,6 +20,8 @@ class Row:
 
 
 def _time(us: float) -> str:
+    if us >= 100_000:
+        return f"{us / 1e6:.2f} s"
     return f"{us:,.0f} µs" if us >= 100 else f"{us:.1f} µs"
 
 
@@ -34,7 +36,7 @@ def faster(work: str, case: Figures, peer: str, us: float | None, times: float |
         return Row(work, _ours(case), f"{peer}: not installed", "", target, None)
     ratio = us / case["us"]
     beside = f"{peer}: {_time(us)}"
-    return Row(work, _ours(case), beside, f"{ratio:.1f}×", target, ratio >= (times or 0), (case["us"], us))
+    return Row(work, _ours(case), beside, f"{ratio:,.1f}×", target, ratio >= (times or 0), (case["us"], us))
 
 
 def near(work: str, case: Figures, limit: str, percent: float) -> Row:

@@ -209,7 +209,7 @@ std::string unit_of(Settings& job) {
 
 std::string errors_of(Settings& job) {
   const bool old_switch = job.flag("do_poisson").value_or(false);
-  const std::string model = lowercase(job.text("error_model"));
+  std::string model = lowercase(job.text("error_model"));
   if (model == "poisson" || (model.empty() && old_switch)) return "poisson";
   if (model.empty() || model == "no" || model == "none") return "none";
   if (model == "azimuthal" || model == "hybrid") return model;
