@@ -29,5 +29,5 @@ def save_plot(rows: list[Row], title: str, path: Path) -> None:
     axes.grid(axis="x", color="#eeeeee")
     marks, labels = axes.get_legend_handles_labels()
     legend = dict(zip(labels, marks, strict=True))
-    axes.legend(legend.values(), legend.keys(), loc="upper right")
+    figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=3)
     figure.savefig(path, dpi=100)

@@ -85,13 +85,10 @@ def option_rows(cases: Figures, peers: Figures) -> Iterator[Row]:
     def on_device(name: str) -> Figures:
         return dict(cases[name]) | {"bytes": 0}
 
-    yield faster(
-        "integration alone, four sums",
-        on_device("integration"),
-        "our own CSR layout",
-        cases["integration-csr"]["us"],
-        1,
+    layout = faster(
+        "the `lut` layout", on_device("integration"), "the `csr` layout", cases["integration-csr"]["us"], 1
     )
+    yield replace(layout, ratio=None)
     yield faster("sigma-clipping alone, 5 cycles", on_device("sigma-clip"), "pyFAI", peers["sigma-clip"], 20)
     yield faster(
         "`powder` byte-offset to a 1000×360 cake", cases["cake"], "pyFAI, from raw frames", peers["cake"], 20
