@@ -61,6 +61,8 @@ bool Batcher::add(const Job& job, const Batch::Member& member, std::size_t bytes
     encoded.bytes = bytes;
     if (member.needs_monitor || !std::isnan(frame.monitor))
       encoded.monitor = static_cast<float>(frame.monitor);
+    if (encoded.monitor != 0 && !std::isnormal(encoded.monitor))
+      encoded.monitor = static_cast<float>(no_value);
   } catch (const std::exception& error) {
     frame.error = error.what();
     encoded.blocks.clear();

@@ -27,6 +27,12 @@ std::vector<std::string> cells_of(std::string_view line, char separator) {
   return cells;
 }
 
+/// Without the empty cells that end a line, as far as it has more than `least`.
+std::vector<std::string> trimmed_to(std::vector<std::string> cells, std::size_t least) {
+  while (cells.size() > least && cells.back().empty()) cells.pop_back();
+  return cells;
+}
+
 double number_in(std::string_view cell) {
   double value = no_value;
   const auto [end, error] =
@@ -62,16 +68,22 @@ ValueTable::ValueTable(const std::filesystem::path& path, const std::vector<std:
   std::istringstream lines(read_text_file(path));
   std::vector<std::size_t> places;
   char separator = ' ';
+  bool after_blank = false;
   std::size_t number = 0;
   try {
     for (std::string line; ++number, std::getline(lines, line);) {
+      after_blank |= !rows_.empty() && trimmed(line).empty();
       if (trimmed(line).empty() || trimmed(line).starts_with('#')) continue;
       if (places.empty()) {
         if (const std::size_t at = line.find_first_of(",;\t"); at != std::string::npos) separator = line[at];
-        places = places_of(cells_of(line, separator), known);
+        places = places_of(trimmed_to(cells_of(line, separator), 0), known);
         continue;
       }
-      const std::vector<std::string> cells = cells_of(line, separator);
+      const bool has_ids = std::ranges::count(places, 0) > 0;
+      if (has_ids && trimmed_to(cells_of(line, separator), 0).empty()) continue;
+      if (after_blank && places.size() == 1)
+        throw InputError("the blank line before it may be a frame; write nan there, or remove it");
+      const std::vector<std::string> cells = trimmed_to(cells_of(line, separator), places.size());
       if (cells.size() != places.size())
         throw InputError("it has {} columns, not {}", cells.size(), places.size());
       std::vector<double> row(known.size(), no_value);

@@ -180,6 +180,7 @@ def test_each_sink_takes_the_arrays_and_frames_that_it_is_told(tmp_path):
     "text",
     [
         "id,monitor,rotation\n1,4,0.5\n0,2,\n",
+        "id,monitor,rotation,\n1,4,0.5,\n,,,\n0,2,,\n",
         '\ufeff"Monitor"; ROTATION\r\n\r\n2;nan\r\n# a remark\r\n4;+.5',
         "monitor  rotation\n 2 nan\n4\t5e-1\n",
     ],
@@ -203,9 +204,20 @@ def test_a_table_gives_files_their_values(tmp_path, text):
         ("monitor;rotation\n1,5;2", 'line 2: "1,5" is no number'),
         ("id,monitor\n0,1\n0,2", "line 3"),
         ("monitor", "no line"),
+        ("monitor\n1\n\n2", "line 4: the blank line"),
     ],
 )
 def test_a_bad_table_is_refused_by_its_line(tmp_path, text, cause):
     (tmp_path / "table.csv").write_text(text)
     with pytest.raises(AssertionError, match=cause):
         stacks.reduce(tmp_path, config_with(tmp_path), frame(0), "--values", tmp_path / "table.csv")
+
+
+def test_a_monitor_beyond_float32_gives_no_intensity(tmp_path):
+    monitors = stacks.monitors(tmp_path, ["inf", 1e39, 1e-40, 1])
+    stored = stacks.reduce(tmp_path, config_with(tmp_path), np.stack([frame(0)] * 4), *monitors)
+    assert (
+        np.isnan(stored["q/data/I"]).all(axis=1).tolist()
+        == stored["ledger/bad_monitor"].tolist()
+        == [1, 1, 1, 0]
+    )
