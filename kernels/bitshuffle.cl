@@ -75,13 +75,13 @@ INLINE void store_columns(uint* planes, uint4 columns, uint end, uint width, __g
 }
 
 // Defines `name`, which unshuffles a block in the address space `space`. A lane takes four columns at a time, a
-// group's width apart, so that adjacent lanes store to adjacent lines.
+// group's width apart, so that adjacent lanes store to adjacent lines. Oclgrind gets min(vector, scalar) wrong.
 #define DEFINE_UNSHUFFLE(name, space)                                                                          \
   INLINE void name##_of(space const uchar* block, uint bytes, uint width, __global uchar* restrict out) {      \
     const uint end = bytes / (8 * width);                                                                      \
     _Pragma("unroll 1") for (uint first = get_local_id(0); first < end; first += 4 * LZ4_LANES) {              \
       const uint4 columns = first + (uint4)(0, 1, 2, 3) * LZ4_LANES;                                           \
-      const uint4 at = end % (4 * LZ4_LANES) == 0 ? columns : min(columns, end - 1);                           \
+      const uint4 at = end % (4 * LZ4_LANES) == 0 ? columns : min(columns, (uint4)(end - 1));                  \
       uint planes[32];                                                                                         \
       _Pragma("unroll") for (uint i = 0; i < 32; ++i) {                                                        \
         if (i >= 8 * width) continue;                                                                          \
