@@ -13,7 +13,16 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 
 option(SCATTERD_TESTS "Build the tests" ON)
+option(SCATTERD_PYTHON "Build the Python module" OFF)
 option(SCATTERD_WERROR "Treat warnings as errors" OFF)
+set(SCATTERD_SANITIZE "" CACHE STRING "What to pass to -fsanitize, such as address,undefined")
+
+if(SCATTERD_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1")
+  add_compile_options(-fsanitize=${SCATTERD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
+                      -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${SCATTERD_SANITIZE})
+endif()
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers $<$<BOOL:${SCATTERD_WERROR}>:-Werror>)
@@ -21,10 +30,17 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
 include(GNUInstallDirs)
 include(tools/cmake/dependencies.cmake)
 include(tools/cmake/embed.cmake)
+find_path(DYGRAPHS_DIR dygraph.min.js PATHS /usr/share/javascript/dygraphs REQUIRED DOC "The dist folder of dygraphs 2")
 
 add_subdirectory(proto)
 add_subdirectory(daemon)
 add_subdirectory(tools)
+if(SCATTERD_PYTHON)
+  add_subdirectory(tools/python)
+endif()
+if(NOT SKBUILD)
+  add_subdirectory(tools/package)
+endif()
 if(SCATTERD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdio>
+#include <future>
 
 #include "daemon/base/log.hpp"
 #include "daemon/opencl/choice.hpp"
@@ -39,25 +40,41 @@ void report_to_systemd(const Engine& engine, Watchdog& watchdog, std::string& la
     sd_notify(0, line.c_str());
 }
 
-int serve(const Config& config) {
+/// systemd is told that the daemon is ready again whatever came of it, since the former config goes on.
+void reload(Control& control) {
+  sd_notify(0, "RELOADING=1");
+  try {
+    control.reload();
+  } catch (const InputError&) {  // it is in the log and the stats
+  }
+  sd_notify(0, "READY=1");
+}
+
+int serve(const Config& config, const std::string& path) {
   if (config.inputs.empty())
     throw InputError("the config has no `inputs`; to reduce files, use `scatter reduce`");
   const sigset_t signals = block_signals();
-  Service service(config);
+  Service service(config, nullptr, std::filesystem::absolute(path));
   log_info("{} is ready", config.name);
   sd_notify(0, "READY=1");
 
   const timespec interval{0, 100'000'000};
   Watchdog watchdog(config);
   std::string status_line;
+  std::future<void> reloading;
+  bool reload_due = false;
   for (std::uint64_t round = 0; service.engine().failure().empty(); ++round) {
     if (round % 20 == 0) report_to_systemd(service.engine(), watchdog, status_line);
     const int number = sigtimedwait(&signals, nullptr, &interval);
     if (number == SIGTERM || number == SIGINT) break;
-    if (number == SIGHUP) log_warning("SIGHUP is ignored: a changed config needs a restart");
+    reload_due |= number == SIGHUP;
+    const bool busy = reloading.valid() && reloading.wait_for(Clock::duration()) != std::future_status::ready;
+    if (!busy && std::exchange(reload_due, false))
+      reloading = std::async(std::launch::async, reload, std::ref(service.control()));
     service.tick();
   }
   log_info("draining");
+  if (reloading.valid()) reloading.wait();
   sd_notify(0, "STOPPING=1");
   service.drain();
   if (!service.engine().failure().empty()) std::_Exit(EXIT_FAILURE);  // releasing a lost device can hang
@@ -84,7 +101,7 @@ int run(int argc, char** argv) {
   if (path.empty()) return app.exit(CLI::RequiredError("--config"));
 
   const Config config = read_config(path);
-  if (!check) return serve(config);
+  if (!check) return serve(config, path);
   check_files(config);
   fmt::print("{} is valid\n", path);
   return EXIT_SUCCESS;

@@ -14,12 +14,6 @@ typedef struct {
 } Record;
 
 // A lane takes LISTS_SHARE adjacent marks through all frames.
-#if MAP_LANES > 1
-#define LISTS_SHARE 1
-#else
-#define LISTS_SHARE 128
-#endif
-
 // A CPU does not foresee reads that lie a frame apart. It is only a hint, and may point past a buffer.
 INLINE void fetch_ahead(__global const void* first, uint bytes) {
 #if MAP_LANES == 1 && defined(__clang__)

@@ -96,6 +96,7 @@ PublishedHeader header_of(const Json& json) {
     header.arrays.push_back({array.at("name"), array.at("dtype"), array.at("shape")});
   }
   take(json, "ids", header.ids);
+  take(json, "revision", header.revision);
   header.time = numbers_of(member(json, "time"));
   header.monitor = numbers_of(member(json, "monitor"));
   for (const auto& item : member(json, "values").items()) {
@@ -152,6 +153,7 @@ std::string write_published_header(Topic topic, const PublishedHeader& header) {
   json["ids"] = header.ids;
   json["time"] = header.time;
   json["monitor"] = header.monitor;
+  json["revision"] = header.revision;
   json["values"] = object_of(header.values);
   Json& arrays = json["arrays"] = Json::array();
   for (const PublishedArray& array : header.arrays) {

@@ -64,6 +64,9 @@ struct PublishedHeader {
   std::string reason, first_error;
   std::uint64_t length = 0, bad_monitors = 0;
   Named<std::uint64_t> totals;
+
+  std::vector<std::uint32_t>
+      revision;  ///< For each frame that has a time: of the config that it was reduced with.
 };
 
 /// Writes the keys that belong to `topic`.

@@ -1,4 +1,3 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS scatter/*.cpp)
 add_executable(scatter ${sources})
 target_link_libraries(scatter PRIVATE scatterd_core CLI11::CLI11)
-install(TARGETS scatter)

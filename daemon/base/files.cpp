@@ -64,12 +64,14 @@ std::vector<std::uint8_t> read_file(const std::filesystem::path& path, std::size
 }
 
 std::string read_text_file(const std::filesystem::path& path) {
-  const std::string stored(text_of(read_file(path, std::size_t{16} << 20)));
+  return clean_text(std::string(text_of(read_file(path, max_text_bytes))), path.string());
+}
+
+std::string clean_text(const std::string& stored, std::string_view name) {
   const std::string_view encoding = encoding_of(stored);
   std::optional<std::string> text = to_utf8(stored, encoding.data());
   if (!text && encoding == "UTF-8") text = to_utf8(stored, "WINDOWS-1252");
-  if (!text || text->find('\0') != std::string::npos)
-    throw InputError("{} is not a text file", path.string());
+  if (!text || text->find('\0') != std::string::npos) throw InputError("{} is not a text file", name);
 
   std::string_view rest = *text;
   while (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
@@ -82,6 +84,20 @@ std::string read_text_file(const std::filesystem::path& path) {
 
 void make_folder_for(const std::filesystem::path& file) {
   if (file.has_parent_path()) std::filesystem::create_directories(file.parent_path());
+}
+
+void check_is_free(const std::filesystem::path& path) {
+  if (std::filesystem::exists(path)) throw InputError("{} exists; choose another name", path.string());
+}
+
+void replace_file(const std::filesystem::path& path, Bytes content) {
+  namespace fs = std::filesystem;
+  const fs::path file = fs::canonical(path), next = file.native() + ".next";
+  fs::remove(next);
+  write_new_file(next, content);
+  fs::permissions(next, fs::status(file).permissions());
+  fs::copy_file(file, file.native() + ".previous", fs::copy_options::overwrite_existing);
+  fs::rename(next, file);
 }
 
 void write_new_file(const std::filesystem::path& path, Bytes content) {

@@ -26,8 +26,8 @@ bool Batcher::open_for(const Job& job, std::size_t bytes, Overload overload,
     auto filling =
         std::make_shared<Filling>(Filling{{.job = job, .slot = slots_.borrow(), .opened = Clock::now()}});
     filling->deadline = filling->batch.opened + timeout_;
-    filling->batch.members.reserve(budget_.frames_in_batch(job.format));
-    filling->batch.encoded.reserve(budget_.frames_in_batch(job.format));
+    filling->batch.members.reserve(job.most_frames);
+    filling->batch.encoded.reserve(job.most_frames);
     lock.lock();
     borrowing_ = false;
     open_ = std::move(filling);
@@ -37,12 +37,15 @@ bool Batcher::open_for(const Job& job, std::size_t bytes, Overload overload,
   return true;
 }
 
+void Batcher::check_fits(std::size_t bytes) const {
+  if (padded(bytes) <= budget_.slot_bytes) return;
+  throw InputError("a frame of {} bytes does not fit a slot of {}: raise limits.memory_mb", bytes,
+                   budget_.slot_bytes);
+}
+
 bool Batcher::add(const Job& job, const Batch::Member& member, std::size_t bytes, const Fill& fill,
                   Overload overload) {
-  if (padded(bytes) > budget_.slot_bytes) {
-    throw InputError("a frame of {} bytes does not fit a slot of {}: raise limits.memory_mb", bytes,
-                     budget_.slot_bytes);
-  }
+  check_fits(bytes);
   std::unique_lock lock(mutex_);
   if (!open_for(job, bytes, overload, lock)) return false;
   const std::shared_ptr<Filling> filling = open_;
@@ -50,7 +53,7 @@ bool Batcher::add(const Job& job, const Batch::Member& member, std::size_t bytes
   EncodedFrame& encoded = filling->batch.encoded.emplace_back();
   encoded.offset = std::exchange(filling->used, filling->used + padded(bytes));
   ++filling->writers;
-  if (filling->batch.members.size() == budget_.frames_in_batch(job.format)) seal();
+  if (filling->batch.members.size() == job.most_frames) seal();
   lock.unlock();
 
   const Clock::time_point start = Clock::now();
@@ -115,6 +118,11 @@ std::shared_ptr<const Batch> Batcher::next() {
   sealed_.pop_front();
   profile_.record_since("gather_batch", filling->batch.opened);
   return {filling, &filling->batch};
+}
+
+bool Batcher::is_filling() const {
+  const std::lock_guard lock(mutex_);
+  return open_ != nullptr;
 }
 
 std::size_t Batcher::waiting() const {

@@ -23,6 +23,9 @@ class Batcher {
   bool add(const Job& job, const Batch::Member& member, std::size_t bytes, const Fill& fill,
            Overload overload = Overload::wait);
 
+  /// Throws that InputError.
+  void check_fits(std::size_t bytes) const;
+
   /// Closes the open batch now.
   void flush();
 
@@ -35,6 +38,7 @@ class Batcher {
 
   void close();
 
+  bool is_filling() const;
   std::size_t waiting() const;  ///< Batches that the device has not taken yet.
   std::size_t free_slots() const { return slots_.available(); }
 

@@ -22,7 +22,13 @@ class Compactor {
   void download(const DenseFrames& frames, std::size_t first, std::size_t last, std::uint32_t* pixels,
                 std::uint32_t* counts);
 
+  /// The same into new memory on the device.
+  void keep(const DenseFrames& frames, std::size_t first, std::size_t last, Buffer& pixels, Buffer& counts);
+
  private:
+  /// Calls `take(start, bytes)` for each window of those events, counting from their first.
+  template <class Take>
+  void each_window(const DenseFrames& frames, std::size_t first, std::size_t last, Take take);
   void scatter(const DenseFrames& frames, std::size_t first, std::size_t last, std::uint32_t start);
 
   Queue& queue_;

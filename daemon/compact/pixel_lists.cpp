@@ -58,7 +58,7 @@ std::span<PixelLists::Record> PixelLists::make_room(std::size_t records) {
 void PixelLists::add(Queue& queue, const DenseFrames& slab, const Validity& validity, double threshold,
                      const Buffer& usable) {
   const std::size_t lanes = device_.tuning().map_lanes;
-  const Grid grid{divide_up(words_, lanes > 1 ? lanes : 128)};  // LISTS_SHARE
+  const Grid grid{divide_up(words_, lanes * device_.tuning().lists_share())};
   marks_.set(queue, slab, validity, threshold, usable);
   queue.run("lists_count", grid, marks_.bits, words_, slab.count, slab_events_, totals_, starts_);
   queue.run("lists_scan", {}, starts_, words_);

@@ -19,6 +19,7 @@ struct DeviceConfig {
   std::optional<std::uint32_t> platform;
   std::optional<std::uint32_t> index;  ///< Within the platform if one is given, else among all devices.
   double timeout_s = 60;               ///< A batch that takes longer means that the device hangs.
+  std::uint32_t turn = 0;  ///< Which of the devices that meet all this, counted round. No key sets it.
 };
 
 struct Endpoint {
@@ -31,6 +32,8 @@ struct InputConfig {
       Protocol::native;  ///< Native, or one detector protocol with one `channel` for all others.
   Endpoint endpoint;
   std::string channel;
+  std::optional<bool>
+      curve;  ///< By default a native input uses the keys of `access`, and a detector's does not.
 };
 
 struct CorrectionsConfig {
@@ -97,6 +100,7 @@ struct IntegrationConfig {
   OutputConfig write, publish;
 
   bool needs_geometry() const { return regions.empty() && matrix.empty(); }
+  AverageConfig averages() const { return average.value_or(AverageConfig{0, false}); }
 };
 
 /// Only pixels that stand out from the background of their bin are events.
@@ -155,6 +159,10 @@ struct XpcsConfig {
   std::uint32_t window = 128;
   std::optional<double> frame_time;
   double publish_s = 1;
+
+  std::optional<double> frame_time_or(std::optional<double> announced) const {
+    return frame_time ? frame_time : announced;
+  }
 };
 
 struct BatchConfig {
@@ -194,6 +202,17 @@ struct StatsConfig {
   std::uint16_t port = 8080;
 };
 
+/// The facility, as NeXus files must name it.
+struct SourceConfig {
+  std::string name = "unknown", type = "unknown";
+};
+
+/// Files, so that no secret is in the config, which result files hold.
+struct AccessConfig {
+  std::filesystem::path token_file, secret_key;
+  std::vector<std::filesystem::path> allowed;  ///< Public keys, or folders of them.
+};
+
 struct Config {
   std::string name = "scatterd";
   DeviceConfig device;
@@ -218,6 +237,10 @@ struct Config {
   Overload overload = Overload::wait;
   std::optional<WriteConfig> write;
   std::optional<StatsConfig> stats;
+  std::vector<DeviceConfig> devices;  ///< If there are any, `device` is the first.
+  AccessConfig access;
+  SourceConfig source;
+  std::string shard;  ///< If not empty, other daemons get the other frames of each series.
 
   std::string json = "{}";  ///< What was read, as plain JSON, for the record in result files.
 
@@ -226,6 +249,8 @@ struct Config {
   std::vector<std::string> value_names() const;
   bool needs_geometry() const;
   bool has_late_monitor() const;
+  bool has_users_kernel() const;
+  std::vector<DeviceConfig> all_devices() const { return devices.empty() ? std::vector{device} : devices; }
 
   /// The type of frames after the operations and the photon counting.
   Dtype dtype_after(Dtype sent) const;

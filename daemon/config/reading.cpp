@@ -105,6 +105,7 @@ void read(const Section& in, Endpoint& endpoint) {
 void read(const Section& in, InputConfig& input) {
   in.value("protocol", input.protocol);
   in.value("channel", input.channel);
+  in.value("curve", input.curve);
   read(in, input.endpoint);
 }
 
@@ -282,9 +283,25 @@ void read(const Section& in, StatsConfig& stats) {
   if (in.has("listen")) stats = parse_listen_address(in.text("listen"), in.place + "listen");
 }
 
+void read(const Section& in, SourceConfig& source) {
+  in.value("name", source.name);
+  in.value("type", source.type);
+}
+
+void read(const Section& in, AccessConfig& access) {
+  in.path("token_file", access.token_file);
+  in.path("secret_key", access.secret_key);
+  std::vector<std::string> allowed;
+  in.value("allowed", allowed);
+  for (const std::string& path : allowed) access.allowed.push_back(in.folder / path);
+}
+
 void read(const Section& in, Config& config) {
   in.value("name", config.name);
+  in.refuse_beside("devices", {"device"});
   in.section("device", config.device);
+  in.sections("devices", config.devices);
+  config.device = config.all_devices().front();
   in.sections("inputs", config.inputs);
   in.path("geometry", config.geometry);
   in.section("corrections", config.corrections);
@@ -307,12 +324,23 @@ void read(const Section& in, Config& config) {
   in.value("overload", config.overload);
   in.section("write", config.write);
   in.section("stats", config.stats);
+  in.section("access", config.access);
+  in.section("source", config.source);
+  in.value("shard", config.shard);
+}
+
+/// With its one `$ref` filled in, which `conform` does not know.
+Document config_schema() {
+  Document schema = Document::parse(embedded("config/config.schema.json"));
+  Document& items = schema["properties"]["devices"]["items"];
+  items = Document(schema.at(Document::json_pointer(items.at("$ref").get<std::string>().substr(1))));
+  return schema;
 }
 
 }  // namespace
 
 Config parse_config(std::string_view text, const std::filesystem::path& folder) {
-  static const Document schema = Document::parse(embedded("config/config.schema.json"));
+  static const Document schema = config_schema();
   const Document document = conform(parse_document(text), schema);
   const std::filesystem::path absolute =
       folder.is_absolute() ? folder : std::filesystem::current_path() / folder;

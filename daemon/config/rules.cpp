@@ -163,10 +163,47 @@ void check_references(const Config& config) {
   if (config.xpcs && config.xpcs->rings) check_binning(*config.xpcs->rings, "xpcs.rings");
 }
 
+void check_access(const Config& config) {
+  if (config.access.secret_key.empty() != config.access.allowed.empty())
+    throw InputError("access.secret_key and access.allowed go together");
+  for (std::size_t i = 0; i < config.inputs.size(); ++i) {
+    if (config.inputs[i].curve.value_or(false) && config.access.secret_key.empty())
+      throw InputError("inputs[{}].curve needs access.secret_key", i);
+  }
+}
+
+/// Refuses what needs all the frames on one device.
+void check_no_device_sums(const Config& config, std::string_view among) {
+  if (config.xpcs) {
+    throw InputError(
+        "live g2 (xpcs) cannot be split by frame among {}; keep the events, and run scatter correlate on "
+        "them",
+        among);
+  }
+  if (config.images && config.images->sum)
+    throw InputError("images.sum cannot be split by frame among {}", among);
+}
+
 }  // namespace
+
+void check_can_be_split(const Config& config, std::string_view among) {
+  check_no_device_sums(config, among);
+  if (config.late_values) throw InputError("late_values cannot be split by frame among {}", among);
+  for (std::size_t i = 0; i < config.integrations.size(); ++i) {
+    if (!config.integrations[i].average) continue;
+    throw InputError(
+        "integrations[{}].average cannot be split by frame among {}; scatter export --average pools the "
+        "merged "
+        "file's frames",
+        i, among);
+  }
+}
 
 void check_rules(const Config& config) {
   check_inputs(config.inputs);
+  check_access(config);
+  if (config.devices.size() > 1) check_no_device_sums(config, "several devices");
+  if (!config.shard.empty()) check_can_be_split(config, "shards");
   Names values({"fill_factor", "monitor", "time"});
   for (std::size_t i = 0; i < config.values.size(); ++i) {
     values.add(config.values[i], fmt::format("values[{}]", i));

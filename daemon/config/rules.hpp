@@ -7,4 +7,8 @@ namespace scatterd {
 /// What the schema cannot say: how keys bear on each other, and which names are free. Throws InputError.
 void check_rules(const Config& config);
 
+/// Throws InputError if the config asks for something that needs all the frames in one process. `among`:
+/// "shards".
+void check_can_be_split(const Config& config, std::string_view among);
+
 }  // namespace scatterd

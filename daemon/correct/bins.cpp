@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/correct/corrections.hpp"
 #include "proto/error.hpp"
 
 namespace scatterd {
@@ -27,10 +28,18 @@ Matrix given_matrix(const IntegrationConfig& integration, const GivenMatrix& giv
 
 }  // namespace
 
+Binning binning_for(const IntegrationConfig& integration, const Setup& setup, Shape shape) {
+  if (!setup.axes) return integration.binning;
+  setup.axes->check_shape(shape, "the frame");
+  return with_axes_of(setup.axes->geometry.value(), shape, combined_mask(*setup.axes, shape),
+                      integration.binning);
+}
+
 Matrix matrix_for(const IntegrationConfig& integration, const Setup& setup, Shape shape,
                   const std::vector<std::uint8_t>& mask, std::size_t most_entries) {
   if (integration.needs_geometry())
-    return build_matrix(setup.geometry.value(), shape, mask, integration.binning, most_entries);
+    return build_matrix(setup.geometry.value(), shape, mask, binning_for(integration, setup, shape),
+                        most_entries);
   const CorrectionImage* labels = setup.image("regions:" + integration.name);
   Matrix matrix = labels != nullptr ? matrix_of_labels(labels_of(labels->image, most_labels, labels->origin))
                                     : given_matrix(integration, *setup.matrices.at(integration.name), shape);
@@ -49,7 +58,8 @@ Regions regions_for(const XpcsConfig& xpcs, const Setup& setup, Shape shape,
     return regions;
   }
   const Matrix rings = build_matrix(setup.geometry.value(), shape, mask, xpcs.rings.value(), shape.pixels());
-  Regions regions{std::vector<std::uint32_t>(shape.pixels()), xpcs.rings.value().bins, rings.radial};
+  Regions regions{std::vector<std::uint32_t>(shape.pixels()), xpcs.rings.value().bins, rings.radial,
+                  label_of(xpcs.rings.value().unit).units};
   for (std::uint32_t ring = 0; ring < regions.count; ++ring) {
     for (std::size_t i = rings.offsets[ring]; i < rings.offsets[ring + 1]; ++i)
       regions.labels[rings.pixels[i]] = ring + 1;

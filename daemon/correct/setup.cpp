@@ -80,11 +80,46 @@ std::uint64_t Setup::checksum() const {
   hash.add(validity.dummy.value_or(no_value)).add(validity.delta_dummy);
   for (const auto& [role, image] : images) hash.add(role).add(image->checksum);
   for (const auto& [name, matrix] : matrices) hash.add(matrix->checksum);
-  return hash.value();
+  return hash.add(axes ? axes->checksum() : 0).value();
 }
 
-SetupSource::SetupSource(const Config& config) : config_(config) {
+Setup revised(const Setup& first, Setup fresh, const Config& config, bool same_axes) {
+  const auto is_correction = [](const std::string& role) {
+    constexpr std::array roles{"mask",     "dark",          "flat",         "absorption",
+                               "variance", "detector_mask", "detector_flat"};
+    return std::ranges::count(roles, role) > 0;
+  };
+  const bool needs_variance =
+      std::ranges::count(config.integrations, ErrorModel::variance, &IntegrationConfig::errors) > 0;
+  std::erase_if(fresh.images, [&](const auto& image) { return !is_correction(image.first); });
+  for (const auto& [role, image] : first.images) {
+    if (is_correction(role) && (role != "variance" || !needs_variance || fresh.images.contains(role)))
+      continue;
+    fresh.check_shape(image->image.shape, image->origin);
+    fresh.images[role] = image;
+  }
+  fresh.matrices = first.matrices;
+  if (!fresh.geometry && config.needs_geometry()) fresh.geometry = first.geometry;
+  if (!fresh.geometry && config.needs_geometry()) throw InputError("the new config gives it no geometry");
+
+  const auto bins_checksum = [](const Setup& setup) {
+    Hash hash;
+    for (const CorrectionImage* mask : {setup.image("mask"), setup.image("detector_mask")})
+      hash.add(mask != nullptr ? mask->checksum : 0);
+    return hash.add(setup.geometry ? setup.geometry->checksum : 0).value();
+  };
+  if (same_axes && bins_checksum(fresh) != bins_checksum(first)) fresh.axes = std::make_shared<Setup>(first);
+  return fresh;
+}
+
+SetupSource::SetupSource(const Config& config, std::uint32_t revision)
+    : config_(config), revision_(revision) {
   read_files();
+}
+
+Setup SetupSource::from_files() const {
+  const std::lock_guard lock(mutex_);
+  return from_files_;
 }
 
 /// Changes whenever one of the files may have.
@@ -108,7 +143,7 @@ std::uint64_t SetupSource::stamp() const {
 void SetupSource::read_files() {
   stamp_ = stamp();
   const CorrectionsConfig& corrections = config_.corrections;
-  Setup setup;
+  Setup setup{.revision = revision_, .config = config_.json};
   setup.geometric = {corrections.solid_angle, corrections.polarization, corrections.absolute_solid_angle};
   setup.validity = {corrections.invalid_markers, std::nullopt, corrections.dummy, corrections.delta_dummy};
   if (config_.geometry) setup.geometry = read_poni(*config_.geometry);
@@ -124,6 +159,7 @@ void SetupSource::read_files() {
 }
 
 Setup SetupSource::for_series(const DetectorInfo* detector) {
+  const std::lock_guard lock(mutex_);
   if (stamp() != stamp_) {
     try {
       const std::uint64_t before = from_files_.checksum();

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <mutex>
 
 #include "daemon/config/config.hpp"
 #include "daemon/correct/given_matrix.hpp"
@@ -28,6 +29,11 @@ struct Setup {
 
   std::map<std::string, std::shared_ptr<const GivenMatrix>> matrices;  ///< By the integration's name.
 
+  std::uint32_t revision = 0;  ///< Of the config that the geometry and corrections come from,
+  std::string config;          ///< and its text.
+  /// Set if the bins are not this setup's own, but those that it gave to a series' first frames.
+  std::shared_ptr<const Setup> axes;
+
   const CorrectionImage* image(const std::string& role) const;
 
   /// The shape that frames must have, if anything fixes one.
@@ -39,13 +45,20 @@ struct Setup {
   std::uint64_t checksum() const;  ///< Of the content, not of file names or times.
 };
 
+/// For a series that goes on after a reload: the geometry and corrections of `fresh`, and all else that its
+/// `config` needs from `first`. With `same_axes`, that goes for the bins too.
+Setup revised(const Setup& first, Setup fresh, const Config& config, bool same_axes);
+
 /// Every image file that a config names, by its role.
 std::map<std::string, std::string> image_locations(const Config& config);
 
-/// Reads the files that a config names, and reads them again when they change. For one thread at a time.
+/// Reads the files that a config names, and reads them again when they change. Any thread may use it.
 class SetupSource {
  public:
-  explicit SetupSource(const Config& config);  ///< Throws InputError.
+  explicit SetupSource(const Config& config, std::uint32_t revision = 0);  ///< Throws InputError.
+
+  /// As the files were when they were last read, with nothing of a detector.
+  Setup from_files() const;
 
   /// The setup for a series that starts now. If a changed file cannot be used, the log says why and its
   /// former content stays. Throws InputError if what the detector says does not go with the config.
@@ -57,6 +70,8 @@ class SetupSource {
   void add_detector(Setup& setup, const DetectorInfo& detector) const;
 
   const Config& config_;
+  const std::uint32_t revision_;
+  mutable std::mutex mutex_;
   Setup from_files_;
   std::uint64_t stamp_ = 0;
 };

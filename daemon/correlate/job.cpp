@@ -22,6 +22,7 @@ Description described(const StoredEvents& stored, const CorrelateOptions& option
       throw InputError("{} has no geometry for rings; give --regions", options.input);
     setup.geometry = parse_poni(description.poni_text, std::filesystem::path(options.input).parent_path());
     description.wavelength = setup.geometry->wavelength;
+    description.beam_centre = beam_centre(*setup.geometry);
   } else if (!options.regions.empty() || description.regions.count == 0) {
     Image labels = options.regions.empty() ? Image{description.shape, std::vector<float>(mask.size(), 1)}
                                            : read_image(options.regions);
@@ -67,15 +68,15 @@ void check_budget(const CorrelateOptions& options, Shape shape, const FrameRange
 
 void write_g2(const Node& data, const G2& g2, const FrameRange& range, std::optional<double> frame_time) {
   const std::vector<hsize_t> shape{g2.lags.size(), g2.values.size() / g2.lags.size()};
-  data.array("g2", shape, by_lag(g2.values, shape[0]).data()).attribute("storage_mode", "one_array");
-  data.array("g2_derr", shape, by_lag(g2.errors, shape[0]).data()).attribute("storage_mode", "one_array");
+  mark_by_lag(data.array("g2", shape, by_lag(g2.values, shape[0]).data()));
+  mark_by_lag(data.array("g2_derr", shape, by_lag(g2.errors, shape[0]).data()));
   std::vector<std::uint64_t> frames;
   std::vector<double> seconds;
   for (const std::uint64_t lag : g2.lags) {
     seconds.push_back(static_cast<double>(frames.emplace_back(lag * range.binning)) *
                       frame_time.value_or(no_value));
   }
-  data.list("delay_difference", frames).attribute("storage_mode", "one_array");
+  mark_by_lag(data.list("delay_difference", frames));
   if (frame_time) data.list("delay_time", seconds).attribute("units", "s");
 }
 
@@ -90,7 +91,10 @@ void write_two_time(const Node& xpcs, PairCorrelator& correlator, std::size_t re
   PageBudget budget;
   Column maps(group, "two_time_corr_func", {hdf5_type<float>(), {sizes.side, sizes.side}, 1}, budget);
   maps.node().attribute("storage_mode", "one_array_q_first").attribute("baseline_reference", 1);
-  maps.node().attribute("time_origin_location", "upper_left").attribute("populated_elements", "all");
+  maps.node()
+      .attribute("time_origin_location", "upper_left")
+      .attribute("populated_elements", "all")
+      .attribute("units", "");
   for (std::size_t region = 0; region < regions; ++region) {
     const std::vector<float> map = correlator.two_time(region, sizes.step);
     maps.put(region, bytes_of(std::span(map)));

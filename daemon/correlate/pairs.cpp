@@ -1,6 +1,6 @@
 #include "daemon/correlate/pairs.hpp"
 
-#include "daemon/sources/interrupt.hpp"
+#include "daemon/base/interrupt.hpp"
 
 namespace scatterd {
 namespace {

@@ -3,26 +3,14 @@
 #include <algorithm>
 
 #include "daemon/images/hdf5/access.hpp"
-#include "daemon/writer/node.hpp"
+#include "daemon/writer/layout.hpp"
+#include "daemon/writer/provenance.hpp"
 #include "proto/error.hpp"
 
 namespace scatterd {
 namespace {
 
 constexpr std::string_view reading = "read the events";
-constexpr std::uint64_t most_frames = (std::uint64_t{1} << 31) - 1;
-
-template <class T>
-std::vector<T> all_of(hid_t file, const std::string& path, std::uint64_t most) {
-  const h5::Handle dataset = h5in::open_dataset(file, "/entry/" + path);
-  const auto count = static_cast<std::uint64_t>(
-      h5::check(H5Sget_simple_extent_npoints(h5::Handle(H5Dget_space(dataset), reading)), reading));
-  if (count > most) throw InputError("/entry/{} has {} numbers, past the limit of {}", path, count, most);
-  std::vector<T> values(count);
-  if (count > 0)
-    h5::check(H5Dread(dataset, hdf5_type<T>(), H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()), reading);
-  return values;
-}
 
 }  // namespace
 
@@ -32,10 +20,10 @@ StoredEvents::StoredEvents(const std::filesystem::path& path) : name_(path.strin
   if (!h5in::has_dataset(file_, "/entry/events/masked_pixels"))
     throw InputError("{} is no result file with events", name_);
   // The ledger first: a file that is being written has the data of every row that it calls done.
-  present_ = all_of<std::uint8_t>(file_, "ledger/state", most_frames);
-  starts_ = all_of<std::uint64_t>(file_, "events/start", most_frames);
-  lengths_ = all_of<std::uint32_t>(file_, "events/length", most_frames);
-  const auto left_out = all_of<std::uint8_t>(file_, "events/left_out", most_frames);
+  for (const FrameState state : read_states(file_)) present_.push_back(state == FrameState::done ? 1 : 0);
+  starts_ = entry_numbers<std::uint64_t>(file_, "events/start");
+  lengths_ = entry_numbers<std::uint32_t>(file_, "events/length");
+  const auto left_out = entry_numbers<std::uint8_t>(file_, "events/left_out");
   pixels_ = h5in::open_dataset(file_, "/entry/events/pixels");
   counts_ = h5in::open_dataset(file_, "/entry/events/counts");
   describe();
@@ -45,7 +33,7 @@ StoredEvents::StoredEvents(const std::filesystem::path& path) : name_(path.strin
     throw InputError("the events of {} are damaged", name_);
   }
   for (std::size_t i = 0; i < frames(); ++i) {
-    present_[i] = present_[i] == static_cast<std::uint8_t>(FrameState::done) && left_out[i] == 0 ? 1 : 0;
+    if (left_out[i] != 0) present_[i] = 0;
     if (present_[i] != 0 && (lengths_[i] > description_.shape.pixels() || starts_[i] > listed[0] ||
                              lengths_[i] > listed[0] - starts_[i])) {
       throw InputError("the events of frame {} of {} are damaged", i, name_);
@@ -62,26 +50,32 @@ StoredEvents::~StoredEvents() {
 
 std::string StoredEvents::text(const std::string& path_in_entry) const {
   const auto held = h5::lock();
-  const std::vector<std::string> texts = h5in::texts_at(file_, "/entry/" + path_in_entry);
-  return texts.empty() ? "" : texts[0];
+  return entry_text(file_, path_in_entry);
 }
 
 void StoredEvents::describe() {
-  auto sides = all_of<std::uint64_t>(file_, "process/frame_shape", 2);
+  auto sides = entry_numbers<std::uint64_t>(file_, "process/frame_shape", 2);
   sides.resize(2);
   const std::size_t pixels = (description_.shape = checked_shape(sides[0], sides[1])).pixels();
   dtype_ = dtype_named(text("events/frame_dtype"));
   description_.poni_text = text("process/poni");
-  description_.masked_pixels = all_of<std::uint32_t>(file_, "events/masked_pixels", pixels);
+  description_.masked_pixels = entry_numbers<std::uint32_t>(file_, "events/masked_pixels", pixels);
   std::erase_if(description_.masked_pixels, [&](std::uint32_t pixel) { return pixel >= pixels; });
-  frame_time_ = h5in::number_at(file_, "/entry/xpcs/instrument/detector/frame_time");
+  const auto known = [&](const std::string& path) { return known_number(file_, "xpcs/instrument/" + path); };
+  frame_time_ = known("detector/frame_time");
+  description_.beam_centre = {known("detector/beam_center_x").value_or(no_value),
+                              known("detector/beam_center_y").value_or(no_value)};
+  if (const auto kev = known("incident_beam/incident_energy")) description_.wavelength = kev_of(1) / *kev;
   if (!h5in::has_dataset(file_, "/entry/xpcs/instrument/masks/dynamic_roi_map")) return;
   Regions& regions = description_.regions;
-  const auto labels = all_of<std::uint16_t>(file_, "xpcs/instrument/masks/dynamic_roi_map", pixels);
+  const auto labels = entry_numbers<std::uint16_t>(file_, "xpcs/instrument/masks/dynamic_roi_map", pixels);
   regions.labels.assign(labels.begin(), labels.end());
   regions.labels.resize(pixels);
   if (h5in::has_dataset(file_, "/entry/xpcs/instrument/masks/dynamic_q_list"))
-    regions.radial = all_of<double>(file_, "xpcs/instrument/masks/dynamic_q_list", 1 << 16);
+    regions.radial = entry_numbers<double>(file_, "xpcs/instrument/masks/dynamic_q_list", 1 << 16);
+  for (const std::string& units :
+       h5in::texts_at(file_, "/entry/xpcs/instrument/masks/dynamic_q_list", "units"))
+    regions.units = units;
   regions.count =
       std::max(std::ranges::max(regions.labels), static_cast<std::uint32_t>(regions.radial.size()));
 }

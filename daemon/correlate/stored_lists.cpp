@@ -1,8 +1,8 @@
 #include "daemon/correlate/stored_lists.hpp"
 
+#include "daemon/base/interrupt.hpp"
 #include "daemon/compact/pixel_lists.hpp"
 #include "daemon/decode/encoded.hpp"
-#include "daemon/sources/interrupt.hpp"
 #include "proto/error.hpp"
 
 namespace scatterd {

@@ -14,6 +14,11 @@ constexpr std::size_t padded(std::size_t bytes) {
   return round_up(bytes, 128) | 128;
 }
 
+/// The floats from one float32 image to the next, on the device.
+inline std::uint64_t floats_apart(Shape shape) {
+  return padded(shape.pixels() * sizeof(float)) / sizeof(float);
+}
+
 struct EncodedFrame {
   std::size_t offset = 0;  ///< The sum of the padded sizes of the frames before it.
   std::size_t bytes = 0;   ///< 0 if the frame is known to be bad; the device then skips it.

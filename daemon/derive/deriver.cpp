@@ -13,15 +13,14 @@ using Stages = std::vector<std::unique_ptr<Stage>>;
 
 class Deriver final : public Sink {
  public:
-  Deriver(const Config& config, const Device& device, Profile& profile, Outbox& out,
+  Deriver(const Config& config, const std::vector<const Device*>& devices, Profile& profile, Outbox& out,
           std::function<void(std::string_view)> fail)
       : config_(config),
         profile_(profile),
         out_(out),
         fail_(std::move(fail)),
-        queue_(device, profile),
-        summer_(queue_),
-        live_g2_(config, queue_, summer_) {
+        summers_(devices, profile),
+        live_g2_(summers_.first()) {
     if (!config.late_values) return;
     joiner_.emplace(
         config, [this](const Delivery& delivery) { pass_on(delivery); },
@@ -91,14 +90,15 @@ class Deriver final : public Sink {
     Run& run = runs_[delivery.series.get()] = {delivery.description};
     for (std::size_t i = 0; i < run.description->patterns.size(); ++i) {
       const PatternAxes& axes = run.description->patterns[i];
-      const AverageConfig average = axes.config.average.value_or(AverageConfig{0, false});
+      const AverageConfig average = axes.config.averages();
       if (average.frames > 0) run.on_host.push_back(make_average(axes, i, average.frames, emit));
       if (average.series) run.on_host.push_back(make_average(axes, i, 0, emit));
     }
-    if (config_.images) run.on_device.push_back(make_images(*config_.images, summer_, emit));
+    const Config& config = delivery.series->config_or(config_);
+    if (config.images) run.on_device.push_back(make_images(*config.images, summers_, emit));
     guarded([&] {
-      if (!config_.xpcs) return;
-      if (auto stage = live_g2_.make(*delivery.series, delivery.on_device->plan, emit))
+      if (!config.xpcs) return;
+      if (auto stage = live_g2_.make(config, *delivery.series, delivery.on_device->plan, emit))
         run.on_device.push_back(std::move(stage));
     });
   }
@@ -137,8 +137,7 @@ class Deriver final : public Sink {
   Outbox& out_;
   std::function<void(std::string_view)> fail_;
   bool failed_ = false;
-  Queue queue_;
-  ImageSummer summer_;
+  ImageSummers summers_;
   LiveG2 live_g2_;
   std::map<const Series*, Run> runs_;
   std::optional<Joiner> joiner_;
@@ -152,9 +151,10 @@ bool needs_deriver(const Config& config) {
                              [](const IntegrationConfig& one) { return one.average.has_value(); });
 }
 
-std::unique_ptr<Sink> make_deriver(const Config& config, const Device& device, Profile& profile, Outbox& out,
+std::unique_ptr<Sink> make_deriver(const Config& config, const std::vector<const Device*>& devices,
+                                   Profile& profile, Outbox& out,
                                    std::function<void(std::string_view)> fail) {
-  return std::make_unique<Deriver>(config, device, profile, out, std::move(fail));
+  return std::make_unique<Deriver>(config, devices, profile, out, std::move(fail));
 }
 
 }  // namespace scatterd

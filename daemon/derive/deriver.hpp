@@ -11,8 +11,14 @@ class Device;
 bool needs_deriver(const Config& config);
 
 /// The sink that makes those of what the ledger lets through, and passes them on to `out` with all the rest.
-/// It calls `fail` if the device does.
-std::unique_ptr<Sink> make_deriver(const Config& config, const Device& device, Profile& profile, Outbox& out,
-                                   std::function<void(std::string_view)> fail);
+/// It calls `fail` if a device does. Only `config` can have late values; for the rest each series has its
+/// own.
+std::unique_ptr<Sink> make_deriver(const Config& config, const std::vector<const Device*>& devices,
+                                   Profile& profile, Outbox& out, std::function<void(std::string_view)> fail);
+
+inline std::unique_ptr<Sink> make_deriver(const Config& config, const Device& device, Profile& profile,
+                                          Outbox& out, std::function<void(std::string_view)> fail) {
+  return make_deriver(config, std::vector{&device}, profile, out, std::move(fail));
+}
 
 }  // namespace scatterd

@@ -4,7 +4,15 @@
 
 namespace scatterd {
 
-Held::Held(const Delivery& delivery, const Config& config) : config_(config), delivery_(delivery) {
+void fill_absent(std::vector<double>& values, const std::vector<double>& late) {
+  values.resize(std::max(values.size(), late.size()), no_value);
+  for (std::size_t i = 0; i < late.size(); ++i) {
+    if (std::isnan(values[i])) values[i] = late[i];
+  }
+}
+
+Held::Held(const Delivery& delivery, const Config& config)
+    : config_(delivery.series->config_or(config)), delivery_(delivery) {
   delivery_.memory = memory_;
   const auto keep = [&](auto& kept, auto& view) {
     view = kept.emplace_back(view.begin(), view.end());
@@ -32,10 +40,7 @@ Held::Held(const Delivery& delivery, const Config& config) : config_(config), de
 void Held::join(std::size_t index, const Frame& late) {
   FrameResult& result = delivery_.frames[index];
   Frame& frame = result.frame;
-  frame.values.resize(std::max(frame.values.size(), late.values.size()), no_value);
-  for (std::size_t i = 0; i < late.values.size(); ++i) {
-    if (std::isnan(frame.values[i])) frame.values[i] = late.values[i];
-  }
+  fill_absent(frame.values, late.values);
   if (!config_.has_late_monitor() || !std::isnan(frame.monitor) || std::isnan(late.monitor)) return;
   frame.monitor = late.monitor;
   apply_monitor(result);

@@ -5,6 +5,9 @@
 
 namespace scatterd {
 
+/// Takes from `late` the values that are NaN, or past the end, in `values`.
+void fill_absent(std::vector<double>& values, const std::vector<double>& late);
+
 /// A delivery in memory of its own, which can wait without holding the pipeline up.
 class Held {
  public:

@@ -4,7 +4,7 @@
 
 namespace scatterd {
 
-ImageSummer::ImageSummer(Queue& queue) : queue_(queue) {
+ImageSummer::ImageSummer(const Device& device, Profile& profile) : queue_(device, profile) {
   for (int i = 0; i < 3; ++i) memory_.add(std::make_unique<Pinned>());
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "daemon/base/pool.hpp"
 #include "daemon/pipeline/batch.hpp"
 #include "daemon/results/product.hpp"
@@ -15,7 +17,7 @@ struct ImageSum {
 /// Sums frames on the device, and brings the sums to the host as corrected images.
 class ImageSummer {
  public:
-  explicit ImageSummer(Queue& queue);
+  ImageSummer(const Device& device, Profile& profile);
 
   /// Queues the adding of the frames at `rows`, which ascend. With a `threshold`, only of their events.
   void add(ImageSum& sum, const OnDevice& from, std::span<const std::size_t> rows,
@@ -31,13 +33,29 @@ class ImageSummer {
   /// images.
   void take(ImageSum& sum, const Plan& plan, Form form, Product& product);
 
-  void wait() { queue_.wait(); }
+  Queue& queue() { return queue_; }
 
  private:
-  Queue& queue_;
+  Queue queue_;
   Buffer image_;
   std::vector<ImageSum> spares_;
   Pool<Pinned> memory_;
+};
+
+/// One for each device.
+class ImageSummers {
+ public:
+  ImageSummers(const std::vector<const Device*>& devices, Profile& profile) {
+    for (const Device* device : devices) all_.emplace_back(*device, profile);
+  }
+
+  ImageSummer& first() { return all_.front(); }
+  ImageSummer& of(const Plan& plan) {
+    return *std::ranges::find(all_, plan.device, [](ImageSummer& one) { return &one.queue().device(); });
+  }
+
+ private:
+  std::deque<ImageSummer> all_;
 };
 
 }  // namespace scatterd

@@ -7,9 +7,9 @@ namespace {
 
 class Images final : public Stage {
  public:
-  Images(const ImagesConfig& config, ImageSummer& summer, Emit emit)
+  Images(const ImagesConfig& config, ImageSummers& summers, Emit emit)
       : config_(config),
-        summer_(summer),
+        summers_(summers),
         emit_(std::move(emit)),
         groups_(config.every, most_open,
                 [this](auto& group) { give(group.index, group.frames, group.state); }) {}
@@ -25,14 +25,14 @@ class Images final : public Stage {
     for (const auto& group : rows) {
       if (config_.sum) {
         groups_.add(group.first, group.second.size(),
-                    [&](auto& open) { summer_.add(open.state, *delivery.on_device, group.second); });
+                    [&](auto& open) { summer().add(open.state, *delivery.on_device, group.second); });
         continue;
       }
       ImageSum single;
-      summer_.add(single, *delivery.on_device, group.second);
+      summer().add(single, *delivery.on_device, group.second);
       give(group.first, 1, single);
     }
-    summer_.wait();
+    summer().queue().wait();
   }
 
   void finish(const SeriesEnd& /*end*/) override { groups_.finish(); }
@@ -40,17 +40,20 @@ class Images final : public Stage {
  private:
   static constexpr std::uint64_t most_open = 8;
 
+  /// Sums, which outlast a batch, are only for one device.
+  ImageSummer& summer() { return summers_.of(*plan_); }
+
   void give(std::uint64_t row, std::uint64_t frames, ImageSum& sum) {
     Product product{.ids = {row * config_.every}, .group = config_.write ? "images" : "", .row = row};
     if (config_.publish) product.topic = Topic::image;
     product.add("frames", std::vector{frames});
-    summer_.take(sum, *plan_, config_.sum ? ImageSummer::Form::counted : ImageSummer::Form::corrected,
-                 product);
+    summer().take(sum, *plan_, config_.sum ? ImageSummer::Form::counted : ImageSummer::Form::corrected,
+                  product);
     emit_(std::move(product));
   }
 
   ImagesConfig config_;
-  ImageSummer& summer_;
+  ImageSummers& summers_;
   Emit emit_;
   Groups<ImageSum> groups_;
   std::shared_ptr<const Plan> plan_;
@@ -58,8 +61,8 @@ class Images final : public Stage {
 
 }  // namespace
 
-std::unique_ptr<Stage> make_images(const ImagesConfig& config, ImageSummer& summer, Stage::Emit emit) {
-  return std::make_unique<Images>(config, summer, std::move(emit));
+std::unique_ptr<Stage> make_images(const ImagesConfig& config, ImageSummers& summers, Stage::Emit emit) {
+  return std::make_unique<Images>(config, summers, std::move(emit));
 }
 
 }  // namespace scatterd

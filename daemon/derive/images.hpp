@@ -6,6 +6,6 @@
 namespace scatterd {
 
 /// Gives out corrected frames, or their sums.
-std::unique_ptr<Stage> make_images(const ImagesConfig& config, ImageSummer& summer, Stage::Emit emit);
+std::unique_ptr<Stage> make_images(const ImagesConfig& config, ImageSummers& summers, Stage::Emit emit);
 
 }  // namespace scatterd

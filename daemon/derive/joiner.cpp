@@ -108,10 +108,7 @@ void Joiner::keep_early(const std::string& name, const Frame& late) {
   early_count_ += is_new ? 1 : 0;
   Frame& kept = place->second;
   if (std::isnan(kept.monitor)) kept.monitor = late.monitor;
-  kept.values.resize(std::max(kept.values.size(), late.values.size()), no_value);
-  for (std::size_t i = 0; i < late.values.size(); ++i) {
-    if (std::isnan(kept.values[i])) kept.values[i] = late.values[i];
-  }
+  fill_absent(kept.values, late.values);
 }
 
 // Values that no frame took must not reach the next series of that name.

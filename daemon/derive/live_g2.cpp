@@ -7,11 +7,11 @@ namespace scatterd {
 
 class LiveG2::Run final : public Stage {
  public:
-  Run(LiveG2& owner, Correlator correlator, const Series& series, Emit emit)
-      : summer_(owner.summer_),
-        config_(owner.config_.xpcs.value()),
-        threshold_(owner.config_.events.value().threshold),
-        frame_time_(config_.frame_time ? config_.frame_time : series.announcement.frame_time),
+  Run(ImageSummer& summer, const Config& config, Correlator correlator, const Series& series, Emit emit)
+      : summer_(summer),
+        config_(config.xpcs.value()),
+        threshold_(config.events.value().threshold),
+        frame_time_(config_.frame_time_or(series.announcement.frame_time)),
         correlator_(std::move(correlator)),
         emit_(std::move(emit)) {
     correlator_.multi_tau->start([this](std::uint64_t first, std::uint32_t present, const LagSums& sums) {
@@ -97,8 +97,8 @@ class LiveG2::Run final : public Stage {
   Clock::time_point given_ = Clock::now();
 };
 
-std::unique_ptr<Stage> LiveG2::make(const Series& series, const std::shared_ptr<const Plan>& plan,
-                                    Stage::Emit emit) {
+std::unique_ptr<Stage> LiveG2::make(const Config& config, const Series& series,
+                                    const std::shared_ptr<const Plan>& plan, Stage::Emit emit) {
   const auto free = std::ranges::find_if(
       correlators_, [](const Correlator& kept) { return kept.multi_tau.use_count() <= 1; });
   if (free == correlators_.end()) {
@@ -108,9 +108,10 @@ std::unique_ptr<Stage> LiveG2::make(const Series& series, const std::shared_ptr<
   }
   if (free->plan != plan) {
     *free = {};
-    *free = {plan, std::make_shared<MultiTau>(queue_, plan->description->regions, config_.xpcs.value())};
+    *free = {plan,
+             std::make_shared<MultiTau>(summer_.queue(), plan->description->regions, config.xpcs.value())};
   }
-  return std::make_unique<Run>(*this, *free, series, std::move(emit));
+  return std::make_unique<Run>(summer_, config, *free, series, std::move(emit));
 }
 
 }  // namespace scatterd

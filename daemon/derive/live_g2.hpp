@@ -9,12 +9,11 @@ namespace scatterd {
 /// Makes the stages that give g2, the sums of the regions and the summed image. It must outlive them.
 class LiveG2 {
  public:
-  LiveG2(const Config& config, Queue& queue, ImageSummer& summer)
-      : config_(config), queue_(queue), summer_(summer) {}
+  explicit LiveG2(ImageSummer& summer) : summer_(summer) {}
 
   /// Null, with an error in the log, if too many series are being correlated already.
-  std::unique_ptr<Stage> make(const Series& series, const std::shared_ptr<const Plan>& plan,
-                              Stage::Emit emit);
+  std::unique_ptr<Stage> make(const Config& config, const Series& series,
+                              const std::shared_ptr<const Plan>& plan, Stage::Emit emit);
 
  private:
   class Run;
@@ -25,8 +24,6 @@ class LiveG2 {
     std::shared_ptr<MultiTau> multi_tau;
   };
 
-  const Config& config_;
-  Queue& queue_;
   ImageSummer& summer_;
   std::array<Correlator, 2> correlators_;
 };

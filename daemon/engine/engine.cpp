@@ -7,12 +7,10 @@
 
 #include "daemon/base/copier.hpp"
 #include "daemon/base/log.hpp"
-#include "daemon/base/parallel.hpp"
-#include "daemon/batcher/batcher.hpp"
 #include "daemon/derive/deriver.hpp"
+#include "daemon/engine/revisions.hpp"
+#include "daemon/engine/stations.hpp"
 #include "daemon/ledger/ledger.hpp"
-#include "daemon/pipeline/pipeline.hpp"
-#include "daemon/pipeline/planner.hpp"
 #include "daemon/publisher/publisher.hpp"
 #include "daemon/writer/writer.hpp"
 #include "proto/error.hpp"
@@ -44,66 +42,72 @@ bool warn_if_dense(const FrameResult& result) {
 }  // namespace
 
 struct Engine::Parts {
-  Parts(Config given, std::shared_ptr<Device> chosen)
+  Parts(Config given, std::shared_ptr<Device> device)
       : config(std::move(given)),
-        device(chosen ? std::move(chosen) : std::make_shared<Device>(config.device)),
-        budget(config, device->info()),
-        planner(config, *device, budget, profile),
-        pipeline(*device, budget, profile),
-        batcher(*device, budget, config.batch.timeout_ms, profile),
+        stations(config, std::move(device), profile),
+        revisions(config, stations.devices(), profile),
         ledger(
-            config, outbox, [] { return std::make_shared<Recipe>(); }, [this] { batcher.hurry(); }) {}
+            config, sinks, [this](const std::string& series) { return terms_of(revisions.begin(series)); },
+            [this] { stations.hurry(); }) {}
+
+  static Ledger::Terms terms_of(const std::shared_ptr<Course>& course) { return {course->config(), course}; }
 
   /// A frame that is shed takes a small note to the sinks, and nothing else bounds those.
-  void wait_for_sinks() {
-    config.overload == Overload::shed ? outbox.wait_for_room(config.limits.memory_mb * 64)
-                                      : outbox.wait_for_room();
+  void wait_for_sinks() const {
+    config.overload == Overload::shed ? front.load()->wait_for_room(config.limits.memory_mb * 64)
+                                      : front.load()->wait_for_room();
   }
 
   void prepare();
+  void add_deriver_for(const Config& next);
   void start(const StartMessage& message, std::size_t input);
   void submit(const std::string& series, const Frame& frame, bool has_monitor, std::size_t bytes,
               const Fill& fill, std::size_t input);
   void deliver(const Batch& batch, Piece piece);
 
-  const Config config;
+  const Config config;  ///< As at the start: only for the keys that no reload changes.
   const std::string run = new_run();
   const Clock::time_point started = Clock::now();
   std::stop_source stopping;
   Profile profile;
-  const std::shared_ptr<Device> device;
-  const Budget budget;
-  Planner planner;
-  Pipeline pipeline;
-  Batcher batcher;
-  Copier copier{device->info().is_cpu() ? 0 : std::min<std::size_t>(3, usable_cores() / 4)};
-  Outbox derived;  ///< For the sinks, if a deriver stands between the ledger and them.
-  Outbox outbox;
+  Stations stations;
+  Revisions revisions;
+  Copier copier{stations[0].copy_helpers()};
+  Outbox sinks;
+  Outbox deriving;  ///< Stands between the ledger and the sinks, once a config has needed a deriver.
+  std::atomic<Outbox*> front = &sinks;
+  Sink* own_sink = nullptr;
   Ledger ledger;
   std::optional<Shape> shape;
-  std::atomic<std::uint64_t> bad_messages = 0, bytes_received = 0;
-  std::uint64_t last_warned_series = 0;  ///< Only `deliver` uses it.
+  std::atomic<std::uint64_t> bad_messages = 0, bytes_received = 0, last_warned_series = 0;
 };
 
-/// Makes the plan now if the config says enough, so that a fault shows at the start and no frame waits for
-/// it.
+/// Makes the plans now if the config says enough, so that a fault shows at the start and no frame waits for
+/// them.
 void Engine::Parts::prepare() {
   if (!config.geometry && config.needs_geometry()) return;
-  Recipe recipe;
-  shape = planner.shape_for(recipe);
-  if (shape) pipeline.reserve(planner.job_for(recipe, {*shape, Dtype::int32, Encoding::byte_offset}));
+  Course course(revisions.current(), nullptr);
+  shape = course.prepare();
+  for (std::size_t i = 0; i < stations.size(); ++i) {
+    if (shape) stations[i].pipeline.reserve(course.job_for(i, {*shape, Dtype::int32, Encoding::byte_offset}));
+  }
+}
+
+void Engine::Parts::add_deriver_for(const Config& next) {
+  if (front == &deriving || !needs_deriver(next)) return;
+  const auto fail = [this](std::string_view reason) { stations[0].pipeline.fail(reason); };
+  deriving.add("deriver", make_deriver(config, stations.devices(), profile, sinks, fail));
+  ledger.divert(deriving);
+  front = &deriving;
 }
 
 void Engine::Parts::start(const StartMessage& message, std::size_t input) {
   log_warnings(message.series, message.warnings);
-  const auto recipe = std::make_shared<Recipe>();
-  recipe->detector = message.detector;
-  batcher.flush();
-  ledger.start(message, recipe, input);
+  const std::shared_ptr<Course> course = revisions.begin(message.series, message.detector);
+  stations.flush();
+  ledger.start(message, terms_of(course), input);
   try {
-    std::optional<Shape> expected = planner.shape_for(*recipe);
-    if (message.detector && message.detector->shape) expected = message.detector->shape;
-    if (expected) planner.job_for(*recipe, {*expected});
+    course->prepare();
   } catch (const std::exception& error) {
     log_error("series {} cannot be reduced: {}", quoted_text(message.series), error.what());
   }
@@ -116,18 +120,20 @@ void Engine::Parts::submit(const std::string& series, const Frame& frame, bool h
   bytes_received += bytes;
   const std::optional<Ledger::Admission> admission = ledger.admit(series, frame.id, input);
   if (!admission) return;
-  if (has_monitor) admission->recipe->has_monitor = true;
-  const bool needs_monitor =
-      !config.has_late_monitor() && (config.corrections.monitor || admission->recipe->has_monitor);
-  Batch::Member member{admission->series, frame, needs_monitor};
+  Course& course = *admission->course;
+  const Config& own = *course.config();
+  if (has_monitor) course.has_monitor = true;
+  const bool needs_monitor = !own.has_late_monitor() && (own.corrections.monitor || course.has_monitor);
+  Batch::Member member{admission->series, frame, needs_monitor, own.write && own.write->frames};
   member.frame.data = {};
   if (std::isnan(frame.time)) member.frame.time = unix_time();
   FrameState state = FrameState::corrupt;
   try {
     if (frame.error.empty()) {
       check_encoded_size(frame.format, bytes);
-      if (batcher.add(planner.job_for(*admission->recipe, frame.format), member, bytes, fill,
-                      config.overload)) {
+      const std::size_t device = stations.choose();
+      Batcher& batcher = stations[device].batcher;
+      if (batcher.add(course.job_for(device, frame.format), member, bytes, fill, config.overload)) {
         if (admission->ending) batcher.hurry();
         return;
       }
@@ -145,8 +151,8 @@ void Engine::Parts::submit(const std::string& series, const Frame& frame, bool h
 
 /// Hands each run of one series' frames to the ledger.
 void Engine::Parts::deliver(const Batch& batch, Piece piece) {
-  const bool keep_frames = config.write && config.write->frames;
-  if (keep_frames)
+  const bool sampled = own_sink != nullptr && own_sink->wants_frame();
+  if (sampled || std::ranges::any_of(batch.members, &Batch::Member::keeps_data))
     piece.memory = std::make_shared<decltype(std::pair(piece.memory, batch.slot))>(piece.memory, batch.slot);
   for (std::size_t i = 0; i < piece.frames.size();) {
     const std::uint64_t series = batch.members[piece.first + i].series;
@@ -157,7 +163,8 @@ void Engine::Parts::deliver(const Batch& batch, Piece piece) {
     for (; i < piece.frames.size() && batch.members[piece.first + i].series == series; ++i) {
       FrameResult& result = delivery.frames.emplace_back(std::move(piece.frames[i]));
       const EncodedFrame& encoded = batch.encoded[piece.first + i];
-      if (keep_frames && result.state == FrameState::done)
+      const bool with_data = batch.members[piece.first + i].keeps_data || (sampled && i == 0);
+      if (with_data && result.state == FrameState::done)
         result.frame.data = {batch.slot->data() + encoded.offset, encoded.bytes};
       if (result.bad_monitor)
         log_warning("frame {} has no monitor, or one of zero, and so no intensities", result.frame.id);
@@ -170,25 +177,16 @@ void Engine::Parts::deliver(const Batch& batch, Piece piece) {
 Engine::Engine(const Config& config, std::unique_ptr<Sink> sink, std::shared_ptr<Device> device)
     : parts_(std::make_unique<Parts>(config, std::move(device))) {
   Parts& parts = *parts_;
-  const DeviceStatus& chosen = parts.device->info().status;
-  log_info("running on the {} {} ({})",
-           chosen.type == "gpu"   ? "GPU"
-           : chosen.type == "cpu" ? "CPU"
-                                  : "device",
-           chosen.name, chosen.platform);
   parts.prepare();
-  Outbox& sinks = needs_deriver(config) ? parts.derived : parts.outbox;
+  Outbox& sinks = parts.sinks;
   if (config.write) sinks.add("writer", make_writer(parts.config, parts.profile));
   if (config.publish) sinks.add("publisher", make_publisher(parts.config, parts.run, parts.profile));
   if (config.push)
     sinks.add("pusher", make_pusher(parts.config, parts.run, parts.profile, parts.stopping.get_token()));
-  if (sink) sinks.add("sink", std::move(sink));
-  if (needs_deriver(config)) {
-    const auto fail = [&parts](std::string_view reason) { parts.pipeline.fail(reason); };
-    parts.outbox.add("deriver", make_deriver(parts.config, *parts.device, parts.profile, sinks, fail));
-  }
-  parts.pipeline.start([&parts] { return parts.batcher.next(); },
-                       [&parts](const Batch& batch, Piece piece) { parts.deliver(batch, std::move(piece)); });
+  parts.own_sink = sink.get();
+  if (sink) sinks.add(parts.own_sink->name(), std::move(sink));
+  parts.add_deriver_for(config);
+  parts.stations.start([&parts](const Batch& batch, Piece piece) { parts.deliver(batch, std::move(piece)); });
 }
 
 Engine::~Engine() {
@@ -212,10 +210,10 @@ void Engine::submit(const Message& message, std::size_t input) {
   } else if (const auto* late = std::get_if<ValuesMessage>(&message)) {
     log_warnings(late->of.series, late->of.warnings);
     if (!parts_->config.late_values) return reject("it holds values, but the config has no late_values");
-    parts_->outbox.post([values = *late](Sink& sink) { sink.values(values); });
+    parts_->front.load()->post([values = *late](Sink& sink) { sink.values(values); });
   } else {
     parts_->ledger.end(std::get<EndMessage>(message));
-    parts_->batcher.flush();
+    parts_->stations.flush();
   }
 }
 
@@ -233,17 +231,37 @@ void Engine::tick(double quiet_s) {
   parts_->ledger.tick(quiet_s);
 }
 
+Reloaded Engine::reload(Config config) {
+  return parts_->revisions.reload(std::move(config),
+                                  [&](const Config& next) { parts_->add_deriver_for(next); });
+}
+
+std::shared_ptr<const Config> Engine::config() const {
+  return parts_->revisions.current()->config;
+}
+
+void Engine::name_next_file(std::string file) {
+  parts_->ledger.name_next_file(std::move(file));
+}
+
+NextFile Engine::next_file() const {
+  return parts_->ledger.next_file();
+}
+
+std::vector<SeriesStatus> Engine::finished(std::size_t count) const {
+  return parts_->ledger.finished(count);
+}
+
 void Engine::prepare_to_finish() {
   parts_->stopping.request_stop();
 }
 
 void Engine::finish() {
   prepare_to_finish();
-  parts_->batcher.close();
-  parts_->pipeline.join();
+  parts_->stations.finish();
   parts_->ledger.shut_down();
-  parts_->outbox.close();
-  parts_->derived.close();
+  parts_->deriving.close();
+  parts_->sinks.close();
 }
 
 std::optional<Shape> Engine::shape() const {
@@ -251,7 +269,7 @@ std::optional<Shape> Engine::shape() const {
 }
 
 std::string Engine::failure() const {
-  return parts_->pipeline.failure();
+  return parts_->stations.failure();
 }
 
 Status Engine::status() const {
@@ -259,15 +277,15 @@ Status Engine::status() const {
   Status status{.name = parts.config.name,
                 .run = parts.run,
                 .uptime_s = seconds_since(parts.started),
-                .device = parts.device->info().status,
                 .bad_messages = parts.bad_messages,
                 .bytes_received = parts.bytes_received,
-                .queues = parts.outbox.waiting(),
-                .profile = parts.profile.summary()};
-  status.queues.merge(parts.derived.waiting());
+                .queues = parts.sinks.waiting(),
+                .profile = parts.profile.summary(),
+                .shard = parts.config.shard,
+                .revision = parts.revisions.current()->number};
+  status.queues.merge(parts.deriving.waiting());
   parts.ledger.describe(status);
-  status.queues["batches"] = parts.batcher.waiting();
-  status.queues["slots_in_use"] = parts.budget.slots - parts.batcher.free_slots();
+  parts.stations.describe(status);
   return status;
 }
 

@@ -34,6 +34,19 @@ class Engine final : public StatusSource {
   /// Lets series time out. `quiet_s` is how long, in all, every input has been read and empty.
   void tick(double quiet_s);
 
+  /// Prepares another config on the caller's thread while frames go on, and then switches. Open series take
+  /// its geometry and corrections from their next frame on, and keep all else. Throws InputError, having
+  /// changed nothing. Not once `finish` is called.
+  Reloaded reload(Config config);
+  std::shared_ptr<const Config> config() const;
+
+  /// For the next series that opens, in place of its `meta.file`. Empty takes the name back.
+  void name_next_file(std::string file);
+  NextFile next_file() const;
+
+  /// Of the `count` latest closed series, those whose files are closed too; the latest first.
+  std::vector<SeriesStatus> finished(std::size_t count) const;
+
   /// From now on a consumer that takes nothing is waited for only briefly.
   void prepare_to_finish();
 
@@ -43,7 +56,7 @@ class Engine final : public StatusSource {
   /// The shape that the config's files fix for frames, if they do.
   std::optional<Shape> shape() const;
 
-  /// Why the device failed, or nothing. The frames since then are in the ledger as shed.
+  /// Why a device failed, or nothing. Its frames since then are in the ledger as shed.
   std::string failure() const;
 
   Status status() const override;

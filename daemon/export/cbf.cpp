@@ -1,11 +1,11 @@
 #include "daemon/export/cbf.hpp"
 
 #include "daemon/base/files.hpp"
+#include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
 #include "daemon/base/parallel.hpp"
 #include "daemon/decode/compressor.hpp"
 #include "daemon/decode/decoder.hpp"
-#include "daemon/sources/interrupt.hpp"
 #include "proto/codecs/cbf.hpp"
 #include "proto/error.hpp"
 

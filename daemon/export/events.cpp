@@ -2,8 +2,8 @@
 
 #include <bit>
 
+#include "daemon/base/interrupt.hpp"
 #include "daemon/correlate/stored_lists.hpp"
-#include "daemon/sources/interrupt.hpp"
 #include "daemon/writer/column.hpp"
 #include "daemon/writer/new_file.hpp"
 #include "daemon/writer/provenance.hpp"

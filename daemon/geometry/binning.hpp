@@ -18,6 +18,9 @@ struct Binning {
   std::optional<std::array<double, 2>> radial_range;   ///< In `unit`.
   std::optional<std::array<double, 2>> azimuth_range;  ///< In degrees.
   std::uint32_t azimuth_bins = 0;                      ///< 0 for a curve, more for a cake.
+  /// Without an `azimuth_range`: what a cake's axis covers, in place of the detector's extent. No key sets
+  /// it.
+  std::optional<std::array<double, 2>> azimuth_extent;
 };
 
 /// pyFAI's spelling of a radial unit given in any letter case; throws InputError, listing the known ones.

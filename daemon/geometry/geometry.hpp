@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -32,6 +33,10 @@ Geometry parse_poni(std::string_view text, const std::filesystem::path& folder);
 
 /// The untilted geometry that a detector's start message gives; throws InputError naming what it lacks.
 Geometry geometry_of(const DetectorInfo& info);
+
+/// Where the direct beam meets the detector's plane: x and y in metres, from the origin of `poni2` and
+/// `poni1`.
+std::array<double, 2> beam_centre(const Geometry& geometry);
 
 /// The shape that frames must have, if the geometry fixes one.
 std::optional<Shape> shape_of(const Geometry& geometry);

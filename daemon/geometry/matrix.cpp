@@ -103,22 +103,39 @@ Axis axis_over(Interval range, std::uint32_t bins, std::string_view what) {
   return {opened, bins};
 }
 
-BinGrid grid_of(const Sweep& sweep, const Binning& binning, bool can_be_negative) {
-  const bool is_cake = binning.azimuth_bins > 0, find_azimuth = is_cake && !binning.azimuth_range;
-  Extent extent;
-  if (!binning.radial_range || find_azimuth) extent = extent_of(sweep, find_azimuth);
-  if (!can_be_negative) extent.radial.low = std::max(extent.radial.low, 0.0);
-  if (const auto& range = binning.radial_range) extent.radial = {(*range)[0], (*range)[1]};
+Binning with_ranges(Binning binning, const Sweep& sweep, bool can_be_negative) {
+  const bool find_azimuth = binning.azimuth_bins > 0 && !binning.azimuth_range && !binning.azimuth_extent;
+  if (binning.radial_range && !find_azimuth) return binning;
+  const auto [radial, azimuth] = extent_of(sweep, find_azimuth);
+  if (!binning.radial_range)
+    binning.radial_range = {can_be_negative ? radial.low : std::max(radial.low, 0.0), radial.high};
+  if (find_azimuth) binning.azimuth_extent = {std::max(azimuth.low, -180.0), std::min(azimuth.high, 180.0)};
+  return binning;
+}
 
-  BinGrid grid{axis_over(extent.radial, binning.bins, "radial"), Axis({-180, 180}, 1), std::nullopt, is_cake};
+/// Of a binning `with_ranges`.
+BinGrid grid_of(const Binning& binning) {
+  const bool is_cake = binning.azimuth_bins > 0;
+  const auto [low, high] = binning.radial_range.value();
+  BinGrid grid{axis_over({low, high}, binning.bins, "radial"), Axis({-180, 180}, 1), std::nullopt, is_cake};
   if (const auto& range = binning.azimuth_range) {
     const Sector& sector = grid.sector.emplace((*range)[0], (*range)[1]);
     grid.azimuthal = Axis(sector.range(), std::max(binning.azimuth_bins, 1U));
   } else if (is_cake) {
-    const Interval seen{std::max(extent.azimuth.low, -180.0), std::min(extent.azimuth.high, 180.0)};
-    grid.azimuthal = axis_over(seen, binning.azimuth_bins, "azimuth");
+    const auto [from, to] = binning.azimuth_extent.value();
+    grid.azimuthal = axis_over({from, to}, binning.azimuth_bins, "azimuth");
   }
   return grid;
+}
+
+Scene scene_of(const Geometry& geometry, Shape shape, const std::vector<std::uint8_t>& mask,
+               const Binning& binning) {
+  Scene scene{Layout(*geometry.detector, shape), Placement(geometry),
+              RadialUnit(binning.unit, geometry.wavelength), binning.split};
+  if (mask.size() != shape.pixels()) {
+    throw InputError("the mask has {} pixels, but frames are {}", mask.size(), to_string(shape));
+  }
+  return scene;
 }
 
 /// A number for each bin, for each band.
@@ -163,19 +180,22 @@ std::vector<std::uint32_t> assign_places(Counters& counters, std::size_t bins) {
 
 }  // namespace
 
+Binning with_axes_of(const Geometry& geometry, Shape shape, const std::vector<std::uint8_t>& mask,
+                     const Binning& binning) {
+  const Scene scene = scene_of(geometry, shape, mask, binning);
+  return with_ranges(binning, Sweep(scene, mask, 1), scene.unit.can_be_negative());
+}
+
 Matrix build_matrix(const Geometry& geometry, Shape shape, const std::vector<std::uint8_t>& mask,
                     const Binning& binning, std::size_t max_entries) {
-  const Scene scene{Layout(*geometry.detector, shape), Placement(geometry),
-                    RadialUnit(binning.unit, geometry.wavelength), binning.split};
-  if (mask.size() != shape.pixels()) {
-    throw InputError("the mask has {} pixels, but frames are {}", mask.size(), to_string(shape));
-  }
+  const Scene scene = scene_of(geometry, shape, mask, binning);
   const std::size_t bins = std::size_t{binning.bins} * std::max(binning.azimuth_bins, 1U);
   if (bins == 0 || bins > most_bins) {
     throw InputError("an integration has {} bins in all; it may have 1 to {}", bins, most_bins);
   }
   const Sweep sweep(scene, mask, bins);
-  const BinGrid grid = grid_of(sweep, binning, scene.unit.can_be_negative());
+  BinGrid grid = grid_of(with_ranges(binning, sweep, scene.unit.can_be_negative()));
+  grid.of_another = binning.azimuth_extent.has_value();
   Counters places = count_entries(
       sweep, grid, bins, std::min<std::size_t>(max_entries, std::numeric_limits<std::uint32_t>::max()));
 

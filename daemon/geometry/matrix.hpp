@@ -24,4 +24,9 @@ struct Matrix {
 Matrix build_matrix(const Geometry& geometry, Shape shape, const std::vector<std::uint8_t>& mask,
                     const Binning& binning, std::size_t max_entries);
 
+/// `binning` with the ranges that it leaves to the detector filled in, so that any other geometry or mask
+/// gets exactly the axes that these give.
+Binning with_axes_of(const Geometry& geometry, Shape shape, const std::vector<std::uint8_t>& mask,
+                     const Binning& binning);
+
 }  // namespace scatterd

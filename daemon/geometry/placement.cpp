@@ -31,4 +31,9 @@ void Placement::to_laboratory(std::span<Point> points) const {
   }
 }
 
+std::array<double, 2> beam_centre(const Geometry& geometry) {
+  return {geometry.poni2 - geometry.distance * std::tan(geometry.rot1),
+          geometry.poni1 + geometry.distance * std::tan(geometry.rot2) / std::cos(geometry.rot1)};
+}
+
 }  // namespace scatterd

@@ -91,8 +91,9 @@ const std::vector<Share>& Splitter::shares(const RowFootprints& row, std::size_t
     const Interval azimuth = row.azimuth(column);
     if (grid_.sector) turns = grid_.sector->turns_towards(azimuth.middle());
     azimuthal = grid_.azimuthal.place({azimuth.low + turns, azimuth.high + turns});
-    const bool outside = grid_.sector && !(split_ == Split::no ? grid_.sector->holds(azimuth.low)
-                                                               : grid_.azimuthal.touches(azimuthal));
+    const bool outside = grid_.sector && split_ == Split::no
+                             ? !grid_.sector->holds(azimuth.low)
+                             : (grid_.sector || grid_.of_another) && !grid_.azimuthal.touches(azimuthal);
     if (outside || !azimuthal.is_finite()) return shares_;
   }
 

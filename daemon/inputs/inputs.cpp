@@ -43,7 +43,8 @@ void keep_message_memory() {
 struct Inputs::State {
   State(const Config& config, Handlers given)
       : handlers(std::move(given)),
-        context(static_cast<int>(std::max<std::size_t>(1, config.inputs.size()))),
+        gate(read_server_keys(config.access),
+             static_cast<int>(std::max<std::size_t>(1, config.inputs.size()))),
         clock(config.inputs.size()) {}
 
   ~State() {
@@ -55,7 +56,7 @@ struct Inputs::State {
   void take(std::span<const Bytes> parts, std::size_t input) const;
 
   Handlers handlers;
-  zmq::context_t context;
+  Gate gate;
   QuietClock clock;
   std::vector<std::shared_ptr<Parser>> parsers;  ///< For each input; those of one protocol share theirs.
   std::vector<Protocol> protocols;
@@ -106,8 +107,10 @@ Inputs::Inputs(const Config& config, std::optional<Shape> shape, Handlers handle
     state_->parsers.push_back(parser);
     state_->protocols.push_back(config.inputs[i].protocol);
     state_->receivers.push_back(std::make_unique<Receiver>(
-        state_->context, Receiver::Options{config.inputs[i].endpoint, i, messages_queued(config, shape),
-                                           config.limits.message_mb * mebibyte}));
+        state_->gate,
+        Receiver::Options{config.inputs[i].endpoint, i, messages_queued(config, shape),
+                          config.limits.message_mb * mebibyte,
+                          config.inputs[i].curve.value_or(config.inputs[i].protocol == Protocol::native)}));
   }
   if (config.write) state_->starts = std::make_unique<StartStore>(config, parsers);
   for (std::size_t i = 0; i < config.inputs.size(); ++i) {

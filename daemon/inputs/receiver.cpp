@@ -29,10 +29,11 @@ void receive_all(zmq::socket_t& socket, std::vector<zmq::message_t>& parts) {
 
 // ZeroMQ's heartbeats abort the process on a link that is pushed back; TCP's keep-alive finds dead peers
 // instead.
-Receiver::Receiver(zmq::context_t& context, Options options)
+Receiver::Receiver(Gate& gate, Options options)
     : options_(std::move(options)),
-      socket_(context, zmq::socket_type::pull),
-      monitor_(context, zmq::socket_type::pair) {
+      socket_(gate.context(), zmq::socket_type::pull),
+      monitor_(gate.context(), zmq::socket_type::pair) {
+  if (options_.guarded) gate.guard(socket_);
   socket_.set(zmq::sockopt::linger, 0);
   socket_.set(zmq::sockopt::affinity, std::uint64_t{1} << options_.index % 64);
   socket_.set(zmq::sockopt::rcvhwm, options_.messages_queued);
@@ -96,8 +97,10 @@ void Receiver::read_monitor() {
 void Receiver::reconnect_if_given_up() {
   if (!cut_off_ || seconds_since(*cut_off_) < retry_expected_s) return;
   cut_off_.reset();
-  log_error("the input {} was cut: its sender sent a part past limits.message_mb, or is no PUSH socket",
-            options_.endpoint.address);
+  log_error(
+      "the input {} was cut: its sender sent a part past limits.message_mb, is no PUSH socket, or lacks the "
+      "keys",
+      options_.endpoint.address);
   zmq_disconnect(socket_.handle(), options_.endpoint.address.c_str());
   zmq_connect(socket_.handle(), options_.endpoint.address.c_str());
 }

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <zmq.hpp>
-
-#include "daemon/config/config.hpp"
+#include "daemon/access/gate.hpp"
 
 namespace scatterd {
 
@@ -14,10 +12,11 @@ class Receiver {
     std::size_t index;  ///< Gives it an I/O thread of the context to itself.
     int messages_queued;
     std::size_t part_bytes;  ///< A peer that sends a larger part is cut off.
+    bool guarded;            ///< By the gate's keys, if it has any.
   };
 
   /// Throws InputError if the address cannot be used.
-  Receiver(zmq::context_t& context, Options options);
+  Receiver(Gate& gate, Options options);
   ~Receiver();
 
   /// The parts of the next message, valid until the next call; none if no message is there.

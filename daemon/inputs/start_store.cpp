@@ -64,8 +64,7 @@ fs::path StartStore::path_of(const std::string& series) const {
 void StartStore::forget(const std::string& series) {
   const auto found = std::ranges::find(kept_, series, &Kept::series);
   if (found == kept_.end()) return;
-  std::error_code ignored;
-  fs::remove(path_of(series), ignored);
+  notebook_.remove(path_of(series));
   kept_.erase(found);
 }
 
@@ -76,11 +75,7 @@ void StartStore::see(const Message& message, std::span<const Bytes> parts, Proto
     forget(start->series);
     while (!kept_.empty() && (start->detector || kept_.size() >= most_)) forget(kept_.front().series);
     kept_.push_back({start->series});
-    try {
-      write_new_file(path_of(start->series), packed(parts, protocol));
-    } catch (const std::exception& error) {
-      log_warning("series {} could not go on after a restart: {}", quoted_text(start->series), error.what());
-    }
+    notebook_.write(path_of(start->series), packed(parts, protocol));
     return;
   }
   const auto* frames = std::get_if<FramesMessage>(&message);

@@ -5,12 +5,13 @@
 #include <map>
 #include <mutex>
 
+#include "daemon/base/notebook.hpp"
 #include "daemon/config/config.hpp"
 
 namespace scatterd {
 
 /// Keeps the start messages of unfinished series in hidden files of the output folder, since a detector sends
-/// its start only once. Any thread may use it; a failure of the disk is only logged.
+/// its start only once. Any thread may use it; a disk that fails or stalls holds none up.
 class StartStore {
  public:
   /// Reads what an earlier run of this daemon left, through the parsers, which thereby learn of those series
@@ -36,6 +37,7 @@ class StartStore {
   std::size_t most_;
   std::mutex mutex_;
   std::deque<Kept> kept_;
+  Notebook notebook_;
 };
 
 }  // namespace scatterd

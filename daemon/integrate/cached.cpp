@@ -14,7 +14,7 @@ std::string entry_name(const MatrixInputs& inputs, const Binning& binning, Matri
   // The build's checksum of the code that makes matrices, so that no release reads another's.
   hash.add(std::string_view(SCATTERD_MATRIX_CODE)).add(inputs.checksum);
   hash.add(binning.bins).add(binning.azimuth_bins).add(binning.unit).add(binning.split);
-  for (const auto& range : {binning.radial_range, binning.azimuth_range}) {
+  for (const auto& range : {binning.radial_range, binning.azimuth_range, binning.azimuth_extent}) {
     for (const double end : range.value_or(std::array{no_value, no_value})) hash.add(end);
   }
   const auto sizes =

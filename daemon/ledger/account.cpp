@@ -6,13 +6,14 @@
 namespace scatterd {
 
 SeriesStatus ClosedSeries::status() const {
-  SeriesStatus status{series->name, end.reason, end.length, end.totals, end.first_error, series->file.now()};
+  SeriesStatus status{series->name,    end.reason,         end.length,        end.totals,
+                      end.first_error, series->file.now(), series->start_time};
   if (status.file.stage != FileStatus::Stage::closed) status.reason.reset();
   return status;
 }
 
-Account::Account(std::shared_ptr<const Series> series, const Config& config, bool started)
-    : series_(std::move(series)), config_(config), started_(started) {
+Account::Account(std::shared_ptr<const Series> series, bool started)
+    : series_(std::move(series)), config_(*series_->config), started_(started) {
   if (started && series_->continuation) reach_ = series_->announcement.frames.value_or(0);
 }
 
@@ -25,7 +26,8 @@ void Account::continue_from(const ClosedSeries& before, std::uint64_t first_id) 
 }
 
 SeriesStatus Account::status() const {
-  return {series_->name, std::nullopt, length(), totals_, first_error_, series_->file.now()};
+  return {series_->name, std::nullopt,        length(),           totals_,
+          first_error_,  series_->file.now(), series_->start_time};
 }
 
 std::optional<std::uint64_t> Account::announced() const {

@@ -8,8 +8,6 @@
 
 namespace scatterd {
 
-struct Recipe;
-
 /// What is remembered of a closed series.
 struct ClosedSeries {
   std::shared_ptr<const Series> series;
@@ -22,7 +20,8 @@ struct ClosedSeries {
 /// seconds during which every input was being read and was empty.
 class Account {
  public:
-  Account(std::shared_ptr<const Series> series, const Config& config, bool started);
+  /// The series must have its config.
+  Account(std::shared_ptr<const Series> series, bool started);
 
   /// Makes this the series that takes the late frames of `before`, the first of which is `first_id`.
   void continue_from(const ClosedSeries& before, std::uint64_t first_id);

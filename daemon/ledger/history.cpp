@@ -17,6 +17,10 @@ void History::add(ClosedSeries closed) {
   }
 }
 
+std::vector<ClosedSeries> History::newest(std::size_t count) const {
+  return {all_.rbegin(), all_.rbegin() + static_cast<std::ptrdiff_t>(std::min(count, all_.size()))};
+}
+
 const ClosedSeries* History::find(const std::string& name) const {
   const auto found = by_name_.find(name);
   return found == by_name_.end() ? nullptr : found->second;

@@ -21,8 +21,13 @@ void log_closed(const Series& series, const SeriesEnd& end) {
 
 }  // namespace
 
-Ledger::Ledger(const Config& config, Outbox& outbox, MakeRecipe make_recipe, std::function<void()> hurry)
-    : config_(config), outbox_(outbox), make_recipe_(std::move(make_recipe)), hurry_(std::move(hurry)) {}
+Ledger::Ledger(const Config& config, Outbox& outbox, MakeTerms make_terms, std::function<void()> hurry)
+    : config_(config), make_terms_(std::move(make_terms)), hurry_(std::move(hurry)), outbox_(&outbox) {}
+
+void Ledger::divert(Outbox& outbox) {
+  const std::lock_guard lock(mutex_);
+  outbox_ = &outbox;
+}
 
 Ledger::Place Ledger::find(const std::string& name) {
   const auto number = numbers_.find(name);
@@ -42,8 +47,8 @@ bool Ledger::make_room(const std::string& name) {
   return false;
 }
 
-Ledger::Place Ledger::open(const std::string& name, std::optional<Announcement> announcement,
-                           std::shared_ptr<Recipe> recipe, bool resumed) {
+Ledger::Place Ledger::open(const std::string& name, std::optional<Announcement> announcement, Terms terms,
+                           bool resumed) {
   if (!make_room(name)) return open_.end();
   const bool started = announcement.has_value();
   auto series = std::make_shared<Series>();
@@ -51,10 +56,16 @@ Ledger::Place Ledger::open(const std::string& name, std::optional<Announcement> 
   series->announcement = std::move(announcement).value_or(Announcement());
   series->start_time = unix_time();
   series->continuation = resumed || (!started && history_.find(name) != nullptr);
-  if (!config_.write) series->file.set({.stage = FileStatus::Stage::closed});
-  outbox_.post([series](Sink& sink) { sink.opened(series); });
+  series->config = std::move(terms.config);
   numbers_[name] = ++opened_;
-  return open_.emplace(opened_, Open{Account(series, config_, started), std::move(recipe)}).first;
+  const bool named = !next_file_.empty() && taker_ == 0 && !series->continuation;
+  if (named) {
+    series->announcement.file = next_file_;
+    taker_ = opened_;
+  }
+  if (!config_.write) series->file.set({.stage = FileStatus::Stage::closed});
+  outbox_->post([series](Sink& sink) { sink.opened(series); });
+  return open_.emplace(opened_, Open{Account(series, started), std::move(terms.course), named}).first;
 }
 
 void Ledger::give_up(Place place, CloseReason reason, bool at_once) {
@@ -66,20 +77,22 @@ void Ledger::give_up(Place place, CloseReason reason, bool at_once) {
 
 void Ledger::close_if_over(Place place) {
   const Account& account = place->second.account;
-  const std::optional<SeriesEnd> end = account.outcome();
+  std::optional<SeriesEnd> end = account.outcome();
   if (!end) return;
+  if (place->second.named && end->late_announcement) end->late_announcement->file.clear();
   const std::shared_ptr<const Series> series = account.series();
   Totals totals = end->totals;
   if (!account.owns_missing_rows()) totals.missing = 0;
   closed_totals_ += totals;
   log_closed(*series, *end);
-  outbox_.post([series, end = *end](Sink& sink) { sink.closed(series, end); });
+  outbox_->post([series, end = *end](Sink& sink) { sink.closed(series, end); });
   history_.add({series, *end});
+  if (place->first == taker_) closed_taker_ = {series, *end};
   if (find(series->name) == place) numbers_.erase(series->name);
   open_.erase(place);
 }
 
-void Ledger::start(const StartMessage& message, std::shared_ptr<Recipe> recipe, std::size_t input) {
+void Ledger::start(const StartMessage& message, Terms terms, std::size_t input) {
   Announcement announcement{message.meta, message.file, message.frames};
   if (message.detector) announcement.frame_time = message.detector->frame_time;
   const std::lock_guard lock(mutex_);
@@ -98,7 +111,7 @@ void Ledger::start(const StartMessage& message, std::shared_ptr<Recipe> recipe, 
     const auto place = next++;
     if (!place->second.account.is_ending()) give_up(place, CloseReason::aborted, config_.inputs.size() <= 1);
   }
-  open(message.series, std::move(announcement), std::move(recipe), message.resumed);
+  open(message.series, std::move(announcement), std::move(terms), message.resumed);
 }
 
 void Ledger::end(const EndMessage& message) {
@@ -109,7 +122,7 @@ void Ledger::end(const EndMessage& message) {
       log_warning("series {} is closed already, so its end changes nothing", quoted_text(message.series));
       return;
     }
-    if ((place = open(message.series, std::nullopt, make_recipe_())) == open_.end()) return;
+    if ((place = open(message.series, std::nullopt, make_terms_(message.series))) == open_.end()) return;
   }
   place->second.account.end(message.frames);
   close_if_over(place);
@@ -123,7 +136,7 @@ std::optional<Ledger::Admission> Ledger::admit(const std::string& name, std::uin
     settled_.wait_for(lock, std::chrono::milliseconds(10));
   }
   if (place == open_.end()) {
-    if ((place = open(name, std::nullopt, make_recipe_())) == open_.end()) {
+    if ((place = open(name, std::nullopt, make_terms_(name))) == open_.end()) {
       closed_totals_ += {.received = 1, .refused = 1};
       return std::nullopt;
     }
@@ -134,7 +147,7 @@ std::optional<Ledger::Admission> Ledger::admit(const std::string& name, std::uin
   }
   Account& account = place->second.account;
   if (!account.admit(id, input)) return std::nullopt;
-  return Admission{place->first, place->second.recipe, account.is_ending()};
+  return Admission{place->first, place->second.course, account.is_ending()};
 }
 
 void Ledger::settle(std::uint64_t series, Delivery delivery) {
@@ -150,7 +163,7 @@ void Ledger::settle(std::uint64_t series, Delivery delivery) {
   delivery.series = account.series();
   delivery.frames = std::move(changed);
   if (!delivery.frames.empty())
-    outbox_.post([delivery = std::move(delivery)](Sink& sink) { sink.deliver(delivery); });
+    outbox_->post([delivery = std::move(delivery)](Sink& sink) { sink.deliver(delivery); });
   close_if_over(place);
   settled_.notify_all();
 }
@@ -185,6 +198,31 @@ std::optional<SeriesStatus> Ledger::series(const std::string& name) const {
   }
   const ClosedSeries* closed = history_.find(name);
   return closed == nullptr ? std::nullopt : std::optional(closed->status());
+}
+
+std::vector<SeriesStatus> Ledger::finished(std::size_t count) const {
+  std::unique_lock lock(mutex_);
+  const std::vector<ClosedSeries> newest = history_.newest(count);
+  lock.unlock();
+  std::vector<SeriesStatus> finished;
+  for (const ClosedSeries& closed : newest) {
+    if (SeriesStatus status = closed.status(); status.reason) finished.push_back(std::move(status));
+  }
+  return finished;
+}
+
+void Ledger::name_next_file(std::string file) {
+  const std::lock_guard lock(mutex_);
+  next_file_ = std::move(file);
+  taker_ = 0;
+  closed_taker_.reset();
+}
+
+NextFile Ledger::next_file() const {
+  const std::lock_guard lock(mutex_);
+  if (closed_taker_) return {next_file_, closed_taker_->status()};
+  if (taker_ != 0) return {next_file_, open_.at(taker_).account.status()};
+  return {next_file_};
 }
 
 std::string Ledger::write_error() const {

@@ -5,24 +5,34 @@
 
 namespace scatterd {
 
+class Course;
+
 /// Sees every frame come in and come out, opens and closes series, and tells the sinks. Any thread may use
 /// it, and only `admit` ever waits for another stage.
 class Ledger {
  public:
-  using MakeRecipe = std::function<std::shared_ptr<Recipe>()>;
+  /// What a series opens with. The ledger only keeps the course for it.
+  struct Terms {
+    std::shared_ptr<const Config> config;
+    std::shared_ptr<Course> course;
+  };
+  using MakeTerms = std::function<Terms(const std::string& series)>;
 
   /// Where an admitted frame belongs.
   struct Admission {
     std::uint64_t series;
-    std::shared_ptr<Recipe> recipe;
+    std::shared_ptr<Course> course;
     bool ending;  ///< The series is only waiting for its last frames.
   };
 
-  /// `make_recipe` serves the series that open without a start message. `hurry` sends on the frames that wait
+  /// `make_terms` serves the series that open without a start message. `hurry` sends on the frames that wait
   /// for their batch to fill.
-  Ledger(const Config& config, Outbox& outbox, MakeRecipe make_recipe, std::function<void()> hurry);
+  Ledger(const Config& config, Outbox& outbox, MakeTerms make_terms, std::function<void()> hurry);
 
-  void start(const StartMessage& message, std::shared_ptr<Recipe> recipe, std::size_t input);
+  /// From now on the sinks' calls go there.
+  void divert(Outbox& outbox);
+
+  void start(const StartMessage& message, Terms terms, std::size_t input);
   void end(const EndMessage& message);
 
   /// Nothing if the frame is refused or a duplicate. Else it must be settled, or its series never closes.
@@ -40,6 +50,11 @@ class Ledger {
 
   void describe(Status& status) const;
   std::optional<SeriesStatus> series(const std::string& name) const;
+  std::vector<SeriesStatus> finished(std::size_t count) const;  ///< The latest first.
+
+  /// For the next series that is no continuation, in place of its `meta.file`. Empty takes the name back.
+  void name_next_file(std::string file);
+  NextFile next_file() const;
 
   /// Why the file of an open series, or else of the last one, could not be written.
   std::string write_error() const;
@@ -47,29 +62,33 @@ class Ledger {
  private:
   struct Open {
     Account account;
-    std::shared_ptr<Recipe> recipe;
+    std::shared_ptr<Course> course;
+    bool named = false;  ///< It took the name of `name_next_file`.
   };
   using Place = std::map<std::uint64_t, Open>::iterator;
 
   Place find(const std::string& name);
-  Place open(const std::string& name, std::optional<Announcement> announcement,
-             std::shared_ptr<Recipe> recipe, bool resumed = false);
+  Place open(const std::string& name, std::optional<Announcement> announcement, Terms terms,
+             bool resumed = false);
   bool make_room(const std::string& name);
   void give_up(Place place, CloseReason reason, bool at_once);
   void close_if_over(Place place);
 
   const Config& config_;
-  Outbox& outbox_;
-  MakeRecipe make_recipe_;
+  MakeTerms make_terms_;
   std::function<void()> hurry_;
 
   mutable std::mutex mutex_;
   std::condition_variable settled_;
+  Outbox* outbox_;
   std::map<std::uint64_t, Open> open_;            ///< By a number that counts up.
   std::map<std::string, std::uint64_t> numbers_;  ///< Of the open series that take new frames.
   std::uint64_t opened_ = 0;
   History history_;
   Totals closed_totals_;  ///< Of closed series, and of frames that had none.
+  std::string next_file_;
+  std::uint64_t taker_ = 0;                   ///< The number of the series that took that name,
+  std::optional<ClosedSeries> closed_taker_;  ///< and that series once it has closed.
 };
 
 }  // namespace scatterd

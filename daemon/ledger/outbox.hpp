@@ -15,7 +15,7 @@ class Outbox {
 
   ~Outbox() { close(); }
 
-  /// Before the first `post`.
+  /// Before the first `post`, from one thread.
   void add(const std::string& name, std::unique_ptr<Sink> sink);
 
   /// Never waits, so it may be called with a lock held. What bounds the calls that wait is the pipeline's

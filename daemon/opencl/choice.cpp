@@ -81,8 +81,9 @@ DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, const DeviceCon
     throw InputError("no device is what the config's `device` asks for. There is:\n{}",
                      trimmed(describe(devices)));
   }
-  const auto gpu = std::ranges::find_if(meeting, [](const DeviceInfo& d) { return d.status.type == "gpu"; });
-  const DeviceInfo& chosen = gpu != meeting.end() ? *gpu : meeting.front();
+  const auto is_other = [](const DeviceInfo& device) { return device.status.type != "gpu"; };
+  if (!std::ranges::all_of(meeting, is_other)) std::erase_if(meeting, is_other);
+  const DeviceInfo& chosen = meeting[config.turn % meeting.size()];
   if (!chosen.has_doubles) {
     throw InputError("{} has no double precision (cl_khr_fp64), which the sums need; set device.type to cpu",
                      chosen.status.name);

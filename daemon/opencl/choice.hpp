@@ -27,7 +27,7 @@ std::vector<DeviceInfo> list_devices();
 /// A line for each device, with the numbers that a config chooses it by.
 std::string describe(const std::vector<DeviceInfo>& devices);
 
-/// The first device that meets all of `config`, a GPU before any other. Throws InputError if none does.
+/// The device that meets all of `config`, a GPU before any other. Throws InputError if none does.
 DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, const DeviceConfig& config);
 
 }  // namespace scatterd

@@ -54,11 +54,23 @@ void Queue::copy(std::string_view stage, const Buffer& from, const Buffer& to, s
   pending_.emplace_back(stage, std::move(event));
 }
 
-void Queue::clear(const Buffer& buffer, std::size_t offset, std::size_t bytes) {
+void Queue::gather(std::string_view stage, const Buffer& from, Runs runs, const Buffer& to,
+                   std::size_t offset) {
+  if (runs.bytes == 0 || runs.count == 0) return;
+  const std::vector<cl::Event> awaited = take_awaited(true);
+  cl::Event event;
+  check_cl(queue_.enqueueCopyBufferRect(from.handle(), to.handle(), {runs.offset, 0, 0}, {offset, 0, 0},
+                                        {runs.bytes, runs.count, 1}, runs.pitch, 0, 0, 0, &awaited, &event),
+           stage);
+  pending_.emplace_back(stage, std::move(event));
+}
+
+void Queue::clear(const Buffer& buffer, std::size_t offset, std::size_t bytes, std::uint32_t word) {
   if (bytes == 0) return;
   const std::vector<cl::Event> awaited = take_awaited(true);
   cl::Event event;
-  check_cl(queue_.enqueueFillBuffer(buffer.handle(), cl_uint{0}, offset, bytes, &awaited, &event), "clear");
+  check_cl(queue_.enqueueFillBuffer(buffer.handle(), cl_uint{word}, offset, bytes, &awaited, &event),
+           "clear");
   pending_.emplace_back("clear", std::move(event));
 }
 
@@ -107,6 +119,9 @@ void Queue::wait() {
     const cl_ulong ended = event.getProfilingInfo<CL_PROFILING_COMMAND_END>();
     profile_.record(stage, 1e-6 * static_cast<double>(ended - std::min(began, ended)));
   }
+  // A kernel keeps its program alive, and each reload may bring new programs.
+  constexpr std::size_t most_programs = 256;
+  if (kernels_.size() > most_programs) kernels_.clear();
 }
 
 }  // namespace scatterd

@@ -45,7 +45,17 @@ class Queue {
   }
 
   void copy(std::string_view stage, const Buffer& from, const Buffer& to, std::size_t bytes);
-  void clear(const Buffer& buffer, std::size_t offset, std::size_t bytes);  ///< A multiple of 4.
+
+  /// `count` runs of `bytes`, the first at `offset` and each `pitch` after the one before.
+  struct Runs {
+    std::size_t offset, bytes, count = 1, pitch = 0;
+  };
+
+  /// Copies the runs to one place, with no gaps.
+  void gather(std::string_view stage, const Buffer& from, Runs runs, const Buffer& to, std::size_t offset);
+
+  /// `bytes` is a multiple of 4.
+  void clear(const Buffer& buffer, std::size_t offset, std::size_t bytes, std::uint32_t word = 0);
 
   /// The kernels that `enqueue` queues run after those of the last such call on any queue. Left to share a
   /// GPU, batches would finish together, and it would stand idle while they are all copied.

@@ -110,7 +110,7 @@ const std::string& kernel_source() {
 }
 
 std::string build_options(const Tuning& tuning, const DeviceInfo& device) {
-  std::string options = "-cl-std=CL1.2 -w";
+  std::string options = fmt::format("-cl-std=CL1.2 -w -DLISTS_SHARE={}", tuning.lists_share());
   for (const TuningField& field : tuning_fields())
     options += fmt::format(" -D{}={}", field.name, tuning.*field.member);
   if (tuning.registers > 0 && device.status.platform.starts_with("NVIDIA")) {

@@ -36,6 +36,9 @@ struct Tuning {
   std::uint32_t event_words = 4;
   std::uint32_t registers = 0;  ///< The most for each lane, on NVIDIA; 0 leaves it to the compiler.
 
+  /// The words of marks that a lane of the pixel-major lists takes through all frames.
+  std::uint32_t lists_share() const { return map_lanes > 1 ? 1 : 128; }
+
   bool operator==(const Tuning&) const = default;
 };
 

@@ -5,13 +5,6 @@
 #include "daemon/decode/encoded.hpp"
 
 namespace scatterd {
-namespace {
-
-cl_ulong floats_apart(Shape shape) {
-  return padded(shape.pixels() * sizeof(float)) / sizeof(float);
-}
-
-}  // namespace
 
 ValidFrames Operator::apply(const Operations& operations, ValidFrames frames, const Buffer& images) {
   const Device& device = queue_.device();

@@ -11,6 +11,7 @@ struct Batch {
     std::uint64_t series = 0;    ///< The ledger's number for it.
     Frame frame;                 ///< Without its data; with an `error` if it turned out bad on the host.
     bool needs_monitor = false;  ///< Without one it gets no intensities.
+    bool keeps_data = false;     ///< The sinks get its encoded bytes.
   };
 
   Job job;
@@ -28,6 +29,14 @@ struct OnDevice {
   std::shared_ptr<const void> loan;
 };
 
+/// The patterns and events of a Piece whose job `stays_on_device`.
+struct DeviceResults {
+  Buffer patterns;                           ///< The lane's own, so valid only while the piece is delivered.
+  std::vector<std::size_t> pattern_offsets;  ///< The byte at which each integration's PatternBlock starts.
+  Buffer pixels, counts;
+  std::vector<std::uint32_t> event_lengths;  ///< For each frame.
+};
+
 /// The results for some adjacent frames of a batch.
 struct Piece {
   std::size_t first = 0;
@@ -35,6 +44,7 @@ struct Piece {
   std::vector<PatternBlock> patterns;
   std::shared_ptr<const void> memory;
   std::shared_ptr<const OnDevice> on_device;
+  DeviceResults kept;
 };
 
 }  // namespace scatterd

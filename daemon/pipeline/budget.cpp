@@ -9,11 +9,9 @@ namespace scatterd {
 // The kernels count a slot's bytes in 31 bits, and a batch's pixels in 32. A CPU device's memory is the
 // host's, so there the decoded batches and a copy of each slot come out of the budget too.
 Budget::Budget(const Config& config, const DeviceInfo& device) : batch_frames(config.batch.frames) {
-  const std::size_t memory = config.limits.memory_mb * mebibyte;
+  const std::size_t memory = config.limits.memory_mb * mebibyte / config.all_devices().size();
   const bool cpu = device.is_cpu();
-  const bool has_kernel =
-      std::ranges::any_of(config.operations, [](const OperationConfig& step) { return !step.file.empty(); });
-  operated_bytes = has_kernel ? 8 : config.dtype_after(Dtype::uint8) != Dtype::uint8 ? 4 : 0;
+  operated_bytes = config.has_users_kernel() ? 8 : config.dtype_after(Dtype::uint8) != Dtype::uint8 ? 4 : 0;
   lanes = config.batch.in_flight.value_or(cpu ? 2 : 3);
   slots = lanes + 2;
   slot_bytes = std::min({memory * (cpu ? 5 : 12) / 32 / slots, device.largest_buffer / 2, 2047 * mebibyte});

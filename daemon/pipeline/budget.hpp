@@ -5,7 +5,7 @@
 
 namespace scatterd {
 
-/// How the pipeline's share of `limits.memory_mb` is spent; docs/architecture.md has the whole account.
+/// How one device's share of `limits.memory_mb` is spent; docs/architecture.md has the whole account.
 struct Budget {
   Budget(const Config& config, const DeviceInfo& device);
 

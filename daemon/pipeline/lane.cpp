@@ -34,7 +34,7 @@ Lane::Lane(const Device& device, const Budget& budget, Profile& profile)
 }
 
 void Lane::reserve(const Job& job) {
-  const std::size_t frames = budget_.frames_in_batch(job.format);
+  const std::size_t frames = job.most_frames;
   decoder_.reserve(job.format.encoding == Encoding::raw ? 0 : budget_.slot_bytes,
                    frames * padded(job.format.decoded_bytes()));
   for (const Integration& integration : job.plan->integrations) integrator_.reserve(integration, frames);
@@ -131,10 +131,7 @@ std::uint8_t* Lane::take_memory(std::size_t bytes, Piece& piece) {
   return both->second.data();
 }
 
-Piece Lane::download(const Batch& batch, std::size_t first, std::size_t last) {
-  const DenseFrames& dense = frames_.dense;
-  const Plan& plan = *batch.job.plan;
-  Piece piece{.first = first};
+void Lane::download_arrays(const Plan& plan, std::size_t first, std::size_t last, Piece& piece) {
   std::uint8_t* memory = take_memory(bytes_of(plan, first, last), piece);
   std::size_t block = 0;
   for (const Integration& integration : plan.integrations) {
@@ -142,17 +139,45 @@ Piece Lane::download(const Batch& batch, std::size_t first, std::size_t last) {
     queue_.download("download_patterns", patterns_, block + first * row, (last - first) * row, memory);
     piece.patterns.push_back({reinterpret_cast<const float*>(memory), integration.bins, integration.arrays});
     memory += (last - first) * row;
-    block += dense.count * row;
+    block += frames_.dense.count * row;
   }
+  if (!plan.events) return;
   auto* pixels = reinterpret_cast<std::uint32_t*>(memory);
-  std::uint32_t* counts = plan.events ? pixels + (event_offsets_[last] - event_offsets_[first]) : nullptr;
-  if (plan.events) compactor_.download(dense, first, last, pixels, counts);
+  std::uint32_t* counts = pixels + (event_offsets_[last] - event_offsets_[first]);
+  compactor_.download(frames_.dense, first, last, pixels, counts);
+  for (std::size_t i = first; i < last; ++i) {
+    const std::size_t start = event_offsets_[i] - event_offsets_[first];
+    const std::size_t events = event_offsets_[i + 1] - event_offsets_[i];
+    piece.frames[i - first].event_pixels = {pixels + start, events};
+    piece.frames[i - first].event_counts = {counts + start, events};
+  }
+}
+
+void Lane::keep_arrays(const Plan& plan, std::size_t first, std::size_t last, DeviceResults& kept) {
+  kept.patterns = patterns_;
+  std::size_t block = 0;
+  for (const Integration& integration : plan.integrations) {
+    kept.pattern_offsets.push_back(block + first * integration.pattern_bytes());
+    block += frames_.dense.count * integration.pattern_bytes();
+  }
+  if (!plan.events) return;
+  compactor_.keep(frames_.dense, first, last, kept.pixels, kept.counts);
+  for (std::size_t i = first; i < last; ++i)
+    kept.event_lengths.push_back(event_offsets_[i + 1] - event_offsets_[i]);
+}
+
+Piece Lane::download(const Batch& batch, std::size_t first, std::size_t last) {
+  const Plan& plan = *batch.job.plan;
+  Piece piece{.first = first};
+  piece.frames.reserve(last - first);
+  for (std::size_t i = first; i < last; ++i)
+    piece.frames.push_back({.frame = batch.members[i].frame, .row = i - first});
+  batch.job.stays_on_device ? keep_arrays(plan, first, last, piece.kept)
+                            : download_arrays(plan, first, last, piece);
   queue_.wait();
 
-  piece.frames.reserve(last - first);
   for (std::size_t i = first; i < last; ++i) {
-    FrameResult& result =
-        piece.frames.emplace_back(FrameResult{.frame = batch.members[i].frame, .row = i - first});
+    FrameResult& result = piece.frames[i - first];
     if (table_[i].fault != Fault::none) {
       result.state = FrameState::corrupt;
       if (result.frame.error.empty()) result.frame.error = describe_fault(table_[i], batch.job.format);
@@ -160,13 +185,7 @@ Piece Lane::download(const Batch& batch, std::size_t first, std::size_t last) {
     }
     result.bad_monitor = !std::isnormal(batch.encoded[i].monitor);
     add_values(plan, i, result.frame);
-    if (plan.events) {
-      const std::size_t start = event_offsets_[i] - event_offsets_[first];
-      const std::size_t events = event_offsets_[i + 1] - event_offsets_[i];
-      result.event_pixels = {pixels + start, events};
-      result.event_counts = {counts + start, events};
-      result.events_left_out = events != table_[i].events;
-    }
+    result.events_left_out = plan.events && event_offsets_[i + 1] - event_offsets_[i] != table_[i].events;
   }
   return piece;
 }

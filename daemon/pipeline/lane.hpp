@@ -28,6 +28,8 @@ class Lane {
   void integrate(const Plan& plan);
   void compact(const Plan& plan);
   Piece download(const Batch& batch, std::size_t first, std::size_t last);
+  void download_arrays(const Plan& plan, std::size_t first, std::size_t last, Piece& piece);
+  void keep_arrays(const Plan& plan, std::size_t first, std::size_t last, DeviceResults& kept);
   void add_values(const Plan& plan, std::size_t index, Frame& frame) const;
   std::size_t bytes_of(const Plan& plan, std::size_t first, std::size_t last) const;
   std::uint8_t* take_memory(std::size_t bytes, Piece& piece);

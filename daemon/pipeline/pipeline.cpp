@@ -42,6 +42,7 @@ void Pipeline::work(Lane& lane) {
     const std::shared_ptr<const Batch> batch = next_();
     if (!batch) return;
     const std::uint64_t ticket = tickets_++;
+    frames_ += batch->members.size();
     taking.unlock();
 
     process(lane, *batch, ticket);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <thread>
 
 #include "daemon/pipeline/lane.hpp"
@@ -28,6 +29,8 @@ class Pipeline {
   std::string failure() const;
   void fail(std::string_view reason);
 
+  std::uint64_t frames() const { return frames_; }  ///< That it has taken.
+
  private:
   void work(Lane& lane);
   void process(Lane& lane, const Batch& batch, std::uint64_t ticket);
@@ -40,6 +43,7 @@ class Pipeline {
 
   std::mutex next_mutex_;
   std::uint64_t tickets_ = 0;
+  std::atomic<std::uint64_t> frames_ = 0;
 
   mutable std::mutex mutex_;
   std::condition_variable turned_;

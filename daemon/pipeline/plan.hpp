@@ -8,6 +8,7 @@ namespace scatterd {
 /// All that the device needs to reduce frames of one shape with one setup. It does not change, and all lanes
 /// share it.
 struct Plan {
+  const Device* device = nullptr;
   std::shared_ptr<const Description> description;
   std::vector<Integration> integrations;
   CorrectionBuffers corrections;
@@ -22,7 +23,7 @@ struct Plan {
 
   /// Checksums of the content of these parts, so that the next plan can take over what has not changed.
   struct Keys {
-    std::uint64_t mask = 0, dark = 0, normalization = 0, matrices = 0;
+    std::uint64_t mask = 0, dark = 0, normalization = 0, matrices = 0, integrations = 0;
   } keys;
 
   std::size_t pattern_bytes() const {  ///< For each frame.
@@ -37,6 +38,8 @@ struct Job {
   std::shared_ptr<const Plan> plan;
   Validity validity;
   FrameFormat format;
+  std::size_t most_frames = 1;   ///< In a batch.
+  bool stays_on_device = false;  ///< Patterns and events are not downloaded.
 
   bool operator==(const Job&) const = default;
 };

@@ -4,6 +4,7 @@
 
 #include "daemon/base/hash.hpp"
 #include "daemon/compact/compactor.hpp"
+#include "daemon/config/changes.hpp"
 #include "daemon/correct/bins.hpp"
 #include "daemon/correct/corrections.hpp"
 #include "daemon/correlate/multi_tau.hpp"
@@ -18,36 +19,47 @@ namespace {
 constexpr std::size_t plans_kept = 4;
 
 Description describe(const Setup& setup, Shape shape) {
-  Description description{.shape = shape};
+  Description description{.shape = shape, .revision = setup.revision, .config = setup.config};
   if (setup.geometry) {
     description.wavelength = setup.geometry->wavelength;
+    description.beam_centre = beam_centre(*setup.geometry);
     description.poni_text = setup.geometry->poni_text;
   }
-  for (const auto& [role, image] : setup.images)
-    description.checksums[role] = fmt::format("xxh3:{:016x}", image->checksum);
-  for (const auto& [name, matrix] : setup.matrices)
-    description.checksums["matrix:" + name] = fmt::format("xxh3:{:016x}", matrix->checksum);
+  const auto record = [&](const std::string& role, std::uint64_t checksum) {
+    description.checksums[role] = fmt::format("xxh3:{:016x}", checksum);
+  };
+  for (const auto& [role, image] : setup.images) record(role, image->checksum);
+  for (const auto& [name, matrix] : setup.matrices) record("matrix:" + name, matrix->checksum);
   return description;
 }
 
 }  // namespace
 
-Planner::Planner(const Config& config, const Device& device, const Budget& budget, Profile& profile)
-    : config_(config), device_(device), budget_(budget), profile_(profile), source_(config) {
+Planner::Planner(const Config& config, const Device& device, const Budget& budget, Profile& profile,
+                 std::shared_ptr<SetupSource> source)
+    : config_(config),
+      device_(device),
+      budget_(budget),
+      profile_(profile),
+      source_(source ? std::move(source) : std::make_shared<SetupSource>(config)) {
   if (!config.operations.empty() || !config.scalars.empty() || config.photon_counting) {
     operations_ = std::make_shared<Operations>(config, device);
   }
 }
 
+void Planner::inherit(const Planner& before) {
+  const std::scoped_lock lock(mutex_, before.mutex_);
+  const auto latest = std::ranges::find_if(before.known_, [](const Known& known) { return !!known.plan; });
+  if (latest != before.known_.end()) known_.push_back({std::nullopt, latest->plan});
+}
+
 const Setup& Planner::setup_of(Recipe& recipe) {
   if (!recipe.setup && recipe.error.empty()) {
     try {
-      const std::lock_guard lock(mutex_);
-      recipe.setup = source_.for_series(recipe.detector ? &*recipe.detector : nullptr);
+      recipe.setup = source_->for_series(recipe.detector.get());
     } catch (const InputError& error) {
       recipe.error = error.what();
     }
-    recipe.detector.reset();
   }
   if (!recipe.setup) throw InputError("{}", recipe.error);
   return *recipe.setup;
@@ -61,9 +73,9 @@ std::optional<Shape> Planner::shape_for(Recipe& recipe) {
 Job Planner::job_for(Recipe& recipe, const FrameFormat& format) {
   const std::lock_guard lock(recipe.mutex);
   const Setup& setup = setup_of(recipe);
-  if (!recipe.plan || recipe.plan->description->shape != format.shape)
-    recipe.plan = plan_for(setup, format.shape);
-  return {recipe.plan, setup.validity, format};
+  std::shared_ptr<const Plan>& plan = recipe.plans[this];
+  if (!plan || plan->description->shape != format.shape) plan = plan_for(setup, format.shape);
+  return {plan, setup.validity, format, budget_.frames_in_batch(format)};
 }
 
 std::shared_ptr<const Plan> Planner::plan_for(const Setup& setup, Shape shape) {
@@ -71,7 +83,8 @@ std::shared_ptr<const Plan> Planner::plan_for(const Setup& setup, Shape shape) {
     throw InputError("a frame of {} is past limits.pixels ({})", to_string(shape), config_.limits.pixels);
   }
   setup.check_shape(shape, "the frame");
-  const std::uint64_t key = Hash().add(setup.checksum()).add(shape.rows).add(shape.columns).value();
+  const std::optional key =
+      Hash().add(setup.checksum()).add(setup.revision).add(shape.rows).add(shape.columns).value();
   const std::lock_guard lock(mutex_);
   if (const auto found = std::ranges::find(known_, key, &Known::key); found != known_.end()) {
     std::rotate(known_.begin(), found, found + 1);
@@ -105,6 +118,7 @@ Buffer Planner::upload(std::string_view stage, const std::vector<T>& content) {
 
 std::shared_ptr<const Plan> Planner::build(const Setup& setup, Shape shape) {
   auto plan = std::make_shared<Plan>();
+  plan->device = &device_;
   Description description = describe(setup, shape);
   const std::vector<std::uint8_t> mask = combined_mask(setup, shape);
   plan->keys.mask = Hash().add(shape.rows).add(mask).value();
@@ -138,7 +152,7 @@ void Planner::add_operations(Plan& plan, const Setup& setup, Shape shape) {
   for (const std::string& role : operations_->image_roles) {
     const std::vector<float>& values = setup.images.at(role)->image.values;
     images.insert(images.end(), values.begin(), values.end());
-    images.resize(images.size() - shape.pixels() + padded(shape.pixels() * sizeof(float)) / sizeof(float));
+    images.resize(images.size() - shape.pixels() + floats_apart(shape));
   }
   plan.operands = upload("upload_operands", images);
 }
@@ -168,11 +182,15 @@ void Planner::add_integrations(Plan& plan, Description& description, const Setup
   Hash hash;
   hash.add(setup.geometry ? setup.geometry->checksum : 0).add(plan.keys.mask).add(plan.keys.normalization);
   if (std::ranges::any_of(config_.integrations, needs_statistics)) hash.add(plan.keys.dark);
-  for (const auto& [role, checksum] : description.checksums) {
-    if (role.starts_with("regions:") || role.starts_with("matrix:")) hash.add(checksum);
-  }
   plan.keys.matrices = hash.value();
-  if (const Plan* other = sharing(plan, &Plan::Keys::matrices)) {
+  for (const IntegrationConfig& integration : config_.integrations) {
+    if (const CorrectionImage* labels = setup.image("regions:" + integration.name))
+      hash.add(labels->checksum);
+  }
+  for (const auto& [name, matrix] : setup.matrices) hash.add(matrix->checksum);
+  hash.add(section_of(config_.json, "integrations")).add(setup.axes ? setup.axes->checksum() : 0);
+  plan.keys.integrations = hash.value();
+  if (const Plan* other = sharing(plan, &Plan::Keys::integrations)) {
     plan.integrations = other->integrations;
     description.patterns = other->description->patterns;
     return;
@@ -187,8 +205,8 @@ void Planner::add_integrations(Plan& plan, Description& description, const Setup
     const MatrixLayout layout = layout_for(integration, device_.info());
     const DeviceMatrix matrix =
         integration.needs_geometry()
-            ? cached_matrix({setup.geometry.value(), mask, factors, plan.keys.matrices}, integration.binning,
-                            layout, device_.tuning(), most)
+            ? cached_matrix({setup.geometry.value(), mask, factors, plan.keys.matrices},
+                            binning_for(integration, setup, factors.shape), layout, device_.tuning(), most)
             : lay_out(matrix_for(integration, setup, factors.shape, mask, most), layout, factors,
                       device_.tuning());
     plan.integrations.emplace_back(device_, matrix, integration);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <deque>
 #include <mutex>
 
@@ -10,22 +9,27 @@
 
 namespace scatterd {
 
-/// What a series is reduced with. The planner fills it in at first use, and then it holds for the series.
+class Planner;
+
+/// What frames are reduced with. Planners fill it in at first use, and then it holds.
 struct Recipe {
-  std::optional<DetectorInfo> detector;  ///< From its start message.
+  std::shared_ptr<const DetectorInfo> detector;  ///< From the series' start message.
 
   std::mutex mutex;
   std::optional<Setup> setup;
-  std::shared_ptr<const Plan> plan;       ///< For the shape of its latest frame.
-  std::string error;                      ///< Why it has no setup.
-  std::atomic<bool> has_monitor = false;  ///< One of its frames had one.
+  std::map<const Planner*, std::shared_ptr<const Plan>> plans;  ///< For the shape of the latest frame.
+  std::string error;                                            ///< Why it has no setup.
 };
 
-/// Makes plans, and keeps the latest ones. Any thread may use it.
+/// Makes plans for one config and device, and keeps the latest ones. Any thread may use it.
 class Planner {
  public:
-  /// Reads the config's files; throws InputError.
-  Planner(const Config& config, const Device& device, const Budget& budget, Profile& profile);
+  /// Reads the config's files, unless a `source` has; throws InputError.
+  Planner(const Config& config, const Device& device, const Budget& budget, Profile& profile,
+          std::shared_ptr<SetupSource> source = nullptr);
+
+  /// Lets its plans share their unchanged parts with those of the same device's former planner.
+  void inherit(const Planner& before);
 
   /// The shape that a series' frames must have, if its setup fixes one. Throws InputError if it has no setup.
   std::optional<Shape> shape_for(Recipe& recipe);
@@ -35,7 +39,7 @@ class Planner {
 
  private:
   struct Known {
-    std::uint64_t key;
+    std::optional<std::uint64_t> key;  ///< None for an inherited plan.
     std::shared_ptr<const Plan> plan;
     std::string error;  ///< Instead of a plan.
   };
@@ -58,10 +62,10 @@ class Planner {
   const Device& device_;
   const Budget& budget_;
   Profile& profile_;
-  std::mutex mutex_;  ///< Guards what follows; taken after a recipe's.
-  SetupSource source_;
+  const std::shared_ptr<SetupSource> source_;
   std::shared_ptr<const Operations> operations_;
-  std::deque<Known> known_;  ///< Latest first.
+  mutable std::mutex mutex_;  ///< Guards what follows; taken after a recipe's.
+  std::deque<Known> known_;   ///< Latest first.
 };
 
 }  // namespace scatterd

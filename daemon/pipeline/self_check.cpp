@@ -70,7 +70,7 @@ void self_check(const Device& device, Lane& lane) {
         encode_frame(format, bytes_of(std::span(sample.pixels)), block_bytes);
     copy_bytes(stream, slot->data());
     Batch batch;
-    batch.job = {plan, {}, format};
+    batch.job = {plan, {}, format, 1};
     batch.slot = slot;
     batch.members.resize(1);
     batch.encoded.emplace_back().bytes = stream.size();

@@ -41,8 +41,12 @@ class Claim {
 
 }  // namespace
 
-Outlet::Outlet(const std::string& address, std::size_t budget_bytes)
-    : budget_(budget_bytes), socket_(context_, zmq::socket_type::xpub), subscribers_(context_, socket_) {
+Outlet::Outlet(const std::string& address, std::size_t budget_bytes, std::optional<ServerKeys> keys)
+    : budget_(budget_bytes),
+      gate_(std::move(keys)),
+      socket_(gate_.context(), zmq::socket_type::xpub),
+      subscribers_(gate_.context(), socket_) {
+  gate_.guard(socket_);
   socket_.set(zmq::sockopt::sndhwm, 0);
   socket_.set(zmq::sockopt::xpub_verbose, 1);
   socket_.set(zmq::sockopt::linger, linger_ms);

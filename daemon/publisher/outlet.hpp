@@ -3,6 +3,7 @@
 #include <atomic>
 #include <set>
 
+#include "daemon/access/gate.hpp"
 #include "daemon/base/time.hpp"
 #include "daemon/publisher/exit.hpp"
 #include "daemon/publisher/subscribers.hpp"
@@ -16,7 +17,7 @@ class Outlet final : public Exit {
  public:
   /// Throws InputError if the address cannot be bound. The queues pass `budget_bytes` by at most one
   /// message, and by what is sent without asking `make_room`.
-  Outlet(const std::string& address, std::size_t budget_bytes);
+  Outlet(const std::string& address, std::size_t budget_bytes, std::optional<ServerKeys> keys = {});
 
   void update() override;  ///< It also frees the queues of those who have left.
   bool wanted(std::string_view topic) const override;
@@ -28,7 +29,7 @@ class Outlet final : public Exit {
 
   std::size_t budget_;
   std::atomic<std::size_t> queued_ = 0;  ///< Outlives the context, whose thread counts it down.
-  zmq::context_t context_;
+  Gate gate_;
   zmq::socket_t socket_;
   Subscribers subscribers_;
   std::set<std::string> prefixes_;

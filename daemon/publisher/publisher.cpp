@@ -96,10 +96,11 @@ class Publisher final : public Sink {
     }
     const auto start = Clock::now();
     for (std::size_t i = 0; i < delivery.patterns.size(); ++i) publish_patterns(delivery, i, done);
-    if (config_.events) publish_events(*delivery.series, done);
-    if (value_names_.size() > config_.values.size()) {
+    const Config& config = delivery.series->config_or(config_);
+    if (config.events) publish_events(delivery, done);
+    if (config.value_names().size() > config.values.size()) {
       publish(Topic::values, {}, *delivery.series,
-              [&](Draft& draft) { describe_frames(draft.header, done); });
+              [&](Draft& draft) { describe_frames(draft.header, delivery, done); });
     }
     profile_.record_since("publish", start);
   }
@@ -194,19 +195,19 @@ class Publisher final : public Sink {
     const auto bytes_of_frame = [&](const FrameResult&) { return row_bytes; };
     in_pieces(taken, bytes_of_frame, [&](Frames piece) {
       publish(Topic::pattern, axes.config.name, *delivery.series, [&](Draft& draft) {
-        describe_frames(draft.header, piece);
+        describe_frames(draft.header, delivery, piece);
         draft.header.wavelength = delivery.description->wavelength;
         add_pattern(draft, axes, delivery.patterns[index], piece);
       });
     });
   }
 
-  void publish_events(const Series& series, Frames done) {
+  void publish_events(const Delivery& delivery, Frames done) {
     const auto bytes_of_frame = [](const FrameResult& frame) { return 2 * frame.event_pixels.size_bytes(); };
     in_pieces(done, bytes_of_frame, [&](Frames piece) {
-      publish(Topic::events, {}, series, [&](Draft& draft) {
-        describe_frames(draft.header, piece);
-        add_events(draft, piece, config_);
+      publish(Topic::events, {}, *delivery.series, [&](Draft& draft) {
+        describe_frames(draft.header, delivery, piece);
+        add_events(draft, piece, delivery.series->config_or(config_));
       });
     });
   }
@@ -226,7 +227,8 @@ class Publisher final : public Sink {
     }
   }
 
-  void describe_frames(PublishedHeader& header, Frames frames) const {
+  static void describe_frames(PublishedHeader& header, const Delivery& delivery, Frames frames) {
+    header.revision.assign(frames.size(), delivery.description->revision);
     for (const FrameResult* result : frames) {
       const Frame& frame = result->frame;
       header.ids.push_back(frame.id);
@@ -251,7 +253,8 @@ class Publisher final : public Sink {
         return;
       }
       Draft draft{{config_.name, run_, series.name, seq, series.continuation}};
-      for (const std::string& name : value_names_) draft.header.values.emplace_back().first = name;
+      for (const std::string& name : series.config_or(config_).value_names())
+        draft.header.values.emplace_back().first = name;
       fill(draft);
       exit_->send(text, write_published_header(topic, draft.header), std::move(draft.parts));
     });
@@ -267,7 +270,6 @@ class Publisher final : public Sink {
   }
 
   Config config_;
-  std::vector<std::string> value_names_ = config_.value_names();
   std::string run_;
   Profile& profile_;
   std::size_t budget_;
@@ -281,13 +283,17 @@ class Publisher final : public Sink {
 std::unique_ptr<Sink> make_publisher(const Config& config, const std::string& run, Profile& profile) {
   if (!config.publish) throw std::logic_error("the config has no publish section");
   return std::make_unique<Publisher>(
-      config, std::make_unique<Outlet>(config.publish->bind, budget_of(config)), run, profile);
+      config,
+      std::make_unique<Outlet>(config.publish->bind, budget_of(config), read_server_keys(config.access)), run,
+      profile);
 }
 
 std::unique_ptr<Sink> make_pusher(const Config& config, const std::string& run, Profile& profile,
                                   std::stop_token stopping) {
   return std::make_unique<Publisher>(
-      config, std::make_unique<PushExit>(config.push.value(), std::move(stopping)), run, profile);
+      config,
+      std::make_unique<PushExit>(config.push.value(), std::move(stopping), read_server_keys(config.access)),
+      run, profile);
 }
 
 }  // namespace scatterd

@@ -12,8 +12,12 @@ constexpr int patience_at_stop_ms = 5000;
 
 }  // namespace
 
-PushExit::PushExit(const Endpoint& endpoint, std::stop_token stopping)
-    : address_(endpoint.address), stopping_(std::move(stopping)), socket_(context_, zmq::socket_type::push) {
+PushExit::PushExit(const Endpoint& endpoint, std::stop_token stopping, std::optional<ServerKeys> keys)
+    : address_(endpoint.address),
+      stopping_(std::move(stopping)),
+      gate_(std::move(keys)),
+      socket_(gate_.context(), zmq::socket_type::push) {
+  gate_.guard(socket_);
   socket_.set(zmq::sockopt::sndhwm, messages_queued);
   socket_.set(zmq::sockopt::sndtimeo, try_ms);
   socket_.set(zmq::sockopt::immediate, 1);

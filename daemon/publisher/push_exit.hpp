@@ -2,7 +2,7 @@
 
 #include <stop_token>
 
-#include "daemon/config/config.hpp"
+#include "daemon/access/gate.hpp"
 #include "daemon/publisher/exit.hpp"
 
 namespace scatterd {
@@ -11,7 +11,7 @@ namespace scatterd {
 class PushExit final : public Exit {
  public:
   /// Throws InputError if the address cannot be used.
-  PushExit(const Endpoint& endpoint, std::stop_token stopping);
+  PushExit(const Endpoint& endpoint, std::stop_token stopping, std::optional<ServerKeys> keys = {});
   ~PushExit() override;
 
   void send(const std::string& topic, std::string header, std::vector<zmq::message_t> arrays) override;
@@ -19,7 +19,7 @@ class PushExit final : public Exit {
  private:
   std::string address_;
   std::stop_token stopping_;
-  zmq::context_t context_;
+  Gate gate_;
   zmq::socket_t socket_;
   std::uint64_t lost_ = 0;
 };

@@ -17,10 +17,11 @@ struct Product;
 struct Regions {
   std::vector<std::uint32_t> labels;  ///< For each pixel, from 1; 0 outside, or under a mask.
   std::uint32_t count = 0;
-  std::vector<double> radial;  ///< The centre of each, if they are rings.
+  std::vector<double> radial;  ///< The centre of each, if they are rings,
+  std::string units;           ///< as NeXus spells them.
 };
 
-/// How frames were reduced. All the done frames of a series have the same one.
+/// How frames were reduced. Within a series, a reload can change all but the shape, the axes and the regions.
 struct Description {
   Shape shape;
   std::vector<PatternAxes> patterns;  ///< One for each integration of the config.
@@ -29,10 +30,15 @@ struct Description {
   std::map<std::string, std::string> checksums;  ///< Of each correction image in use, by its role.
   std::vector<std::uint32_t> masked_pixels;
   Regions regions;
+  std::uint32_t revision = 0;  ///< Of the config that the geometry and corrections come from,
+  std::string config;          ///< and its text.
+  std::array<double, 2> beam_centre{no_value,
+                                    no_value};  ///< In metres along the columns and the rows: x and y.
 };
 
 struct FrameResult {
-  Frame frame;  ///< Its `data` is there only with `write.frames`; `values` is empty if none came.
+  Frame frame;  ///< Its `data` is there only with `write.frames`, or for a sink that `wants_frame`; `values`
+                ///< is empty if none came.
   FrameState state = FrameState::done;
 
   // For done frames only:
@@ -65,6 +71,11 @@ class Sink {
   virtual void product(const std::shared_ptr<const Series>& /*series*/, const Product& /*product*/) {}
   virtual void closed(const std::shared_ptr<const Series>& series, const SeriesEnd& end) = 0;
   virtual void tick() {}  ///< Comes about every 100 ms, busy or not.
+
+  virtual const char* name() const { return "sink"; }  ///< Of its queue, in the stats.
+
+  /// Asked for each batch, on another thread. If so, one frame of the batch comes with its encoded data.
+  virtual bool wants_frame() { return false; }
 };
 
 }  // namespace scatterd

@@ -4,14 +4,18 @@
 #include <array>
 #include <condition_variable>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 
 namespace scatterd {
 
+struct Config;
+
 /// A row of a series; these numbers are stored in result files.
 enum class FrameState : std::uint8_t { missing, done, corrupt, shed };
+inline constexpr std::array state_names{"missing", "done", "corrupt", "shed"};
 
 enum class CloseReason : std::uint8_t { complete, end, silence, aborted, shutdown };
 
@@ -97,6 +101,9 @@ struct Series {
   double start_time = 0;      ///< Unix seconds.
   bool continuation = false;  ///< It holds further frames of a series that was closed or interrupted.
   mutable FileStatus file;    ///< Closed from the start where nothing is written.
+  std::shared_ptr<const Config> config;  ///< As it was when the series opened; null leaves it to each sink.
+
+  const Config& config_or(const Config& other) const { return config ? *config : other; }
 };
 
 struct SeriesEnd {

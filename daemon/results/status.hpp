@@ -16,12 +16,27 @@ struct SeriesStatus {
   Totals totals;
   std::string first_error;
   FileStatus::State file;
+  double start_time = 0;  ///< Unix seconds.
+};
+
+/// A name that was given for the next series' file.
+struct NextFile {
+  std::string file;                    ///< Empty if none was.
+  std::optional<SeriesStatus> series;  ///< That has taken it.
+};
+
+/// What came of a reload that was not refused.
+struct Reloaded {
+  std::uint32_t revision = 0;  ///< 0 at the start, and one more for each reload that changed something.
+  bool changed = false;
+  std::vector<std::string> warnings;
 };
 
 struct DeviceStatus {
   std::string name, platform;
   std::string type;  ///< "gpu", "cpu" or "other".
   std::uint64_t memory_bytes = 0;
+  std::uint64_t frames = 0;  ///< That it has been given.
 };
 
 struct Status {
@@ -35,6 +50,10 @@ struct Status {
   std::vector<SeriesStatus> open_series;
   std::map<std::string, std::uint64_t> queues;  ///< What waits at each stage.
   std::vector<Profile::Summary> profile;
+  std::vector<DeviceStatus> devices;  ///< `device` is the first.
+  std::string shard;
+  std::uint32_t revision = 0;
+  std::string reload_error;  ///< Why the latest reload was refused, if it was.
 };
 
 /// Answers from any thread, whatever stage is stalled.

@@ -1,5 +1,6 @@
 #include "daemon/service/check.hpp"
 
+#include "daemon/access/keys.hpp"
 #include "daemon/correct/bins.hpp"
 #include "daemon/correct/corrections.hpp"
 #include "daemon/integrate/windows.hpp"
@@ -9,8 +10,9 @@ namespace scatterd {
 
 void check_files(const Config& config) {
   SetupSource source(config);
-  if (std::ranges::any_of(config.operations,
-                          [](const OperationConfig& step) { return !step.file.empty(); })) {
+  read_server_keys(config.access);
+  read_token(config.access);
+  if (config.has_users_kernel()) {
     const Device device(config.device);
     const Operations compiled(config, device);
   }

@@ -1,14 +1,22 @@
 #include "daemon/service/service.hpp"
 
+#include "daemon/access/keys.hpp"
+#include "daemon/live/routes.hpp"
+
 namespace scatterd {
 
-Service::Service(const Config& config, std::shared_ptr<Device> device)
-    : engine_(config, nullptr, std::move(device)) {
+Service::Service(const Config& config, std::shared_ptr<Device> device, const std::filesystem::path& file)
+    : engine_(config, config.stats ? view_.make_sink() : nullptr, std::move(device)),
+      control_(engine_, file) {
+  std::string token = read_token(config.access);
   inputs_.emplace(
       config, engine_.shape(),
       Inputs::Handlers{[this](const Message& message, std::size_t input) { engine_.submit(message, input); },
                        [this](std::string_view reason) { engine_.reject(reason); }});
-  if (config.stats) stats_.emplace(*config.stats, engine_);
+  if (!config.stats) return;
+  std::vector<Route> routes = control_.routes();
+  std::ranges::move(live_routes(view_), std::back_inserter(routes));
+  stats_.emplace(*config.stats, control_, std::move(routes), std::move(token));
 }
 
 void Service::tick() {
@@ -16,6 +24,7 @@ void Service::tick() {
 }
 
 void Service::drain() {
+  control_.close();
   engine_.prepare_to_finish();
   inputs_.reset();
   engine_.finish();

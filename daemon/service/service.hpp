@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "daemon/config/config.hpp"
-#include "daemon/engine/engine.hpp"
 #include "daemon/inputs/inputs.hpp"
+#include "daemon/live/view.hpp"
+#include "daemon/service/control.hpp"
 #include "daemon/stats/server.hpp"
 
 namespace scatterd {
@@ -12,8 +12,10 @@ namespace scatterd {
 /// The running daemon: an engine with its inputs and its HTTP server.
 class Service {
  public:
-  /// Is ready for frames when it returns. Throws InputError or DeviceError.
-  explicit Service(const Config& config, std::shared_ptr<Device> device = nullptr);
+  /// Is ready for frames when it returns. `file` is the config's, for reloads. Throws InputError or
+  /// DeviceError.
+  explicit Service(const Config& config, std::shared_ptr<Device> device = nullptr,
+                   const std::filesystem::path& file = {});
 
   /// To be called some ten times a second.
   void tick();
@@ -22,9 +24,12 @@ class Service {
   void drain();
 
   const Engine& engine() const { return engine_; }
+  Control& control() { return control_; }
 
  private:
+  LiveView view_;
   Engine engine_;
+  Control control_;
   std::optional<Inputs> inputs_;
   std::optional<StatsServer> stats_;
 };

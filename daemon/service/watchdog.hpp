@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <utility>
 
 #include "daemon/config/config.hpp"
@@ -11,7 +12,8 @@ namespace scatterd {
 class Watchdog {
  public:
   explicit Watchdog(const Config& config)
-      : patience_s_(2 * config.device.timeout_s + config.batch.timeout_ms / 1e3) {}
+      : patience_s_(2 * std::ranges::max(config.all_devices(), {}, &DeviceConfig::timeout_s).timeout_s +
+                    config.batch.timeout_ms / 1e3) {}
 
   /// To be asked every second or so.
   bool is_healthy(const Status& status) {

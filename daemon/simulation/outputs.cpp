@@ -4,11 +4,12 @@
 #include <cmath>
 
 #include "daemon/base/files.hpp"
+#include "daemon/base/interrupt.hpp"
 #include "daemon/geometry/detector.hpp"
 #include "daemon/geometry/geometry.hpp"
 #include "daemon/images/hdf5/filters.hpp"
-#include "daemon/sources/interrupt.hpp"
 #include "daemon/sources/names.hpp"
+#include "daemon/writer/new_file.hpp"
 #include "proto/codecs/cbf.hpp"
 #include "proto/error.hpp"
 #include "proto/json.hpp"
@@ -109,19 +110,17 @@ void SimulatedSeries::write_cbf_files(const fs::path& folder, Tally& tally) cons
 
 void SimulatedSeries::write_stack(const fs::path& path, Tally& tally) const {
   const std::string doing = "write " + path.string();
-  make_folder_for(path);
-  const auto held = h5::lock();
-  h5::Handle file(H5Fcreate(path.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT), doing);
-  h5::Handle stack = create_stack(file, workload_.format, length_);
-  for (std::uint64_t id = 0; id < length_ && !interrupted(); ++id) {
-    const Frame next = frame(id);
-    const std::array<hsize_t, 3> corner{id, 0, 0};
-    h5::check(H5Dwrite_chunk(stack, H5P_DEFAULT, 0, corner.data(), next.data.size(), next.data.data()),
-              doing);
-    tally.add(next, next.data.size());
-  }
-  stack.close(doing);
-  file.close(doing);
+  write_new_hdf5(path, [&](const Node& root) {
+    h5::Handle stack = create_stack(root.id(), workload_.format, length_);
+    for (std::uint64_t id = 0; id < length_ && !interrupted(); ++id) {
+      const Frame next = frame(id);
+      const std::array<hsize_t, 3> corner{id, 0, 0};
+      h5::check(H5Dwrite_chunk(stack, H5P_DEFAULT, 0, corner.data(), next.data.size(), next.data.data()),
+                doing);
+      tally.add(next, next.data.size());
+    }
+    stack.close(doing);
+  });
 }
 
 void write_poni(const Workload& workload, const fs::path& path) {

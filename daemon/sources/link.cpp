@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <cstring>
-#include <zmq.hpp>
 
+#include "daemon/access/gate.hpp"
 #include "proto/error.hpp"
 
 namespace scatterd {
@@ -51,8 +51,10 @@ struct Link::Sockets {
   zmq::socket_t monitor{context, zmq::socket_type::pair};
 };
 
-Link::Link(const Endpoint& endpoint) : address_(endpoint.address), sockets_(std::make_unique<Sockets>()) {
+Link::Link(const Endpoint& endpoint, const std::optional<ClientKeys>& keys)
+    : address_(endpoint.address), sockets_(std::make_unique<Sockets>()) {
   zmq::socket_t& push = sockets_->push;
+  present_keys(push, keys);
   push.set(zmq::sockopt::sndhwm, 0);
   push.set(zmq::sockopt::linger, 0);
   if (address_.find('[') != std::string::npos) push.set(zmq::sockopt::ipv6, true);

@@ -3,7 +3,7 @@
 #include <memory>
 #include <set>
 
-#include "daemon/config/config.hpp"
+#include "daemon/access/keys.hpp"
 #include "proto/encoder.hpp"
 
 namespace scatterd {
@@ -13,7 +13,7 @@ namespace scatterd {
 class Link {
  public:
   /// Throws InputError naming the address.
-  explicit Link(const Endpoint& endpoint);
+  explicit Link(const Endpoint& endpoint, const std::optional<ClientKeys>& keys = {});
   ~Link();
 
   const std::string& address() const { return address_; }

@@ -3,6 +3,7 @@
 #include "daemon/config/config.hpp"
 #include "daemon/results/status.hpp"
 #include "daemon/sources/file_series.hpp"
+#include "daemon/sources/rank.hpp"
 
 namespace scatterd {
 
@@ -10,9 +11,10 @@ struct ReduceOptions {
   std::vector<std::string> files;  ///< As `list_files` takes them.
   FileSeriesOptions reading;
   std::filesystem::path output;
-  bool overwrite = false;  ///< An existing output is replaced, once the new one is written.
-  std::string values;      ///< A ValueTable, or empty.
-  std::string series;      ///< Empty to take the name from the files.
+  bool overwrite = false;    ///< An existing output is replaced, once the new one is written.
+  std::string values;        ///< A ValueTable, or empty.
+  std::string series;        ///< Empty to take the name from the files.
+  std::optional<Rank> rank;  ///< Only its run of the frames is reduced, into a shard of the output.
 };
 
 struct Reduction {

@@ -2,9 +2,9 @@
 
 #include <future>
 
+#include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
 #include "daemon/base/parallel.hpp"
-#include "daemon/sources/interrupt.hpp"
 
 namespace scatterd {
 namespace {

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
+#include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
-#include "daemon/sources/interrupt.hpp"
 #include "daemon/sources/link.hpp"
 #include "proto/codecs/codecs.hpp"
 #include "proto/error.hpp"
@@ -100,7 +100,8 @@ Sender::Sender(const SenderOptions& options)
   if (options.rate != 0 && !(options.rate >= 1e-6 && std::isfinite(options.rate))) {
     throw InputError("the rate must be a positive number of frames a second, or 0 for no limit");
   }
-  for (const Endpoint& endpoint : options.links) links_.push_back(std::make_unique<Link>(endpoint));
+  for (const Endpoint& endpoint : options.links)
+    links_.push_back(std::make_unique<Link>(endpoint, options.keys));
 }
 
 Sender::~Sender() = default;

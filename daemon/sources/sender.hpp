@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
+#include "daemon/access/keys.hpp"
 #include "daemon/base/time.hpp"
-#include "daemon/config/config.hpp"
 #include "proto/encoder.hpp"
 
 namespace scatterd {
@@ -17,6 +17,7 @@ struct SenderOptions {
   double rate = 0;              ///< Frames a second; 0 for as fast as the receiver takes them.
   std::size_t queue_bytes = std::size_t{256} << 20;
   ParserOptions names;  ///< Of the per-frame values, and of the Stream V2 channel.
+  std::optional<ClientKeys> keys;
 };
 
 /// The format in which `protocol` takes a frame: the same, or else bslz4. The detectors' protocols have only

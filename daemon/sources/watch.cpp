@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "daemon/base/hash.hpp"
+#include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
-#include "daemon/sources/interrupt.hpp"
 #include "proto/text.hpp"
 
 namespace scatterd {

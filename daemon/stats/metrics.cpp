@@ -53,6 +53,11 @@ std::string prometheus_metrics(const Status& status, bool healthy) {
       .sample(1, {label("name", status.name), label("version", SCATTERD_VERSION),
                   label("device", status.device.name), label("device_type", status.device.type)});
   out.metric("healthy", "gauge", "1 if the daemon can do its job.").sample(healthy ? 1 : 0);
+  out.metric("sharded", "gauge", "1 if other daemons get some of the frames, which are missing here.")
+      .sample(status.shard.empty() ? 0 : 1);
+  out.metric("config_revision", "gauge", "Reloads that have changed something.").sample(status.revision);
+  out.metric("config_refused", "gauge", "1 if the latest reload was refused.")
+      .sample(status.reload_error.empty() ? 0 : 1);
   out.metric("uptime_seconds", "gauge", "Time since the daemon started.").sample(status.uptime_s);
   out.metric("frames_total", "counter", "Frames by what became of them; the states overlap.");
   status.frames.each(

@@ -25,7 +25,16 @@ Json json_of(const SeriesStatus& series) {
           {"totals", json_of(series.totals)},
           {"first_error", text_or_null(series.first_error)},
           {"file", text_or_null(series.file.path)},
-          {"write_error", text_or_null(series.file.error)}};
+          {"write_error", text_or_null(series.file.error)},
+          {"start_time", series.start_time}};
+}
+
+Json json_of(const DeviceStatus& device) {
+  return {{"name", device.name},
+          {"platform", device.platform},
+          {"type", device.type},
+          {"memory_bytes", device.memory_bytes},
+          {"frames", device.frames}};
 }
 
 Json json_of(const LoggedProblem& problem) {
@@ -58,17 +67,16 @@ std::string body_of(const Json& json) {
 
 std::string stats_json(const Status& status, const std::string& trouble,
                        const std::vector<LoggedProblem>& problems) {
-  const DeviceStatus& device = status.device;
   return body_of({{"name", status.name},
                   {"version", SCATTERD_VERSION},
                   {"run", status.run},
                   {"uptime_s", status.uptime_s},
                   {"trouble", text_or_null(trouble)},
-                  {"device",
-                   {{"name", device.name},
-                    {"platform", device.platform},
-                    {"type", device.type},
-                    {"memory_bytes", device.memory_bytes}}},
+                  {"revision", status.revision},
+                  {"reload_error", text_or_null(status.reload_error)},
+                  {"shard", text_or_null(status.shard)},
+                  {"device", json_of(status.device)},
+                  {"devices", list_of(status.devices)},
                   {"frames", json_of(status.frames)},
                   {"bad_messages", status.bad_messages},
                   {"bytes_received", status.bytes_received},
@@ -81,6 +89,20 @@ std::string stats_json(const Status& status, const std::string& trouble,
 
 std::string series_json(const SeriesStatus& series) {
   return body_of(json_of(series));
+}
+
+std::string finished_json(const std::vector<SeriesStatus>& series) {
+  return body_of(list_of(series));
+}
+
+std::string next_file_json(const NextFile& next) {
+  return body_of(
+      {{"file", text_or_null(next.file)}, {"series", next.series ? json_of(*next.series) : Json()}});
+}
+
+std::string reloaded_json(const Reloaded& outcome) {
+  return body_of(
+      {{"revision", outcome.revision}, {"changed", outcome.changed}, {"warnings", outcome.warnings}});
 }
 
 }  // namespace scatterd

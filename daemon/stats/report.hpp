@@ -10,5 +10,8 @@ std::string stats_json(const Status& status, const std::string& trouble,
                        const std::vector<LoggedProblem>& problems);
 
 std::string series_json(const SeriesStatus& series);
+std::string finished_json(const std::vector<SeriesStatus>& series);
+std::string next_file_json(const NextFile& next);
+std::string reloaded_json(const Reloaded& outcome);
 
 }  // namespace scatterd

@@ -2,12 +2,12 @@
 
 #include <httplib.h>
 
-#include <charconv>
 #include <thread>
 
-#include "daemon/stats/metrics.hpp"
-#include "daemon/stats/profile_table.hpp"
-#include "daemon/stats/report.hpp"
+#include "daemon/access/keys.hpp"
+#include "daemon/base/files.hpp"
+#include "daemon/base/log.hpp"
+#include "daemon/stats/status_routes.hpp"
 #include "proto/error.hpp"
 #include "proto/text.hpp"
 
@@ -15,93 +15,95 @@ namespace scatterd {
 namespace {
 
 constexpr int most_waiters = 32;
-constexpr int spare_threads = 8;  // for the other routes, however many wait
+constexpr int spare_threads = 12;  // for the other routes, however many wait
 constexpr int backlog = 128;
-constexpr double wait_slice_s = 0.1;
-constexpr double longest_wait_s = 86400;
-constexpr std::string_view series_route = "/series/";
-constexpr const char* plain_text = "text/plain; charset=utf-8";
-constexpr const char* json_text = "application/json";
 
-struct Reply {
-  int status;
-  std::string body;
-  const char* type = plain_text;
+class Router {
+ public:
+  Router(std::vector<Route> routes, std::string token)
+      : routes_(std::move(routes)), token_(std::move(token)) {}
+
+  /// Nothing if the request may go on, but its body must be read first.
+  std::optional<Reply> answer(const httplib::Request& request, std::optional<std::string> body) {
+    try {
+      const Route& route = route_for(request);
+      if (route.method != "GET") check_token(request);
+      if (route.method != "GET" && !body && has_body(request)) return std::nullopt;
+      return route.answer({request.path, request.params, std::move(body).value_or(""), room_});
+    } catch (const Reply& refusal) {
+      return refusal;
+    } catch (const InputError& error) {
+      return Reply{400, std::string(error.what()) + '\n'};
+    } catch (const std::exception& error) {
+      return Reply{500, std::string(error.what()) + '\n'};
+    }
+  }
+
+  void release_waiters() { room_.close(); }
+
+ private:
+  const Route& route_for(const httplib::Request& request) const {
+    const std::string method = request.method == "HEAD" ? "GET" : request.method;
+    for (const Route& route : routes_) {
+      const std::string_view path = route.path;
+      const bool matches = path.ends_with('*') ? request.path.starts_with(path.substr(0, path.size() - 1))
+                                               : request.path == path;
+      if (matches && route.method == method) return route;
+    }
+    throw Reply{method == "GET" ? 404 : 405, "there is no such route; /openapi.json lists them\n"};
+  }
+
+  void check_token(const httplib::Request& request) const {
+    if (token_.empty())
+      throw Reply{403, "nothing can be changed, since the config has no access.token_file\n"};
+    constexpr std::string_view scheme = "bearer ";
+    const std::string given = request.get_header_value("Authorization");
+    if (lowercase(given).starts_with(scheme) && is_same_secret(token_, trimmed(given.substr(scheme.size()))))
+      return;
+    log_warning("a request from {} to change something is refused: it lacks the token", request.remote_addr);
+    throw Reply{401, "this needs the header Authorization: Bearer TOKEN\n"};
+  }
+
+  /// The library bounds only a plain body of a stated length.
+  static bool has_body(const httplib::Request& request) {
+    if (request.has_header("Transfer-Encoding") || request.has_header("Content-Encoding") ||
+        request.is_multipart_form_data()) {
+      throw Reply{411, "send the body as it is, with a Content-Length\n"};
+    }
+    const auto bytes = request.get_header_value<std::uint64_t>("Content-Length");
+    if (bytes > max_text_bytes) throw Reply{413, fmt::format("the limit is {} bytes\n", max_text_bytes)};
+    return bytes > 0;
+  }
+
+  const std::vector<Route> routes_;
+  const std::string token_;
+  WaitingRoom room_{most_waiters};
 };
 
-std::optional<double> wait_of(const httplib::Request& request) {
-  if (!request.has_param("wait")) return 0.0;
-  const std::string text = request.get_param_value("wait");
-  double seconds = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
-  if (error != std::errc() || stop != text.data() + text.size()) return std::nullopt;
-  return seconds >= 0 && seconds <= longest_wait_s ? std::optional(seconds) : std::nullopt;
+void send(const Reply& reply, httplib::Response& response) {
+  response.status = reply.status;
+  if (reply.status == 401) response.set_header("WWW-Authenticate", "Bearer");
+  response.set_content(reply.body, reply.type);
 }
 
-/// A place among those who wait for a series.
-class Seat {
- public:
-  explicit Seat(std::atomic<int>& taken) : taken_(taken), number_(++taken) {}
-  Seat(const Seat&) = delete;
-  Seat& operator=(const Seat&) = delete;
-  ~Seat() { --taken_; }
-
-  bool granted() const { return number_ <= most_waiters; }
-
- private:
-  std::atomic<int>& taken_;
-  int number_;
-};
-
-class Routes {
- public:
-  explicit Routes(const StatusSource& source) : source_(source) {}
-
-  Reply answer(const httplib::Request& request) {
-    const std::string& path = request.path;
-    if (request.method != "GET" && request.method != "HEAD") return {405, "only GET is served\n"};
-    if (path == "/stats") {
-      return {200, stats_json(source_.status(), source_.trouble(), recent_problems()), json_text};
-    }
-    if (path == "/profile") return {200, profile_table(source_.status().profile)};
-    if (path == "/metrics") {
-      return {200, prometheus_metrics(source_.status(), source_.trouble().empty()),
-              "text/plain; version=0.0.4; charset=utf-8"};
-    }
-    if (path == "/healthz") {
-      const std::string trouble = source_.trouble();
-      return trouble.empty() ? Reply{200, "ok\n"} : Reply{503, trouble + '\n'};
-    }
-    if (path.starts_with(series_route)) return series(path.substr(series_route.size()), wait_of(request));
-    return {path == "/" ? 200 : 404,
-            "scatterd serves /stats, /profile, /metrics, /healthz and /series/NAME\n"};
-  }
-
-  void release_waiters() { stopping_ = true; }
-
- private:
-  Reply series(const std::string& name, std::optional<double> wait_s) {
-    if (!wait_s) return {400, fmt::format("wait must be a number of seconds from 0 to {}\n", longest_wait_s)};
-    const auto start = Clock::now();
-    std::optional<SeriesStatus> found = source_.series(name, 0);
-    const auto keep_waiting = [&] {
-      return !(found && found->reason) && !stopping_ && seconds_since(start) < *wait_s;
-    };
-    if (keep_waiting()) {
-      const Seat seat(waiters_);
-      if (!seat.granted()) return {429, fmt::format("{} requests are waiting already\n", most_waiters)};
-      while (keep_waiting()) {
-        found = source_.series(name, std::clamp(*wait_s - seconds_since(start), 0.0, wait_slice_s));
-      }
-    }
-    if (!found) return {404, fmt::format("no series is named {}\n", quoted_text(name))};
-    return {200, series_json(*found), json_text};
-  }
-
-  const StatusSource& source_;
-  std::atomic<int> waiters_ = 0;
-  std::atomic<bool> stopping_ = false;
-};
+void attach(Router& router, httplib::Server& server) {
+  server.set_pre_routing_handler([&router](const httplib::Request& request, httplib::Response& response) {
+    // The library would compress a reply for a browser, with Brotli at a cost of seconds.
+    const_cast<httplib::Request&>(request).headers.erase("Accept-Encoding");
+    const std::optional<Reply> reply = router.answer(request, std::nullopt);
+    if (reply) send(*reply, response);
+    return reply ? httplib::Server::HandlerResponse::Handled : httplib::Server::HandlerResponse::Unhandled;
+  });
+  const auto with_body = [&router](const httplib::Request& request, httplib::Response& response,
+                                   const httplib::ContentReader& read) {
+    std::string body;
+    const bool whole =
+        read([&](const char* data, std::size_t size) { return !body.append(data, size).empty(); });
+    send(whole ? router.answer(request, std::move(body)).value() : Reply{400, "the body is cut short\n"},
+         response);
+  };
+  server.Put(".*", with_body).Post(".*", with_body).Delete(".*", with_body);
+}
 
 void bind(httplib::Server& server, const StatsConfig& config) {
   int listener = -1;
@@ -123,29 +125,30 @@ void bind(httplib::Server& server, const StatsConfig& config) {
 }  // namespace
 
 struct StatsServer::State {
-  explicit State(const StatusSource& source) : routes(source) {}
+  State(std::vector<Route> routes, std::string token) : router(std::move(routes), std::move(token)) {}
 
-  Routes routes;
+  Router router;
   httplib::Server server;
   std::atomic<bool> ended = false;
   std::thread thread;
 };
 
-StatsServer::StatsServer(const StatsConfig& config, const StatusSource& source)
-    : state_(std::make_unique<State>(source)) {
+StatsServer::StatsServer(const StatsConfig& config, const StatusSource& source, std::vector<Route> more,
+                         std::string token) {
+  std::ranges::move(status_routes(source), std::back_inserter(more));
+  state_ = std::make_unique<State>(std::move(more), std::move(token));
   State& state = *state_;
   httplib::Server& server = state.server;
   server.new_task_queue = [] { return new httplib::ThreadPool(most_waiters + spare_threads); };
   // An open connection holds a thread, and holds up the shutdown.
   server.set_keep_alive_max_count(1).set_keep_alive_timeout(1).set_read_timeout(1).set_write_timeout(2);
   server.set_tcp_nodelay(true);
-  server.set_default_headers({{"Cache-Control", "no-store"}, {"X-Content-Type-Options", "nosniff"}});
-  server.set_pre_routing_handler([&state](const httplib::Request& request, httplib::Response& response) {
-    const Reply reply = state.routes.answer(request);
-    response.status = reply.status;
-    response.set_content(reply.body, reply.type);
-    return httplib::Server::HandlerResponse::Handled;
-  });
+  server.set_default_headers(
+      {{"Cache-Control", "no-store"},
+       {"X-Content-Type-Options", "nosniff"},
+       {"Content-Security-Policy",
+        "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'"}});
+  attach(state.router, server);
   bind(server, config);
   state.thread = std::thread([&state] {
     if (!state.server.listen_after_bind()) log_error("the stats are no longer served: accepting failed");
@@ -156,7 +159,7 @@ StatsServer::StatsServer(const StatsConfig& config, const StatusSource& source)
 }
 
 StatsServer::~StatsServer() {
-  state_->routes.release_waiters();
+  state_->router.release_waiters();
   state_->server.stop();
   state_->thread.join();
 }

@@ -13,7 +13,15 @@ std::size_t memory_of(const Multipart& message) {
   return bytes;
 }
 
-/// ZeroMQ takes a message whole or not at all, and decides at its first part.
+}  // namespace
+
+Multipart copy_of(Multipart& message) {
+  Multipart copy(message.size());
+  for (std::size_t i = 0; i < message.size(); ++i) copy[i].copy(message[i]);
+  return copy;
+}
+
+// ZeroMQ takes a message whole or not at all, and decides at its first part.
 bool try_send(zmq::socket_t& socket, Multipart& message) {
   for (zmq::message_t& part : message) {
     const auto more = &part == &message.back() ? zmq::send_flags::none : zmq::send_flags::sndmore;
@@ -25,23 +33,19 @@ bool try_send(zmq::socket_t& socket, Multipart& message) {
   return true;
 }
 
-}  // namespace
-
 void Backlog::push(Multipart message, bool boundary) {
   const std::size_t bytes = memory_of(message);
   (boundary ? boundaries_ : frames_).push_back({std::move(message), pushed_++, bytes});
   bytes_ += bytes;
 }
 
+bool Backlog::boundary_is_next() const {
+  return !boundaries_.empty() && (frames_.empty() || boundaries_.front().order < frames_.front().order);
+}
+
 std::uint64_t Backlog::send_to(zmq::socket_t& socket) {
   std::uint64_t sent = 0;
-  for (; size() > 0; ++sent) {
-    const bool frame_first =
-        boundaries_.empty() || (!frames_.empty() && frames_.front().order < boundaries_.front().order);
-    std::deque<Entry>& queue = frame_first ? frames_ : boundaries_;
-    if (!try_send(socket, queue.front().message)) break;
-    pop(queue);
-  }
+  for (; size() > 0 && try_send(socket, next()); ++sent) pop_next();
   return sent;
 }
 

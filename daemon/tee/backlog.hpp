@@ -9,6 +9,12 @@ namespace scatterd {
 
 using Multipart = std::vector<zmq::message_t>;
 
+/// It shares the bytes.
+Multipart copy_of(Multipart& message);
+
+/// False, with the message left as it is, if `socket` would block.
+bool try_send(zmq::socket_t& socket, Multipart& message);
+
 /// The messages that wait for one consumer, in their order of arrival.
 class Backlog {
  public:
@@ -17,6 +23,11 @@ class Backlog {
 
   /// Sends messages until `socket` would block, and gives their number.
   std::uint64_t send_to(zmq::socket_t& socket);
+
+  /// The oldest message, while there is one.
+  bool boundary_is_next() const;
+  Multipart& next() { return (boundary_is_next() ? boundaries_ : frames_).front().message; }
+  void pop_next() { pop(boundary_is_next() ? boundaries_ : frames_); }
 
   /// Drops the oldest frames until no more than `budget` bytes wait, and gives the number of messages
   /// dropped. Boundaries are what lets the consumer count its losses, so they go only if they alone pass

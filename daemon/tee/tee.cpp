@@ -4,21 +4,17 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <zmq_addon.hpp>
 
 #include "daemon/base/log.hpp"
 #include "daemon/base/time.hpp"
-#include "daemon/tee/backlog.hpp"
+#include "daemon/tee/dealer.hpp"
 #include "proto/boundary.hpp"
-#include "proto/error.hpp"
 
 namespace scatterd {
 namespace {
 
-/// ZeroMQ bounds its queues in messages, so they are kept short and the backlogs do the buffering.
-constexpr int queued_messages = 8;
 constexpr int burst = 64;  ///< Messages between looks at the clock and the signals.
 constexpr std::chrono::milliseconds longest_poll{50};
 constexpr double quiet_s = 0.3;  ///< A stream this long silent has nothing more on its way.
@@ -53,43 +49,6 @@ class StopSignals {
   int descriptor_;
 };
 
-/// A socket with an I/O thread of its own, so that the copy's traffic never queues before the writer's.
-struct Link {
-  Link(zmq::socket_type type, const Endpoint& endpoint, std::string_view role) : socket(context, type) {
-    socket.set(zmq::sockopt::sndhwm, queued_messages);
-    socket.set(zmq::sockopt::rcvhwm, queued_messages);
-    socket.set(zmq::sockopt::linger, 0);
-    // Not ZeroMQ's heartbeats, which cut a link that is merely held back.
-    socket.set(zmq::sockopt::tcp_keepalive, 1);
-    socket.set(zmq::sockopt::tcp_keepalive_idle, 30);
-    socket.set(zmq::sockopt::tcp_keepalive_intvl, 10);
-    socket.set(zmq::sockopt::ipv6, endpoint.address.starts_with("tcp://["));
-    try {
-      endpoint.bind ? socket.bind(endpoint.address) : socket.connect(endpoint.address);
-    } catch (const zmq::error_t& error) {
-      throw InputError("cannot {} {} for the {}: {}", endpoint.bind ? "bind" : "connect to", endpoint.address,
-                       role, error.what());
-    }
-  }
-
-  /// An item that is not wanted, or whose socket is closed, never fires.
-  zmq::pollitem_t poll_item(bool wanted, short event) {
-    return {wanted ? socket.handle() : nullptr, -1, event, 0};
-  }
-
-  /// Gives whether what ZeroMQ still held went out within `seconds`.
-  bool close_within(double seconds) {
-    const auto start = Clock::now();
-    socket.set(zmq::sockopt::linger, static_cast<int>(1e3 * seconds) + 2);
-    socket.close();
-    context.close();
-    return seconds_since(start) < seconds;
-  }
-
-  zmq::context_t context;
-  zmq::socket_t socket;
-};
-
 struct Counts {
   std::uint64_t received = 0, forwarded = 0, copied = 0, dropped = 0;
   bool operator==(const Counts&) const = default;
@@ -99,13 +58,16 @@ class Tee {
  public:
   explicit Tee(const TeeOptions& options)
       : options_(options),
-        writer_(zmq::socket_type::push, options.writer, "writer"),
-        copy_(zmq::socket_type::push, options.copy, "copy"),
+        writer_(options.writer.address.empty() ? options.shards : std::vector{options.writer}, "writer"),
+        copy_(options.writer.address.empty() ? std::vector<Endpoint>()
+              : options.shards.empty()       ? std::vector{options.copy}
+                                             : options.shards,
+              "copy"),
         detector_(zmq::socket_type::pull, options.detector, "detector") {}
 
   bool run() {
-    log_info("forwarding {} to the writer at {}, with a copy at {}", options_.detector.address,
-             options_.writer.address, options_.copy.address);
+    log_info("forwarding {} to {}{}{}", options_.detector.address, writer_.addresses(),
+             copy_.addresses().empty() ? "" : ", with a copy at ", copy_.addresses());
     sd_notify(0, "READY=1");
     while (!stopped_) step();
     sd_notify(0, "STOPPING=1");
@@ -117,19 +79,17 @@ class Tee {
   }
 
  private:
-  bool takes_more() const { return reading_ && to_writer_.bytes() < options_.writer_bytes; }
+  bool takes_more() const { return reading_ && writer_.bytes() < options_.writer_bytes; }
 
   void step() {
-    std::array<zmq::pollitem_t, 4> items{{
-        {nullptr, signals_.descriptor(), ZMQ_POLLIN, 0},
-        detector_.poll_item(takes_more(), ZMQ_POLLIN),
-        writer_.poll_item(to_writer_.size() > 0, ZMQ_POLLOUT),
-        copy_.poll_item(to_copy_.size() > 0, ZMQ_POLLOUT),
-    }};
-    zmq::poll(items.data(), items.size(), longest_poll);
+    std::vector<zmq::pollitem_t> items{{nullptr, signals_.descriptor(), ZMQ_POLLIN, 0},
+                                       detector_.poll_item(takes_more(), ZMQ_POLLIN)};
+    writer_.add_poll_items(items);
+    copy_.add_poll_items(items);
+    zmq::poll(items, longest_poll);
     if (items[0].revents != 0 && signals_.take()) stopped_ = true;
-    if (items[2].revents != 0) counts_.forwarded += to_writer_.send_to(writer_.socket);
-    if (items[3].revents != 0) counts_.copied += to_copy_.send_to(copy_.socket);
+    counts_.forwarded += writer_.send();
+    counts_.copied += copy_.send();
     if (!takes_more()) last_input_ = Clock::now();  // silence counts only while we listen
     for (int i = 0; i < burst && takes_more(); ++i) {
       if (!pass_one()) break;
@@ -144,16 +104,12 @@ class Tee {
     }
     ++counts_.received;
     last_input_ = Clock::now();
-    Multipart copy(message.size());
-    for (std::size_t i = 0; i < message.size(); ++i) copy[i].copy(message[i]);  // shares the bytes
-
-    to_writer_.push(std::move(message), false);
-    counts_.forwarded += to_writer_.send_to(writer_.socket);
-
-    const bool boundary = is_series_boundary(bytes_of(copy[0].to_string_view()));
-    to_copy_.push(std::move(copy), boundary);
-    counts_.copied += to_copy_.send_to(copy_.socket);
-    counts_.dropped += to_copy_.trim_to(options_.copy_bytes);
+    const bool boundary = is_series_boundary(bytes_of(message[0].to_string_view()));
+    writer_.push(message, boundary);
+    counts_.forwarded += writer_.send();
+    copy_.push(message, boundary);
+    counts_.copied += copy_.send();
+    counts_.dropped += copy_.trim_to(options_.copy_bytes);
     return true;
   }
 
@@ -182,19 +138,19 @@ class Tee {
   }
 
   bool drain_writer() {
-    const bool drained = step_until(options_.drain_s, [&] { return to_writer_.size() == 0; }) &&
+    const bool drained = step_until(options_.drain_s, [&] { return writer_.size() == 0; }) &&
                          writer_.close_within(options_.drain_s);
     if (!drained) {
       log_error("the writer did not take its last messages within {} s: at least {} are lost",
-                options_.drain_s, std::max<std::size_t>(1, to_writer_.size()));
+                options_.drain_s, std::max<std::size_t>(1, writer_.size()));
     }
-    writer_.socket.close();
+    writer_.close();
     return drained;
   }
 
   void drain_copy() {
-    step_until(copy_drain_s, [&] { return to_copy_.size() == 0; });
-    counts_.dropped += to_copy_.size();
+    step_until(copy_drain_s, [&] { return copy_.size() == 0; });
+    counts_.dropped += copy_.size();
     copy_.close_within(copy_drain_s);
   }
 
@@ -207,7 +163,7 @@ class Tee {
     if (seconds_since(last_status_) < status_period_s) return;
     last_status_ = Clock::now();
     const std::string status = fmt::format("{}; waiting: {} for the writer, {} for the copy", summary(),
-                                           to_writer_.size(), to_copy_.size());
+                                           writer_.size(), copy_.size());
     sd_notify(0, ("WATCHDOG=1\nSTATUS=" + status).c_str());
     const bool held_back = reading_ && !takes_more();
     const bool due = seconds_since(last_log_) > log_period_s && (counts_ != logged_ || held_back);
@@ -225,9 +181,10 @@ class Tee {
   }
 
   TeeOptions options_;
-  StopSignals signals_;  ///< Before the links, whose threads inherit the blocked signals.
-  Link writer_, copy_, detector_;
-  Backlog to_writer_, to_copy_;
+  StopSignals signals_;  ///< Before the ports, whose threads inherit the blocked signals.
+  Dealer writer_;        ///< Loses nothing. Without a writer, the shards stand here.
+  Dealer copy_;
+  Port detector_;
   Counts counts_, logged_;
   bool stopped_ = false, reading_ = true, was_held_back_ = false;
   Clock::time_point last_input_, last_status_, last_log_;

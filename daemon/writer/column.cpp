@@ -8,6 +8,7 @@
 #include "daemon/base/numbers.hpp"
 #include "daemon/base/parallel.hpp"
 #include "daemon/writer/deflate.hpp"
+#include "daemon/writer/layout.hpp"
 
 namespace scatterd {
 namespace {
@@ -73,12 +74,9 @@ void GrowingDataset::write_chunk(std::uint64_t first_row, Bytes chunk) const {
 }
 
 void GrowingDataset::write_rows(std::uint64_t first_row, std::uint64_t count, const void* data) const {
-  const std::array<hsize_t, H5S_MAX_RANK> offset{first_row};
   std::vector<hsize_t> block = shape_;
   block[0] = count;
-  const h5::Handle target = space_of(shape_);
-  h5::check(H5Sselect_hyperslab(target, H5S_SELECT_SET, offset.data(), nullptr, block.data(), nullptr),
-            writing);
+  const h5::Handle target = rows_of(shape_, first_row, count);
   const h5::Handle type(H5Dget_type(node_.id()), writing);
   h5::check(H5Dwrite(node_.id(), type, space_of(block), target, H5P_DEFAULT, data), writing);
 }

@@ -21,7 +21,8 @@ Entry::Entry(hid_t file, const Config& config, const Series& series, PageBudget&
       per_frame_(budget),
       per_event_(budget),
       products_(budget),
-      ledger_(entry_, series, per_frame_, budget) {
+      ledger_(entry_, series, per_frame_, budget),
+      revisions_(entry_, per_frame_, budget) {
   const Node values = entry_.group("values", "NXcollection");
   const ColumnFormat number{hdf5_type<double>()};
   time_ = &per_frame_.add(values, "time", number);
@@ -55,8 +56,7 @@ void Entry::lay_out(const Description& description, const Frame& first) {
     events_.emplace(entry_, description, config_.dtype_after(first.format.dtype), per_frame_, per_event_,
                     products_);
   if (config_.xpcs) {
-    const std::optional<double> frame_time =
-        config_.xpcs->frame_time ? config_.xpcs->frame_time : series_.announcement.frame_time;
+    const std::optional<double> frame_time = config_.xpcs->frame_time_or(series_.announcement.frame_time);
     make_live_xpcs_group(entry_, {description, series_.name, frame_time}, products_, per_frame_);
     plots.emplace_back("xpcs");
   }
@@ -102,6 +102,7 @@ void Entry::put(const Delivery& delivery) {
     if (result.state != FrameState::done) continue;
     for (std::size_t i = 0; i < patterns_.size(); ++i) patterns_[i].put(result, delivery.patterns.at(i));
     if (events_) events_->put(result);
+    revisions_.note(result.frame.id, *delivery.description);
   }
   flush_if_due();
 }
@@ -120,6 +121,7 @@ void Entry::flush_file() const {
 }
 
 void Entry::flush() {
+  revisions_.write_out();
   products_.write_out();
   per_event_.write_out();
   per_frame_.write_out();

@@ -5,6 +5,7 @@
 #include "daemon/writer/frame_store.hpp"
 #include "daemon/writer/ledger_group.hpp"
 #include "daemon/writer/pattern_group.hpp"
+#include "daemon/writer/revision_log.hpp"
 
 namespace scatterd {
 
@@ -38,6 +39,7 @@ class Entry {
   Table per_frame_, per_event_;
   ProductColumns products_;
   LedgerGroup ledger_;
+  RevisionLog revisions_;
   Column *time_, *monitor_;
   std::vector<Column*> values_;
 

@@ -77,6 +77,13 @@ fs::path requested_path(const fs::path& directory, const std::string& requested,
   return folder / path.filename();
 }
 
+fs::path shard_path(const fs::path& path, std::string_view shard) {
+  if (shard.empty()) return path;
+  const std::string stem = path.stem(), ending = "." + safe_stem(shard) + path.extension().string();
+  return path.parent_path() /
+         (std::string(utf8_prefix(stem, longest_name - std::min(longest_name, ending.size()))) + ending);
+}
+
 fs::path take_free_path(const fs::path& wanted, const std::function<bool(const fs::path&)>& take) {
   for (int race = 0; race < most_races; ++race) {
     if (fs::path path = free_path(wanted); take(path)) return path;

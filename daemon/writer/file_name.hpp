@@ -16,6 +16,9 @@ std::string safe_stem(std::string_view text);
 std::filesystem::path requested_path(const std::filesystem::path& directory, const std::string& requested,
                                      std::string_view series);
 
+/// "scan.h5" is "scan.SHARD.h5" for a shard, and stays as it is for none.
+std::filesystem::path shard_path(const std::filesystem::path& path, std::string_view shard);
+
 /// Calls `take` with `wanted`, or if that exists with a free STEM_0001.EXT, and returns that path. `take`
 /// must create it exclusively, and return false if somebody else was quicker. The number is the next one
 /// if those in use have no gaps.

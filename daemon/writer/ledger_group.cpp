@@ -18,7 +18,7 @@ LedgerGroup::LedgerGroup(const Node& entry, const Series& series, Table& per_fra
       state_(group_, "state", {.type = hdf5_type<std::uint8_t>(), .most_chunk_rows = 4096}, budget),
       bad_monitor_(per_frame.add(group_, "bad_monitor",
                                  {.type = hdf5_type<std::uint8_t>(), .most_chunk_rows = 4096})) {
-  state_.node().attribute("meanings", std::vector<std::string>{"missing", "done", "corrupt", "shed"});
+  state_.node().attribute("meanings", std::vector<std::string>(state_names.begin(), state_names.end()));
   group_.flag("continuation", series.continuation);
   // SWMR allows no new objects, so what is known only at the end has its place from the start.
   group_.fixed_text("reason", "", reason_bytes);
@@ -53,11 +53,16 @@ void LedgerGroup::commit() {
 }
 
 void LedgerGroup::record_end(const SeriesEnd& end) const {
-  const Node totals = group_.open("totals");
-  end.totals.each([&](const char* name, std::uint64_t count) { totals.open(name).set_number(count); });
-  group_.open("length").set_number(end.length);
   group_.open("first_error").set_fixed_text(end.first_error);
-  group_.open("reason").set_fixed_text(name_of(end.reason));
+  close_ledger(group_, end.totals, end.length, name_of(end.reason));
+}
+
+// The reason comes last, since readers take it for the sign that the rest is there.
+void close_ledger(const Node& ledger, const Totals& totals, std::uint64_t length, std::string_view reason) {
+  const Node counts = ledger.open("totals");
+  totals.each([&](const char* name, std::uint64_t count) { counts.open(name).set_number(count); });
+  ledger.open("length").set_number(length);
+  ledger.open("reason").set_fixed_text(reason);
 }
 
 }  // namespace scatterd

@@ -32,4 +32,6 @@ class LedgerGroup {
   std::vector<std::pair<std::uint64_t, FrameState>> notes_;
 };
 
+void close_ledger(const Node& ledger, const Totals& totals, std::uint64_t length, std::string_view reason);
+
 }  // namespace scatterd

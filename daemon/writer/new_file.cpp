@@ -1,13 +1,6 @@
 #include "daemon/writer/new_file.hpp"
 
-#include "daemon/base/files.hpp"
-#include "proto/error.hpp"
-
 namespace scatterd {
-
-void check_is_free(const std::filesystem::path& path) {
-  if (std::filesystem::exists(path)) throw InputError("{} exists; choose another name", path.string());
-}
 
 void write_new_hdf5(const std::filesystem::path& path, const std::function<void(const Node& root)>& fill) {
   check_is_free(path);

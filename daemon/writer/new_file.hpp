@@ -3,12 +3,10 @@
 #include <filesystem>
 #include <functional>
 
+#include "daemon/base/files.hpp"
 #include "daemon/writer/node.hpp"
 
 namespace scatterd {
-
-/// Throws InputError if `path` exists.
-void check_is_free(const std::filesystem::path& path);
 
 /// Makes an HDF5 file and has `fill` write it, with h5::lock() held. It replaces none, and leaves none if it
 /// fails.

@@ -8,12 +8,14 @@ namespace {
 void describe_instrument(const Node& subentry, const PatternGroup::Setting& setting) {
   const Node instrument = subentry.group("instrument", "NXinstrument");
   instrument.text("name", setting.config.name);
-  instrument.group("source", "NXsource").text("probe", "x-ray");
-  if (!setting.wavelength) return;
-  const double angstroms = *setting.wavelength * 1e10;
+  const Node source = instrument.group("source", "NXsource");
+  source.text("probe", "x-ray");
+  source.text("name", setting.config.source.name);
+  source.text("type", setting.config.source.type);
+  const double wavelength = setting.wavelength.value_or(no_value);
   const Node monochromator = instrument.group("monochromator", "NXmonochromator");
-  monochromator.number("wavelength", angstroms).attribute("units", "angstrom");
-  monochromator.number("energy", kev_of(*setting.wavelength)).attribute("units", "keV");
+  monochromator.number("wavelength", wavelength * 1e10).attribute("units", "angstrom");
+  monochromator.number("energy", kev_of(wavelength)).attribute("units", "keV");
 }
 
 void describe_reduction(const Node& subentry, const PatternAxes& axes, const PatternGroup::Setting& setting) {
@@ -94,7 +96,7 @@ PatternGroup::PatternGroup(const Node& entry, const PatternAxes& axes, const Set
   subentry.text("definition", axes.azimuthal.empty() ? "NXazint1d" : "NXazint2d");
   describe_instrument(subentry, setting);
   describe_reduction(subentry, axes, setting);
-  const AverageConfig average = config.average.value_or(AverageConfig{0, false});
+  const AverageConfig average = config.averages();
   if (average.frames > 0) add_average(subentry, "average", axes, products);
   if (average.series) add_average(subentry, "series_average", axes, products);
 

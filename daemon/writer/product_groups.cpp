@@ -21,22 +21,32 @@ Node make_xpcs_group(const Node& entry, const XpcsSetting& setting) {
   xpcs.attribute("default", "data");
   xpcs.text("definition", "NXxpcs");
   xpcs.text("entry_identifier", setting.identifier);
+  xpcs.number("scan_number", std::int64_t{0});  // required, though deprecated for the identifier
   xpcs.link("start_time", "/entry/start_time");
   const Node instrument = xpcs.group("instrument", "NXinstrument");
   const Node beam = instrument.group("incident_beam", "NXbeam");
-  if (description.wavelength)
-    beam.number("incident_energy", kev_of(*description.wavelength)).attribute("units", "keV");
+  // NXxpcs requires all these; what is not known is NaN.
+  beam.number("incident_energy", kev_of(description.wavelength.value_or(no_value))).attribute("units", "keV");
   const Node detector = instrument.group("detector", "NXdetector");
-  if (setting.frame_time) detector.number("frame_time", *setting.frame_time).attribute("units", "s");
+  detector.number("frame_time", setting.frame_time.value_or(no_value)).attribute("units", "s");
+  detector.number("count_time", no_value).attribute("units", "s");
+  detector.number("beam_center_x", description.beam_centre[0]).attribute("units", "m");
+  detector.number("beam_center_y", description.beam_centre[1]).attribute("units", "m");
   const Node masks = instrument.group("masks", "NXnote");
   const std::vector<std::uint16_t> labels(description.regions.labels.begin(),
                                           description.regions.labels.end());
-  masks.array("dynamic_roi_map", {description.shape.rows, description.shape.columns}, labels.data());
-  if (!description.regions.radial.empty()) masks.list("dynamic_q_list", description.regions.radial);
+  masks.array("dynamic_roi_map", {description.shape.rows, description.shape.columns}, labels.data())
+      .attribute("units", "");
+  if (!description.regions.radial.empty())
+    masks.list("dynamic_q_list", description.regions.radial).attribute("units", description.regions.units);
   Node data = xpcs.group("data", "NXdata");
   data.attribute("signal", "g2").attribute("axes", std::vector<std::string>{"delay_difference", "."});
   data.attribute("delay_difference_indices", 0);
   return data;
+}
+
+void mark_by_lag(const Node& dataset) {
+  dataset.attribute("storage_mode", "one_array").attribute("units", "");
 }
 
 void make_live_xpcs_group(const Node& entry, const XpcsSetting& setting, ProductColumns& products,
@@ -46,12 +56,12 @@ void make_live_xpcs_group(const Node& entry, const XpcsSetting& setting, Product
     return products.add(data, {"xpcs/data", array, dataset}, format).node();
   };
   const ColumnFormat by_region{hdf5_type<double>(), {setting.description.regions.count}, 256};
-  add("g2_by_lag", "g2", by_region).attribute("storage_mode", "one_array");
-  add("g2_err_by_lag", "g2_derr", by_region).attribute("storage_mode", "one_array");
-  add("lags", "delay_difference", {hdf5_type<std::uint64_t>()}).attribute("storage_mode", "one_array");
+  mark_by_lag(add("g2_by_lag", "g2", by_region));
+  mark_by_lag(add("g2_err_by_lag", "g2_derr", by_region));
+  mark_by_lag(add("lags", "delay_difference", {hdf5_type<std::uint64_t>()}));
   if (setting.frame_time) add("lag_times", "delay_time", {hdf5_type<double>()}).attribute("units", "s");
   const Shape shape = setting.description.shape;
-  add("image", "frame_sum", {hdf5_type<float>(), {shape.columns}, shape.rows});
+  add("image", "frame_sum", {hdf5_type<float>(), {shape.columns}, shape.rows}).attribute("units", "counts");
   for (const char* name : {"frames_used", "frames_late", "frames_missing"})
     add(name, name, {hdf5_type<std::uint64_t>(), {}, 1});
   products.add(entry.open("xpcs").group("frames", "NXcollection"),

@@ -20,4 +20,7 @@ Node make_xpcs_group(const Node& entry, const XpcsSetting& setting);
 void make_live_xpcs_group(const Node& entry, const XpcsSetting& setting, ProductColumns& products,
                           Table& per_frame);
 
+/// Gives g2, its errors or its lags the attributes of NXxpcs.
+void mark_by_lag(const Node& dataset);
+
 }  // namespace scatterd

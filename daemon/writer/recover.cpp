@@ -4,6 +4,7 @@
 #include "daemon/base/log.hpp"
 #include "daemon/images/hdf5/access.hpp"
 #include "daemon/writer/layout.hpp"
+#include "daemon/writer/ledger_group.hpp"
 #include "proto/error.hpp"
 #include "proto/text.hpp"
 
@@ -28,8 +29,7 @@ h5::Handle open_unclosed(const fs::path& path, unsigned mode) {
 }
 
 bool is_closed(hid_t file) {
-  const std::vector<std::string> reason = h5in::texts_at(file, "/entry/ledger/reason");
-  return !reason.empty() && !reason[0].empty();
+  return !entry_text(file, "ledger/reason").empty();
 }
 
 /// Also refuses a file that is not ours before anything is written to it, as far as it opens.
@@ -73,13 +73,8 @@ std::string recover_file(const fs::path& path) {
   even_out(file);
   const std::vector<FrameState> states = read_states(file);
   const Totals totals = totals_of(states);
-  if (!is_closed(file)) {
-    const Node ledger = Node::root_of(file).open("entry/ledger");
-    totals.each(
-        [&](const char* name, std::uint64_t count) { ledger.open("totals").open(name).set_number(count); });
-    ledger.open("length").set_number(states.size());
-    ledger.open("reason").set_fixed_text("interrupted");
-  }
+  if (!is_closed(file))
+    close_ledger(Node::root_of(file).open("entry/ledger"), totals, states.size(), "interrupted");
   file.close(doing);
   return fmt::format("{} is recovered: {} of its {} rows are done", path.string(), totals.done,
                      states.size());

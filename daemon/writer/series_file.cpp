@@ -43,7 +43,7 @@ void SeriesFile::attempt(Action action) {
 
 SeriesFile::SeriesFile(std::shared_ptr<const Series> series, const Config& config, fs::path directory,
                        PageBudget& budget)
-    : series_(std::move(series)), directory_(std::move(directory)) {
+    : series_(std::move(series)), directory_(std::move(directory)), shard_(config.shard) {
   attempt([&] {
     create();
     mark_.emplace(status_.path, config.inputs.empty() ? fs::path() : directory_);
@@ -68,7 +68,7 @@ SeriesFile::~SeriesFile() {
 std::optional<fs::path> SeriesFile::path_for(const std::string& requested) const {
   if (requested.empty()) return std::nullopt;
   try {
-    return requested_path(directory_, requested, series_->name);
+    return shard_path(requested_path(directory_, requested, series_->name), shard_);
   } catch (const InputError& error) {
     log_warning("meta.file {} of the series {} is not used: {}", quoted_text(requested),
                 quoted_text(series_->name), error.what());
@@ -79,8 +79,8 @@ std::optional<fs::path> SeriesFile::path_for(const std::string& requested) const
 void SeriesFile::create() {
   fs::create_directories(directory_);  // it may have been moved away since the last series
   directory_ = fs::canonical(directory_);
-  const fs::path wanted =
-      path_for(series_->announcement.file).value_or(directory_ / (safe_stem(series_->name) + ".h5"));
+  const fs::path wanted = path_for(series_->announcement.file)
+                              .value_or(shard_path(directory_ / (safe_stem(series_->name) + ".h5"), shard_));
   const h5::Handle access = file_access();
   status_.path = take_free_path(wanted, [&](const fs::path& path) {
     try {

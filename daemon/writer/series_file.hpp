@@ -29,6 +29,7 @@ class SeriesFile {
 
   std::shared_ptr<const Series> series_;
   std::filesystem::path directory_;
+  std::string shard_;
   FileStatus::State status_{FileStatus::Stage::open};
   std::optional<OpenMark> mark_;
   h5::Handle file_;

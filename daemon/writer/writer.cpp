@@ -18,7 +18,7 @@ class Writer final : public Sink {
 
   void opened(const std::shared_ptr<const Series>& series) override {
     const auto start = Clock::now();
-    files_.try_emplace(series.get(), series, config_, directory_, budget_);
+    files_.try_emplace(series.get(), series, series->config_or(config_), directory_, budget_);
     profile_.record_since("open file", start);
   }
 

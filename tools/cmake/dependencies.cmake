@@ -1,4 +1,4 @@
-# Every library comes from the system; tools/setup lists the Debian packages.
+# Every library comes from the system; tools/package/libraries.txt lists the Debian packages.
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(OpenCL REQUIRED)

@@ -1,4 +1,4 @@
-# embed(TARGET FILE...) compiles files of the source tree into TARGET, for scatterd::embedded().
+# embed(TARGET FILE...) compiles files of the source or build tree into TARGET, for scatterd::embedded().
 # Run as a script, this file writes the C++ source for one such call.
 if(CMAKE_SCRIPT_MODE_FILE)
   set(text "#include <stdexcept>\n#include <string>\n\n#include \"daemon/base/embedded.hpp\"\n\n")
@@ -6,7 +6,12 @@ if(CMAKE_SCRIPT_MODE_FILE)
   string(APPEND text "  using namespace std::string_view_literals;\n")
   string(REPLACE "|" ";" FILES "${FILES}")
   foreach(file ${FILES})
-    file(RELATIVE_PATH name ${ROOT} ${file})
+    cmake_path(IS_PREFIX BUILD ${file} is_built)
+    if(is_built)
+      file(RELATIVE_PATH name ${BUILD} ${file})
+    else()
+      file(RELATIVE_PATH name ${ROOT} ${file})
+    endif()
     file(READ ${file} bytes HEX)
     string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
     string(APPEND text "  if (name == \"${name}\") return \"${bytes}\"sv;\n")
@@ -21,8 +26,8 @@ function(embed target)
   list(JOIN ARGN "|" files)
   add_custom_command(
     OUTPUT ${output}
-    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DFILES=${files} -DOUTPUT=${output}
-            -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR} -DFILES=${files}
+            -DOUTPUT=${output} -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
     DEPENDS ${ARGN} ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
     VERBATIM)
   target_sources(${target} PRIVATE ${output})

@@ -1,6 +1,6 @@
+#include "daemon/base/interrupt.hpp"
 #include "daemon/correct/bins.hpp"
 #include "daemon/correlate/job.hpp"
-#include "daemon/sources/interrupt.hpp"
 #include "proto/error.hpp"
 #include "tools/scatter/device_argument.hpp"
 

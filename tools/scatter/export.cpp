@@ -1,8 +1,9 @@
 #include <fmt/core.h>
 
+#include "daemon/base/interrupt.hpp"
 #include "daemon/export/cbf.hpp"
+#include "daemon/export/curves.hpp"
 #include "daemon/export/events.hpp"
-#include "daemon/sources/interrupt.hpp"
 #include "proto/error.hpp"
 #include "tools/scatter/device_argument.hpp"
 #include "tools/scatter/sending.hpp"
@@ -16,6 +17,7 @@ struct ExportArguments {
   std::string cbf, series, dynamix, dense;
   std::uint64_t memory_mb = LimitsConfig().memory_mb;
   DeviceArgument device;
+  CurveExport curves;
 };
 
 int export_events(const ExportArguments& given) {
@@ -32,9 +34,20 @@ int export_events(const ExportArguments& given) {
   return 0;
 }
 
+int export_text(const ExportArguments& given) {
+  if (given.files.size() != 1 || !given.cbf.empty() || !given.dynamix.empty() || !given.dense.empty())
+    throw InputError("--xye, --dat and --csv take one result file, and no --cbf, --dynamix or --dense");
+  CurveExport curves = given.curves;
+  curves.name = given.series;
+  fmt::print("{}\n", export_curves(given.files[0], curves));
+  return 0;
+}
+
 int run(const ExportArguments& given) {
+  if (!given.curves.xye.empty() || !given.curves.dat.empty() || !given.curves.csv.empty())
+    return export_text(given);
   if (!given.dynamix.empty() || !given.dense.empty()) return export_events(given);
-  if (given.cbf.empty()) throw InputError("give --cbf, --dynamix or --dense");
+  if (given.cbf.empty()) throw InputError("give --xye, --dat, --csv, --cbf, --dynamix or --dense");
   const FileSeries files(given.files, given.reading);
   Tally tally("wrote", files.size());
   catch_interrupts();
@@ -53,7 +66,15 @@ Command make() {
   std::vector<Argument> arguments = reading_arguments(given->files, given->reading, true);
   arguments.insert(
       arguments.end(),
-      {{"--cbf", &given->cbf, "Write a CBF file for each frame into this folder"},
+      {{"--xye", &given->curves.xye, "Write a result file's curves into this folder, as three bare columns"},
+       {"--dat", &given->curves.dat, "The same, under a header"},
+       {"--csv", &given->curves.csv, "The same as CSV, with a table of the frames' states and values"},
+       {"--integration", &given->curves.integration, "The curve's name, if the file has several"},
+       {"--first", &given->curves.first, "The first frame of the curves"},
+       {"--last", &given->curves.last, "Their last frame"},
+       {"--every", &given->curves.every, "Take every so many frames"},
+       {"--average", &given->curves.average, "Write one curve, pooled from those frames"},
+       {"--cbf", &given->cbf, "Write a CBF file for each frame into this folder"},
        {"--dynamix", &given->dynamix, "Write a result file's events pixel by pixel, into this new file"},
        {"--dense", &given->dense, "Rebuild the frames from a result file's events, into this new file"},
        {"--memory-mb", &given->memory_mb, "The budget for --dynamix, in MiB"},
@@ -62,7 +83,8 @@ Command make() {
   return {arguments, [given] { return run(*given); }};
 }
 
-const Subcommand registered("export", "Convert frames to CBF files, or events to other layouts", make);
+const Subcommand registered("export",
+                            "Convert curves to text, frames to CBF files, or events to other layouts", make);
 
 }  // namespace
 }  // namespace scatterd

@@ -8,13 +8,14 @@
 #include <map>
 #include <zmq_addon.hpp>
 
+#include "daemon/access/gate.hpp"
 #include "daemon/base/log.hpp"
 #include "daemon/base/time.hpp"
 #include "daemon/config/address.hpp"
 #include "proto/error.hpp"
 #include "proto/published.hpp"
 #include "proto/text.hpp"
-#include "tools/scatter/command.hpp"
+#include "tools/scatter/key_arguments.hpp"
 #include "tools/scatter/plot.hpp"
 
 namespace scatterd {
@@ -28,6 +29,7 @@ struct Arguments {
   std::optional<std::uint64_t> count;
   std::optional<double> timeout_s;
   bool until_end = false, plot = false, logarithmic = false, quiet = false;
+  KeyArguments keys;
 };
 
 /// A word of the daemon's, such as a topic or a unit: bare if it can do a terminal no harm.
@@ -154,6 +156,7 @@ class Listener {
  public:
   explicit Listener(const Arguments& given) : given_(given), screen_(given.logarithmic) {
     const std::string address = parse_endpoint(given.address, false, "the address").address;
+    present_keys(socket_, given.keys.read());
     socket_.set(zmq::sockopt::linger, 0);
     socket_.set(zmq::sockopt::ipv6, address.starts_with("tcp://["));
     if (given.topics.empty()) socket_.set(zmq::sockopt::subscribe, "");
@@ -256,18 +259,20 @@ class Listener {
 
 Command make() {
   const auto given = std::make_shared<Arguments>();
-  return {{{"ADDRESS", &given->address, "Where the daemon publishes"},
+  return {
+      given->keys.after(
+          {{"ADDRESS", &given->address, "Where the daemon publishes"},
            {"--topic", &given->topics, "Only topics that begin so, such as pattern/q/; may be repeated"},
            {"--count", &given->count, "Exit after this many messages"},
            {"--until-end", &given->until_end, "Exit when a series ends"},
            {"--timeout", &given->timeout_s, "Fail after this many seconds with no message"},
            {"--plot", &given->plot, "Plot the latest pattern: live on a terminal, else at each series' end"},
            {"--log", &given->logarithmic, "Plot on a logarithmic scale"},
-           {"--quiet", &given->quiet, "Print lines only for the start and end of a series"}},
-          [given] {
-            given->plot = given->plot || given->logarithmic;
-            return Listener(*given).run();
-          }};
+           {"--quiet", &given->quiet, "Print lines only for the start and end of a series"}}),
+      [given] {
+        given->plot = given->plot || given->logarithmic;
+        return Listener(*given).run();
+      }};
 }
 
 const Subcommand listen("listen", "Print what a daemon publishes, a line for each message", make);

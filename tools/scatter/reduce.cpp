@@ -1,6 +1,7 @@
 #include "daemon/sources/reduce.hpp"
 
-#include "daemon/sources/interrupt.hpp"
+#include "daemon/base/interrupt.hpp"
+#include "daemon/base/log.hpp"
 #include "daemon/stats/profile_table.hpp"
 #include "tools/scatter/sending.hpp"
 
@@ -8,9 +9,9 @@ namespace scatterd {
 namespace {
 
 struct ReduceArguments {
-  std::string config, output;
+  std::string config, output, rank;
   ReduceOptions options;
-  bool profile = false;
+  bool profile = false, split = false;
 };
 
 void print(const Reduction& result) {
@@ -24,7 +25,17 @@ void print(const Reduction& result) {
   if (!result.missing_rows.empty()) fmt::print("missing rows: {}\n", result.missing_rows);
 }
 
+/// A launcher's tasks may as well have files of their own, so nothing is split unasked.
+std::optional<Rank> rank_of(const ReduceArguments& given) {
+  if (!given.rank.empty()) return parse_rank(given.rank);
+  if (given.split) return launchers_rank().value_or(Rank());
+  if (is_one_of_several_tasks())
+    log_info("this task reduces all its frames; --split shares them among the tasks");
+  return std::nullopt;
+}
+
 int reduce(ReduceArguments& given) {
+  given.options.rank = rank_of(given);
   given.options.output = given.output;
   catch_interrupts();
   const Reduction result = reduce_files(read_config(given.config), given.options);
@@ -43,6 +54,9 @@ Command make() {
        {"--output", &given->output, "The HDF5 file to write", true},
        {"--overwrite", &given->options.overwrite, "Replace the output if it exists"},
        {"--values", &given->options.values, "A table (CSV) with each frame's monitor and values"},
+       {"--split", &given->split,
+        "Under srun or mpirun: reduce this rank's share of the frames, into OUT.rankN.h5"},
+       {"--rank", &given->rank, "The same without a launcher, such as 0/4"},
        {"--profile", &given->profile, "Show where the time went"},
        {"--series", &given->options.series, "Name of the series (default: that of the files)"}});
   return {arguments, [given] { return reduce(*given); }};

@@ -1,4 +1,4 @@
-#include "daemon/sources/interrupt.hpp"
+#include "daemon/base/interrupt.hpp"
 #include "daemon/sources/watch.hpp"
 #include "tools/scatter/sending.hpp"
 

@@ -25,7 +25,7 @@ std::vector<Argument> SendingArguments::after(std::vector<Argument> own) {
               {"--series", &series, "Name of the series (default: that of the files or the workload)"},
               {"--rate", &rate, "Frames a second; 0 is as fast as they are taken"},
               {"--frames-per-message", &frames_per_message, "Frames in each native message"}});
-  return own;
+  return keys.after(std::move(own));
 }
 
 SenderOptions SendingArguments::sender_options() const {
@@ -35,7 +35,8 @@ SenderOptions SendingArguments::sender_options() const {
   SenderOptions options{.protocol = protocol == "stream_v2"   ? Protocol::stream_v2
                                     : protocol == "stream_v1" ? Protocol::stream_v1
                                                               : Protocol::native,
-                        .rate = rate};
+                        .rate = rate,
+                        .keys = keys.read()};
   for (const std::string& address : bind) options.links.push_back({address, true});
   for (const std::string& address : connect) options.links.push_back({address, false});
   if (options.links.empty()) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/sources/sender.hpp"
-#include "tools/scatter/command.hpp"
+#include "tools/scatter/key_arguments.hpp"
 
 namespace scatterd {
 
@@ -17,6 +17,7 @@ struct SendingArguments {
   std::string series;
   double rate = 0;
   std::uint64_t frames_per_message = 1;
+  KeyArguments keys;
 
   /// Puts these after a command's own.
   std::vector<Argument> after(std::vector<Argument> own);

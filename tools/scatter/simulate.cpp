@@ -1,5 +1,5 @@
+#include "daemon/base/interrupt.hpp"
 #include "daemon/simulation/outputs.hpp"
-#include "daemon/sources/interrupt.hpp"
 #include "daemon/sources/names.hpp"
 #include "proto/error.hpp"
 #include "tools/scatter/sending.hpp"

@@ -1,5 +1,9 @@
 #include <httplib.h>
+#include <unistd.h>
 
+#include <thread>
+
+#include "daemon/base/time.hpp"
 #include "daemon/config/address.hpp"
 #include "proto/error.hpp"
 #include "proto/json.hpp"
@@ -14,7 +18,9 @@ using Report = nlohmann::ordered_json;
 
 struct Arguments {
   std::string address = "127.0.0.1:8080";
-  bool json = false;
+  bool json = false, watch = false;
+  double interval_s = 1;
+  std::optional<std::uint64_t> count;
 };
 
 /// Takes the address as the config has it, or as a browser shows it.
@@ -72,28 +78,67 @@ std::string problem_list(const Report& problems) {
 }
 
 std::string tables_of(const Report& stats) {
-  const Report& device = stats.at("device");
   const Report& trouble = stats.at("trouble");
   const Report input{{"bytes_received", stats.at("bytes_received")},
                      {"bad_messages", stats.at("bad_messages")},
                      {"series_closed", stats.at("series_closed")}};
-  return fmt::format("{}: {}, up {:.0f} s\nDevice: {} ({}, {})\n", printable(stats.at("name")),
-                     trouble.is_null() ? "healthy" : printable(trouble), stats.at("uptime_s").get<double>(),
-                     printable(device.at("name")), printable(device.at("type")),
-                     printable(device.at("platform"))) +
-         table_of("Frames", stats.at("frames")) + table_of("Input", input) +
+  std::string head =
+      fmt::format("{}: {}, up {:.0f} s\n", printable(stats.at("name")),
+                  trouble.is_null() ? "healthy" : printable(trouble), stats.at("uptime_s").get<double>());
+  for (const Report& device : stats.value("devices", Report::array({stats.at("device")}))) {
+    head += fmt::format("Device: {} ({}, {})\n", printable(device.at("name")), printable(device.at("type")),
+                        printable(device.at("platform")));
+  }
+  if (const Report error = stats.value("reload_error", Report()); !error.is_null())
+    head += fmt::format("The latest reload was refused: {}\n", printable(error));
+  return head + table_of("Frames", stats.at("frames")) + table_of("Input", input) +
          table_of("Queues", stats.at("queues")) + series_table(stats.at("open_series")) +
          problem_list(stats.at("problems"));
 }
 
-int run(const Arguments& given) {
-  const std::string body = fetch(given.address, "/stats");
+/// Nothing unless both are of one run.
+std::string rates_between(const Report& before, const Report& now) {
+  if (before.is_null() || before.at("run") != now.at("run")) return "";
+  const auto gain = [&](const char* place) {
+    const Report::json_pointer pointer(place);
+    return now.at(pointer).get<double>() - before.at(pointer).get<double>();
+  };
+  const double seconds = gain("/uptime_s");
+  return fmt::format("{:.1f} frames/s, {:.1f} MB/s\n", gain("/frames/done") / seconds,
+                     gain("/bytes_received") / seconds / 1e6);
+}
+
+/// `latest` is the report of the look before, and becomes this one's.
+std::string look(const Arguments& given, Report& latest) {
+  std::string body = fetch(given.address, "/stats");
   parse_json_object(bytes_of(body), "the reply to /stats");  // enforces the limits on size and nesting
+  if (given.json) return body;
   try {
-    fmt::print("{}",
-               given.json ? body : tables_of(Report::parse(body)) + '\n' + fetch(given.address, "/profile"));
+    const Report before = std::exchange(latest, Report::parse(body));
+    return rates_between(before, latest) + tables_of(latest) +
+           (given.watch ? "" : '\n' + fetch(given.address, "/profile"));
   } catch (const Report::exception& error) {
     throw InputError("the reply of {} is not scatterd's: {}", given.address, quoted_text(error.what()));
+  }
+}
+
+/// Once a daemon has answered, a watch outlasts its restarts.
+int run(const Arguments& given) {
+  if (!(given.interval_s >= 0.01 && given.interval_s <= 86400))
+    throw InputError("--interval must be from 0.01 to 86400");
+  const char* fresh_screen = given.watch && isatty(STDOUT_FILENO) != 0 ? "\x1b[H\x1b[2J" : "";
+  Report latest;
+  fmt::print("{}{}", fresh_screen, look(given, latest));
+  for (std::uint64_t looks = 1;
+       given.watch && looks < given.count.value_or(~0ULL) && std::fflush(stdout) == 0; ++looks) {
+    std::this_thread::sleep_for(duration_of(given.interval_s));
+    std::string text;
+    try {
+      text = look(given, latest);
+    } catch (const InputError& error) {
+      text = std::string(error.what()) + '\n';
+    }
+    fmt::print("\n{}{}", fresh_screen, text);
   }
   return 0;
 }
@@ -101,7 +146,10 @@ int run(const Arguments& given) {
 Command make() {
   const auto given = std::make_shared<Arguments>();
   return {{{"ADDRESS", &given->address, "The daemon's stats.listen"},
-           {"--json", &given->json, "Print /stats as the daemon gives it"}},
+           {"--json", &given->json, "Print /stats as the daemon gives it"},
+           {"--watch", &given->watch, "Go on, with the rates, until Ctrl-C"},
+           {"--interval", &given->interval_s, "Seconds between two looks"},
+           {"--count", &given->count, "Stop after this many looks"}},
           [given] { return run(*given); }};
 }
 

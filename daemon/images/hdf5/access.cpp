@@ -131,16 +131,16 @@ std::optional<double> number_at(hid_t place, const std::string& path) {
 }
 
 std::vector<std::string> texts_at(hid_t place, const std::string& path, const char* attribute) {
-  if (!has_dataset(place, path)) return {};
-  const h5::Handle dataset = open_dataset(place, path);
   constexpr std::string_view doing = "read text";
   if (attribute == nullptr) {
+    if (!has_dataset(place, path)) return {};
+    const h5::Handle dataset = open_dataset(place, path);
     return read_texts(
         {H5Dget_type(dataset), doing}, {H5Dget_space(dataset), doing},
         [&](hid_t type, void* out) { return H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, out); });
   }
-  if (H5Aexists(dataset, attribute) <= 0) return {};
-  const h5::Handle opened(H5Aopen(dataset, attribute, H5P_DEFAULT), doing);
+  if (H5Aexists_by_name(place, path.c_str(), attribute, H5P_DEFAULT) <= 0) return {};
+  const h5::Handle opened(H5Aopen_by_name(place, path.c_str(), attribute, H5P_DEFAULT, H5P_DEFAULT), doing);
   return read_texts({H5Aget_type(opened), doing}, {H5Aget_space(opened), doing},
                     [&](hid_t type, void* out) { return H5Aread(opened, type, out); });
 }

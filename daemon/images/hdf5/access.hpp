@@ -37,7 +37,7 @@ std::optional<std::filesystem::path> external_file(hid_t file, const std::string
 /// The value of a dataset that holds one number or boolean.
 std::optional<double> number_at(hid_t place, const std::string& path);
 
-/// The strings of a dataset, or of its attribute; none if that is absent or holds something else.
+/// The strings of a dataset, or of any object's attribute; none if that is absent or holds something else.
 std::vector<std::string> texts_at(hid_t place, const std::string& path, const char* attribute = nullptr);
 
 /// Gives the text of an HDF5 call that takes a buffer and its size, and returns the length.

@@ -1,4 +1,4 @@
-#include "daemon/sources/interrupt.hpp"
+#include "daemon/base/interrupt.hpp"
 
 #include <atomic>
 #include <csignal>

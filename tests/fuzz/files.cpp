@@ -1,0 +1,76 @@
+// What users' files hold. Each parser of a target gets every input.
+#include <algorithm>
+
+#include "daemon/config/certificate.hpp"
+#include "daemon/config/expression.hpp"
+#include "daemon/correct/given_matrix.hpp"
+#include "daemon/geometry/spline.hpp"
+#include "daemon/images/stack.hpp"
+#include "daemon/sources/names.hpp"
+#include "daemon/sources/value_table.hpp"
+#include "tests/fuzz/target.hpp"
+#include "tools/scatter/pyfai_job.hpp"
+
+namespace scatterd::fuzz {
+namespace {
+
+constexpr std::size_t most_pixels = 1 << 16;
+const char* const no_folder = "/nonexistent";
+
+/// CBF, EDF, NPY, msk and NPZ. The parsers of HDF5 and TIFF are their libraries'.
+void images(Bytes input) {
+  const std::string_view text = text_of(input);
+  if (text.find("\x89HDF") != std::string_view::npos || text.starts_with("II") || text.starts_with("MM"))
+    return;
+  const std::filesystem::path path = file_with(input);
+  if (text.starts_with("PK")) {
+    read_matrix(path, most_pixels);
+    return;
+  }
+  const auto stack = open_stack(path);
+  for (std::uint64_t i = 0; i < std::min<std::uint64_t>(stack->size(), 3); ++i) {
+    const std::optional<StoredImage> image = stack->image(i);
+    if (!image || image->shape.pixels() > most_pixels) continue;
+    may_refuse([&] { frame_of(*image); });
+    require(image_of(*image).values.size() == image->shape.pixels());
+  }
+}
+
+void config(Bytes input) {
+  const std::string_view text = text_of(input);
+  may_refuse([&] { parse_certificate(text); });
+  may_refuse([&] { translate_expression(text, {{"dark", "dark.npy"}, {"gain"}}); });
+  const Config read = parse_config(text, no_folder);
+  require(parse_config(read.json, no_folder).json == read.json);
+}
+
+void geometry(Bytes input) {
+  const std::string_view text = text_of(input);
+  may_refuse([&] {
+    const Spline spline = parse_spline(text);
+    SurfaceSampler(spline.shift_x, {spline.x_min, 1, spline.x_max}).at(1);
+  });
+  may_refuse([&] { parse_pyfai_job(text, no_folder); });
+  const Geometry read = parse_poni(text, no_folder);
+  const Shape shape = shape_of(read).value_or(Shape{3, 4});
+  if (shape.pixels() <= 256) build_matrix(read, shape, detector_mask(read, shape), {.bins = 5}, most_pixels);
+}
+
+/// Tables of values in any text encoding, and lists of file names.
+void tables(Bytes input) {
+  const std::filesystem::path path = file_with(input);
+  may_refuse([&] {
+    Frame frame;
+    ValueTable(path, {"rotation", "temperature"}).fill(frame);
+  });
+  std::vector<std::string> names;
+  for (const auto& line : split(input, "\n")) split_name(names.emplace_back(text_of(line)));
+  require(!naturally_before(names.front(), names.back()) || !naturally_before(names.back(), names.front()));
+  std::ranges::sort(names, naturally_before);
+  sequence_numbers(names);
+}
+
+const Target targets[] = {{"images", images}, {"config", config}, {"geometry", geometry}, {"tables", tables}};
+
+}  // namespace
+}  // namespace scatterd::fuzz
