@@ -1,0 +1,157 @@
+"""Result files, also while they are being written."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Self
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+_STORED = {"intensity": "I", "sigma": "I_errors", "radial": "radial_axis", "azimuthal": "azimuthal_axis"}
+
+
+class Result:
+    """A result file. The row is the frame's id; in a stack of series, the line comes first.
+
+    It shows the rows that were there when it was opened, or at the latest `refresh`.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        try:
+            self.file = h5py.File(path, "r")
+        except FileNotFoundError:
+            raise
+        except OSError:
+            self.file = h5py.File(path, "r", swmr=True)
+        self._datasets: dict[str, h5py.Dataset] = {}
+        try:
+            if self.file.attrs.get("creator") != "scatterd" or "entry/ledger" not in self.file:
+                raise ValueError(f"{path} is no result file of scatterd")
+            if self.file.attrs["format_version"] != 1:
+                raise ValueError(f"{path} has a later format; upgrade this package")
+            self.refresh()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.file.close()
+
+    def refresh(self) -> None:
+        """The ledger is read before any data, so a row that it calls done is whole."""
+        self.reason = self._text("ledger/reason") or None
+        """Why the series closed; None while it is open."""
+        self.state: NDArray[np.uint8] = self._dataset("ledger/state")[()]
+        """0 missing, 1 done, 2 corrupt, 3 shed."""
+
+    @property
+    def done(self) -> NDArray[np.bool_]:
+        return np.equal(self.state, 1)
+
+    @property
+    def series(self) -> str:
+        return self._text("title")
+
+    @property
+    def meta(self) -> Any:
+        return json.loads(self._text("meta"))
+
+    @property
+    def integrations(self) -> list[str]:
+        return [
+            name
+            for name, member in self.file["entry"].items()
+            if isinstance(member, h5py.Group) and "reduction" in member
+        ]
+
+    @property
+    def values(self) -> dict[str, NDArray[np.float64]]:
+        return {name: self._rows(f"values/{name}") for name in self.file["entry/values"]}
+
+    @property
+    def revision(self) -> NDArray[np.uint32]:
+        """For each done frame, the key in `revisions` of what it was reduced with."""
+        if "entry/ledger/revision" not in self.file:
+            return np.zeros(self.state.shape, np.uint32)
+        return self._rows("ledger/revision")
+
+    @property
+    def revisions(self) -> dict[int, dict[str, Any]]:
+        """The `config`, the `poni` text and the `checksums` of the correction images, for each revision."""
+        if "entry/process/revisions" in self.file:
+            lines = self._dataset("process/revisions")[()].tobytes().split(b"\n")[:-1]
+            records = [json.loads(line) for line in lines]
+        else:
+            sums = {
+                role: self._text(f"process/checksums/{role}")
+                for role in self.file.get("entry/process/checksums", ())
+            }
+            records = [
+                {
+                    "revision": 0,
+                    "config": self._text("process/config"),
+                    "poni": self._text("process/poni"),
+                    "checksums": sums,
+                }
+            ]
+        return {record["revision"]: record | {"config": json.loads(record["config"])} for record in records}
+
+    def pattern(
+        self, array: str = "intensity", integration: str | None = None, rows: Any = slice(None)
+    ) -> NDArray[Any]:
+        """An array by its published name, such as "sigma" or "radial". `rows` is a frame's id or a slice."""
+        if integration is None:
+            if len(self.integrations) != 1:
+                raise ValueError(f"name one of the file's integrations: {self.integrations}")
+            integration = self.integrations[0]
+        path = f"{integration}/data/{_STORED.get(array, array)}"
+        return np.asarray(self._dataset(path)[()]) if path.endswith("_axis") else self._rows(path, rows)
+
+    def events(self, frame: int | tuple[int, int]) -> tuple[NDArray[np.uint32], NDArray[Any]]:
+        """The frame's pixels, as row-major indices, and their counts."""
+        if not self.done[frame]:
+            raise LookupError(f"frame {frame} is not done")
+        if self._dataset("events/left_out")[frame]:
+            raise LookupError(f"frame {frame} was past events.max_fill, so its events were left out")
+        start, length = (int(self._dataset(f"events/{name}")[frame]) for name in ("start", "length"))
+        pixels, counts = (
+            self._dataset(f"events/{name}")[start : start + length] for name in ("pixels", "counts")
+        )
+        return pixels, counts
+
+    def g2(self) -> dict[str, NDArray[Any]]:
+        """As it is published: `lags` in frames, and `g2` and `g2_err` with a row for each region."""
+        stored = {"lags": "delay_difference", "g2": "g2", "g2_err": "g2_derr"}
+        return {name: self._dataset(f"xpcs/data/{dataset}")[()].T for name, dataset in stored.items()}
+
+    def _dataset(self, path: str) -> h5py.Dataset:
+        # HDF5 cannot refresh a dataset that is open twice.
+        if path not in self._datasets:
+            dataset = self.file[f"entry/{path}"]
+            # HDF5 would give NaN or zeros for an absent part of a merged file, without a word.
+            for name in (
+                {source.file_name for source in dataset.virtual_sources()} if dataset.is_virtual else ()
+            ):
+                part = Path(self.file.filename).parent / name.replace("%%", "%")
+                if not part.exists():
+                    raise FileNotFoundError(f"{self.file.filename} needs its part {part}")
+            self._datasets[path] = dataset
+        if self.file.swmr_mode and not self._datasets[path].is_virtual:
+            self._datasets[path].refresh()
+        return self._datasets[path]
+
+    def _rows(self, path: str, rows: Any = slice(None)) -> NDArray[Any]:
+        chosen = range(len(self.state))[rows]
+        index = slice(chosen.start, chosen.stop, chosen.step) if isinstance(chosen, range) else chosen
+        return np.asarray(self._dataset(path)[index])
+
+    def _text(self, path: str) -> str:
+        return str(self._dataset(path).asstr()[()]) if f"entry/{path}" in self.file else ""
