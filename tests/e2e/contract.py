@@ -1,5 +1,6 @@
 """Small series for the tests of the native protocol's contract, and the promise that each must keep."""
 
+import contextlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -49,6 +50,14 @@ def wait_for_total(daemon: Daemon, series: str, total: str, count: int) -> None:
         )
 
     daemon.wait_for(reached, f"{count} {total} in {series}")
+
+
+def wait_for_rows(daemon, path, count):
+    def flushed():
+        with contextlib.suppress(OSError), h5py.File(path, swmr=True) as file:
+            return (file["entry/ledger/state"][()] == 1).sum() >= count
+
+    daemon.wait_for(flushed, f"{count} rows in the file")
 
 
 def check(heard: Heard, reason: str, rows: str, **totals: int) -> None:

@@ -9,8 +9,10 @@ import io
 import itertools
 import json
 import os
+import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 import urllib.error
@@ -34,11 +36,16 @@ BIN = Path(os.environ.get("SCATTERD_BIN", ROOT / "build" / "bin")).resolve()
 SHARED = Path(os.environ.get("SCATTERD_SHARED", ROOT.parent / "shared")).resolve()
 DEVICE = os.environ.get("SCATTERD_TEST_DEVICE", "auto")
 
+# The Python package of the same build; without one, the client alone.
+PACKAGE = BIN.parent / "python" if (BIN.parent / "python").is_dir() else ROOT / "tools" / "python"
+sys.path.insert(0, str(PACKAGE))
+
 # Only a failing test waits this long. A cold kernel cache on a busy machine takes most of a minute.
 PATIENCE_S = 120
 
 Json = dict[str, Any]
 T = TypeVar("T")
+_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def wait_for(probe: Callable[[], T], what: str) -> T:
@@ -86,7 +93,9 @@ def write_config(folder: Path, config: Json) -> Path:
     """Writes folder/config.json, for the device under test unless `config` names one. Paths may be Paths."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / "config.json"
-    path.write_text(json.dumps({"device": {"type": DEVICE}} | config, default=str))
+    path.write_text(
+        json.dumps(({} if "devices" in config else {"device": {"type": DEVICE}}) | config, default=str)
+    )
     return path
 
 
@@ -329,15 +338,23 @@ class Daemon(Process):
         self.wait_for_log(receipt)
         return sub
 
-    def request(self, route: str) -> tuple[int, str]:
-        """The status and the body of an HTTP GET."""
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    def request(
+        self, route: str, method: str = "GET", body: bytes | None = None, **headers: str
+    ) -> tuple[int, str]:
+        """The status and the body of the reply."""
         try:
-            reply = opener.open(f"http://{self.http_address}{route}", timeout=PATIENCE_S)
+            reply = _OPENER.open(
+                urllib.request.Request(f"http://{self.http_address}{route}", body, headers, method=method),
+                timeout=PATIENCE_S,
+            )
         except urllib.error.HTTPError as error:
             reply = error
         with reply:
             return reply.status, reply.read().decode()
+
+    def fetch(self, route: str) -> bytes:
+        with _OPENER.open(f"http://{self.http_address}{route}", timeout=PATIENCE_S) as reply:
+            return reply.read()
 
     def get(self, route: str) -> str:
         status, body = self.request(route)
@@ -349,6 +366,18 @@ class Daemon(Process):
 
     def series(self, name: str, wait: float = 0) -> Json:
         return json.loads(self.get(f"/series/{urllib.parse.quote(name, safe='')}?wait={wait}"))
+
+    def reload(self, **sections: object) -> None:
+        """Changes the config's file, sends SIGHUP, and waits until the log has the outcome."""
+
+        def outcomes() -> int:
+            return self.log.count("reloaded: ") + self.log.count("the reload is refused")
+
+        before = outcomes()
+        self.config |= sections
+        write_config(self.folder, self.config)
+        self.process.send_signal(signal.SIGHUP)
+        self.wait_for(lambda: outcomes() > before, "the outcome of the reload")
 
     def send(self, *parts: Json | bytes, link: int = 0) -> None:
         """Sends one message on the input `link`; a part that is a dict goes as JSON."""

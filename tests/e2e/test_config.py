@@ -11,7 +11,7 @@ from contract import SHAPE, config
 from harness import ROOT, free_address, run, write_config
 
 SCHEMA = json.loads((ROOT / "config" / "config.schema.json").read_text())
-EXAMPLES = sorted(path for path in (ROOT / "config").glob("*.json") if ".schema" not in path.suffixes)
+EXAMPLES = sorted(path for path in (ROOT / "config").rglob("*.json") if ".schema" not in path.suffixes)
 
 
 def refusal(path, *options):
@@ -23,7 +23,7 @@ def refusal(path, *options):
 def keys_of(schema, place=""):
     for key, entry in schema["properties"].items():
         inner = entry.get("items", entry)
-        if inner["type"] == "object":
+        if inner.get("type") == "object":
             assert inner["additionalProperties"] is False
             if place:
                 yield place + key, entry
@@ -32,7 +32,7 @@ def keys_of(schema, place=""):
             yield place + key, entry
 
 
-@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: str(path.relative_to(ROOT)))
 def test_the_examples_are_valid(scatterd, path):
     jsonschema.validate(json.loads(path.read_text()), SCHEMA)
     assert "is valid" in run("scatterd", "--config", path, "--check").stdout

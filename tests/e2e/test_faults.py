@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import stacks
 import zmq
-from contract import check, config, end, frame, send, start
+from contract import check, config, end, frame, send, start, wait_for_rows
 from dectris import StreamV1, StreamV2
 from harness import Daemon, Heard, Published
 
@@ -36,14 +36,6 @@ def check_rows(stored, ids=None):
             stacks.events_of(stored, i)[0], np.flatnonzero(frame(i) >= contract.THRESHOLD)
         )
     return len(done)
-
-
-def wait_for_rows(daemon, path, count):
-    def flushed():
-        with contextlib.suppress(OSError), h5py.File(path, swmr=True) as file:
-            return (file["entry/ledger/state"][()] == 1).sum() >= count
-
-    daemon.wait_for(flushed, f"{count} rows in the file")
 
 
 def restarted(daemon, protocol="native"):

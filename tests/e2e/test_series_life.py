@@ -170,7 +170,7 @@ def test_a_request_can_wait_for_a_series(daemon):
     with h5py.File(reply["file"]) as file:
         assert file["entry/title"].asstr()[()] == name
     report = daemon.until_end(name).end
-    assert reply.pop("state") == "closed"
+    assert reply.pop("state") == "closed" and abs(reply.pop("start_time") - time.time()) < PATIENCE_S
     assert reply == {key: report[key] for key in reply}
 
 

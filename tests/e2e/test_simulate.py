@@ -132,4 +132,4 @@ def test_it_writes_a_config_and_overwrites_nothing(tmp_path, poni):
             harness.run("scatter", "simulate", "--poni", poni, "--output", output, check=False) for _ in "12"
         ]
         assert [run.returncode for run in runs] == [0, 1]
-        assert "File exists" in runs[1].stderr
+        assert "exists" in runs[1].stderr

@@ -1,5 +1,6 @@
 """The systemd units, as systemd itself reads them."""
 
+import re
 import shutil
 import subprocess
 
@@ -9,10 +10,12 @@ from harness import BIN, ROOT
 
 @pytest.mark.skipif(shutil.which("systemd-analyze") is None, reason="needs systemd-analyze")
 @pytest.mark.usefixtures("scatter", "scatterd")
-@pytest.mark.parametrize("name", ["scatterd.service", "scatter-tee.service"])
+@pytest.mark.parametrize("name", ["scatterd.service", "scatterd@.service", "scatter-tee.service"])
 def test_systemd_finds_no_fault(tmp_path, name):
     unit = tmp_path / name
-    unit.write_text((ROOT / "config" / name).read_text().replace("/usr/local/bin", str(BIN)))
+    text = (BIN.parent / name if "@" in name else ROOT / "config" / name).read_text()
+    assert ("%i.json" in text) == ("@" in name)
+    unit.write_text(re.sub(r"^(Exec\w+=)scatter", rf"\1{BIN}/scatter", text, flags=re.MULTILINE))
     result = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True, check=False)
     # An unknown key or a bad value is only a warning, and the machine's own units may draw others.
     assert [line for line in result.stderr.splitlines() if name in line] == []

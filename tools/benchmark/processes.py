@@ -7,7 +7,9 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -36,11 +38,16 @@ def reduce_figures(short: Stack, long: Stack) -> dict[str, float]:
     return {"us": 1e6 * (long_s - short_s) / (long.length - short.length), "s": long_s, "frames": long.length}
 
 
+@dataclass
 class Daemon:
     """A scatterd that is ready for the frames of `stack`'s workload, on four inputs."""
 
-    def __init__(self, stack: Stack, process: subprocess.Popen[bytes], links: list[str], start_s: float):
-        self.stack, self.process, self.links, self.start_s = stack, process, links, start_s
+    stack: Stack
+    process: subprocess.Popen[bytes]
+    links: list[str]
+    start_s: float
+    config: dict[str, Any]
+    config_file: Path
 
     def peak_mib(self) -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
@@ -81,7 +88,7 @@ def free_ports(count: int) -> list[int]:
 
 
 @contextmanager
-def running_daemon(stack: Stack) -> Iterator[Daemon]:
+def running_daemon(stack: Stack, sections: dict[str, Any] | None = None) -> Iterator[Daemon]:
     """Its start lasts until it tells systemd that it is ready."""
     *inputs, publish, stats = (f"127.0.0.1:{port}" for port in free_ports(6))
     links = [f"tcp://{address}" for address in inputs]
@@ -91,7 +98,8 @@ def running_daemon(stack: Stack) -> Iterator[Daemon]:
         "stats": {"listen": stats},
     }
     config, notices = stack.programs.folder / "daemon.json", stack.programs.folder / "notices"
-    config.write_text(json.dumps(json.loads(stack.config.read_text()) | sockets))
+    settings = json.loads(stack.config.read_text()) | sockets | (sections or {})
+    config.write_text(json.dumps(settings))
     notices.unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(str(notices))
@@ -103,7 +111,7 @@ def running_daemon(stack: Stack) -> Iterator[Daemon]:
                 while b"READY=1" not in systemd.recv(4096):
                     pass
                 systemd.close()  # or the daemon's further notices would wait for a reader
-                yield Daemon(stack, process, links, time.perf_counter() - start)
+                yield Daemon(stack, process, links, time.perf_counter() - start, settings, config)
             finally:
                 process.terminate()
 
