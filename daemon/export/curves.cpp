@@ -40,7 +40,7 @@ class Exporter {
     if (const std::optional<double> angstroms = known_number(stored_.file(), wavelength))
       about_ += fmt::format("# Wavelength: {:.9g} angstrom\n", *angstroms);
     const std::uint64_t length = stored_.states().size();
-    for (std::uint64_t frame = options.first; frame < length && frame <= options.last.value_or(length);
+    for (std::uint64_t frame = options.first; frame < length && frame < options.last.value_or(length);
          frame += std::min(options.every, length)) {
       chosen_.push_back(frame);
       if (stored_.curve(frame)) usable_.push_back(frame);

@@ -12,7 +12,7 @@ struct CurveExport {
   std::string integration;    ///< May be empty if the file has one curve.
   std::string name;           ///< What the files' names start with; by default the result file's.
   std::uint64_t first = 0, every = 1;
-  std::optional<std::uint64_t> last;
+  std::optional<std::uint64_t> last;  ///< The first frame not to take.
   bool average = false;
 };
 

@@ -1,5 +1,5 @@
 // The data is for the page alone, which comes with the daemon, so its form may change. A table is float64:
-// rows, columns, one more number, and then the cells.
+// rows, columns, the frames that a row stands for, and then the cells.
 #include "daemon/live/routes.hpp"
 
 #include <thread>
@@ -17,8 +17,8 @@ std::vector<double> every(std::size_t step, const std::vector<double>& all) {
   return some;
 }
 
-Reply table(std::size_t rows, std::size_t columns, std::uint64_t more, const std::vector<double>& cells) {
-  const std::vector head{static_cast<double>(rows), static_cast<double>(columns), static_cast<double>(more)};
+Reply table(std::size_t rows, std::size_t columns, std::uint64_t step, const std::vector<double>& cells) {
+  const std::vector head{static_cast<double>(rows), static_cast<double>(columns), static_cast<double>(step)};
   std::string body(text_of(bytes_of(std::span(head))));
   return {200, std::move(body.append(text_of(bytes_of(std::span(cells))))), "application/octet-stream"};
 }
@@ -38,7 +38,13 @@ Reply state(LiveView& view, const Request& /*request*/) {
   json["values"] = copy.value_names;
   json["given_values"] = 3 + copy.series->config->values.size();
   json["g2"] = copy.g2;
-  if (copy.sample) json["sample"] = {{"series", copy.sample->series->name}, {"frame", copy.sample->frame.id}};
+  if (const auto& sample = copy.sample) {
+    const Shape shape = sample->frame.format.shape;
+    json["sample"] = {{"series", sample->series->name},
+                      {"frame", sample->frame.id},
+                      {"rows", shape.rows},
+                      {"columns", shape.columns}};
+  }
   Json& patterns = json["patterns"] = Json::array();
   for (std::size_t i = 0; i < copy.patterns.size(); ++i) {
     const Shown::Pattern& pattern = copy.patterns[i];
@@ -86,8 +92,7 @@ Reply frame(LiveView& view, const Request& /*request*/) {
   std::shared_ptr<const Shown::Sample> sample;
   view.look([&](const Shown& shown, std::uint64_t) { sample = shown.sample; });
   const Thumbnail thumbnail = sample ? thumbnail_of(*sample) : Thumbnail();
-  return table(thumbnail.shape.rows, thumbnail.shape.columns, sample ? sample->frame.format.shape.columns : 0,
-               thumbnail.pairs);
+  return table(thumbnail.shape.rows, thumbnail.shape.columns, 1, thumbnail.pairs);
 }
 
 /// Lets requests through one at a time, and rests after each for nine times as long as it took.

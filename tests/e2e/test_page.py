@@ -10,6 +10,10 @@ from contract import SHAPE, config, end, frame, send
 from harness import Daemon, wait_for
 
 HOSTILE = "<img src=x onerror=alert(1)>"
+COUNT_PIXELS = """const [canvas, colour] = arguments;
+const data = document.querySelector(canvas).getContext("2d").getImageData(0, 0, 999, 999).data;
+const isNear = (i) => data[i + 3] > 128 && colour.every((part, c) => Math.abs(data[i + c] - part) < 9);
+return data.filter((_, i) => i % 4 === 0 && isNear(i)).length"""
 
 
 @pytest.fixture(scope="module")
@@ -28,8 +32,8 @@ def browser():
 
 
 def table(daemon, route):
-    rows, columns, more, *cells = np.frombuffer(daemon.fetch(route), float)
-    return np.reshape(cells, (int(rows), int(columns), -1)), more
+    rows, columns, step, *cells = np.frombuffer(daemon.fetch(route), float)
+    return np.reshape(cells, (int(rows), int(columns), -1)), step
 
 
 def test_the_page_shows_a_scan_and_takes_users_text_as_text(tmp_path, browser):
@@ -41,6 +45,9 @@ def test_the_page_shows_a_scan_and_takes_users_text_as_text(tmp_path, browser):
 
     def shows(name, key, value):
         wait_for(lambda: element(name).get_attribute(f"data-{key}") == value, f"{value} {key} in {name}")
+
+    def pixels(canvas, *colour):
+        return browser.execute_script(COUNT_PIXELS, canvas, colour)
 
     def axis(name, which):
         script = (
@@ -69,9 +76,9 @@ def test_the_page_shows_a_scan_and_takes_users_text_as_text(tmp_path, browser):
         shows("map", "cells", "6x8")
         shows("g2", "points", str((lags > 0).sum()))
         shows("frame", "cells", "24x37")
-        red = """const data = arguments[0].getContext("2d").getImageData(0, 0, 999, 999).data;
-                 return data.filter((red, i) => i % 4 === 0 && red === 225 && data[i + 1] === 50).length"""
-        assert browser.execute_script(red, element("frame")) > 100
+        assert pixels("#frame", 225, 50, 50) > 100
+        for chart in ("pattern", "trace", "g2"):
+            assert pixels(f"#{chart} canvas", 31, 95, 168) > 100, chart
         wait_for(lambda: element("ledger").text.splitlines()[-1].split()[:2] == ["48", "48"], "the ledger")
         assert (
             element("name").text == HOSTILE

@@ -72,7 +72,7 @@ def test_the_average_is_that_of_the_daemon(result, tmp_path):
 
 def test_frames_are_chosen_and_nothing_is_replaced(result, tmp_path):
     options = ("--integration", "plain", "--dat", tmp_path)
-    run("scatter", "export", result, *options, "--first", 1, "--last", 3, "--every", 2)
+    run("scatter", "export", result, *options, "--first", 1, "--last", 4, "--every", 2)
     assert "exists" in run("scatter", "export", result, *options, check=False).stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a_scan_00001.dat", "a_scan_00003.dat"]
     assert np.loadtxt(tmp_path / "a_scan_00001.dat").shape == (5, 2)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import socket
 import subprocess
 import time
@@ -103,13 +104,13 @@ def running_daemon(stack: Stack, sections: dict[str, Any] | None = None) -> Iter
     notices.unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(str(notices))
-        systemd.settimeout(PATIENCE_S)
         command = stack.programs.command("scatterd", "--config", config)
         start = time.perf_counter()
         with subprocess.Popen(command, env=os.environ | {"NOTIFY_SOCKET": str(notices)}) as process:
             try:
-                while b"READY=1" not in systemd.recv(4096):
-                    pass
+                while not (select.select([systemd], [], [], 1)[0] and b"READY=1" in systemd.recv(4096)):
+                    if process.poll() is not None or time.perf_counter() - start > PATIENCE_S:
+                        raise RuntimeError("the daemon did not start")
                 systemd.close()  # or the daemon's further notices would wait for a reader
                 yield Daemon(stack, process, links, time.perf_counter() - start, settings, config)
             finally:

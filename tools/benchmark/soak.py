@@ -55,7 +55,9 @@ def run_series(daemon: Daemon, number: int, frames: int) -> tuple[float, int]:
 
 def soak(stack: Stack, series: int, frames: int) -> None:
     sections: dict[str, Any] = {"events": {}, "batch": {"frames": 256}, "corrections": {"polarization": 0.99}}
-    sections |= {"integrations": [{"name": "q", "bins": 32, "windows": [{"name": "all", "range": [1, 10]}]}]}
+    sections |= {
+        "integrations": [{"name": "q", "bins": 32, "windows": [{"name": "middle", "range": [30, 50]}]}]
+    }
     with running_daemon(stack, sections) as daemon:
         listen = stack.programs.command("scatter", "listen", daemon.config["publish"]["bind"], "--quiet")
         with subprocess.Popen(listen, stdout=subprocess.DEVNULL) as subscriber:

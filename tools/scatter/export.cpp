@@ -71,7 +71,7 @@ Command make() {
        {"--csv", &given->curves.csv, "The same as CSV, with a table of the frames' states and values"},
        {"--integration", &given->curves.integration, "The curve's name, if the file has several"},
        {"--first", &given->curves.first, "The first frame of the curves"},
-       {"--last", &given->curves.last, "Their last frame"},
+       {"--last", &given->curves.last, "The first frame not to take"},
        {"--every", &given->curves.every, "Take every so many frames"},
        {"--average", &given->curves.average, "Write one curve, pooled from those frames"},
        {"--cbf", &given->cbf, "Write a CBF file for each frame into this folder"},

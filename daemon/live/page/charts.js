@@ -35,7 +35,7 @@ export class Chart {
       strokeWidth: points ? 0 : 1.2,
       colors: ["#1f5fa8", "#d1661a", "#2b8a3e", "#b3261e", "#7048a8", "#0b8793", "#8a6d1a", "#555555"],
       gridLineColor: "#e4e8ec",
-      xRangePad: 4,
+      xRangePad: logX ? 0 : 4, // on a log axis the padding can reach below zero, and then nothing is drawn
       yRangePad: 6,
       legendFormatter: ({ x: at, series }) =>
         at === undefined ? "" : [short(at), ...series.slice(0, 6).map((one, i) =>

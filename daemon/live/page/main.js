@@ -14,7 +14,7 @@ async function get(route) {
   if (!reply.ok) throw new Error(`${route}: ${await reply.text()}`);
   if (reply.headers.get("Content-Type").includes("json")) return reply.json();
   const numbers = new Float64Array(await reply.arrayBuffer());
-  return { rows: numbers[0], columns: numbers[1], more: numbers[2], cells: numbers.subarray(3) };
+  return { rows: numbers[0], columns: numbers[1], step: numbers[2], cells: numbers.subarray(3) };
 }
 
 // Gives the chosen index. A choice lasts as long as its name is offered.
@@ -52,9 +52,9 @@ async function drawPatterns(state) {
   charts.pattern.draw(pattern.radial.map((at, i) => [at, band(pattern.intensity[i], pattern.sigma[i], log)]),
     { subject: [pattern.name, x], x: x.label, y: "intensity", logX, logY: log, bands: true });
   const table = await get(`live/waterfall?pattern=${index}`);
-  byId("waterfall-note").textContent = table.more > 1 ? `One frame in ${table.more}.` : "Every frame.";
+  byId("waterfall-note").textContent = table.step > 1 ? `One frame in ${table.step}.` : "Every frame.";
   return paint(byId("waterfall"),
-    { ...table, log, x, y: { label: "frame", from: 0, to: (table.rows - 1) * table.more, whole: true }, upwards: true });
+    { ...table, log, x, y: { label: "frame", from: 0, to: (table.rows - 1) * table.step, whole: true }, upwards: true });
 }
 
 // The frames that have all the chosen values. Times count from the first.
@@ -65,7 +65,7 @@ async function pointsOf(state, chosen) {
     .filter((point) => point.every(Number.isFinite));
   const start = points[0]?.slice();
   chosen.forEach((value, i) => value === 1 && points.forEach((point) => (point[i] -= start[i])));
-  return { points, step: table.more, labels: chosen.map((value) => (value === 1 ? "time (s)" : state.values[value])) };
+  return { points, step: table.step, labels: chosen.map((value) => (value === 1 ? "time (s)" : state.values[value])) };
 }
 
 async function drawValues(state) {
@@ -100,11 +100,11 @@ function drawG2({ g2, series }) {
 async function drawFrame({ sample }, layout) {
   const key = JSON.stringify([sample, layout]);
   if (!shows("frame", sample) || drawn.frame === key) return;
-  const { rows, columns, more: width, cells } = await get("live/frame");
+  const { rows, columns, cells } = await get("live/frame");
   const part = (index) => cells.filter((_, i) => i % 2 === index);
   byId("sample").textContent = `${sample.series}, frame ${sample.frame}`;
   await paint(byId("frame"), { rows, columns, cells: part(0), masked: part(1), log: true, square: true,
-    x: { label: "column", from: 0, to: width, whole: true }, y: { label: "row", from: 0, to: (rows * width) / columns, whole: true } });
+    x: { label: "column", from: 0, to: sample.columns, whole: true }, y: { label: "row", from: 0, to: sample.rows, whole: true } });
   drawn.frame = key;
 }
 

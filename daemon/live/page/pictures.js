@@ -14,7 +14,8 @@ function colourOf(share) {
 function limitsOf(cells, log) {
   const sorted = cells.filter((value) => Number.isFinite(value) && (!log || value > 0)).sort();
   const spare = Math.floor(sorted.length / 1000);
-  return sorted.length ? [sorted[spare], sorted[sorted.length - 1 - spare]] : [1, 1];
+  const room = log && cells.includes(0) ? 4 : 1; // so that single counts stand out from none
+  return sorted.length ? [sorted[spare] / room, sorted[sorted.length - 1 - spare]] : [1, 1];
 }
 
 async function bitmapOf({ rows, columns, cells, masked, log, upwards }, [low, high]) {
@@ -31,14 +32,20 @@ async function bitmapOf({ rows, columns, cells, masked, log, upwards }, [low, hi
   return createImageBitmap(image);
 }
 
+// Round values, each with its place along the axis from 0 to 1.
+function ticksOf({ from, to, whole }) {
+  if (!(to > from)) return [[from, 0.5]];
+  const power = 10 ** Math.floor(Math.log10((to - from) / 5));
+  const step = Math.max(whole ? 1 : 0, [1, 2, 5, 10].map((digit) => digit * power).find((one) => (to - from) / one <= 5));
+  const values = Array.from({ length: 6 }, (_, i) => (Math.ceil(from / step) + i) * step).filter((value) => value <= to);
+  return values.map((value) => [value, (value - from) / (to - from)]);
+}
+
 function drawAxes(pen, box, { x, y, upwards }) {
-  for (let tick = 0; tick <= 4; ++tick) {
-    const at = ({ from, to, whole }) => short((whole ? Math.round : Number)(from + ((to - from) * tick) / 4));
-    pen.textAlign = "center";
-    pen.fillText(at(x), box.left + (box.width * tick) / 4, box.top + box.height + 10);
-    pen.textAlign = "right";
-    pen.fillText(at(y), box.left - 4, box.top + box.height * (upwards ? 1 - tick / 4 : tick / 4));
-  }
+  pen.textAlign = "center";
+  for (const [value, at] of ticksOf(x)) pen.fillText(short(value), box.left + box.width * at, box.top + box.height + 10);
+  pen.textAlign = "right";
+  for (const [value, at] of ticksOf(y)) pen.fillText(short(value), box.left - 4, box.top + box.height * (upwards ? 1 - at : at));
   pen.textAlign = "center";
   pen.fillText(x.label, box.left + box.width / 2, box.top + box.height + 26);
   pen.save();
