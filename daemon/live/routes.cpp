@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "daemon/base/embedded.hpp"
+#include "daemon/base/worker.hpp"
 #include "daemon/live/thumbnail.hpp"
 #include "proto/json.hpp"
 
@@ -100,20 +101,20 @@ class Turnstile {
  public:
   Reply pass(const std::function<Reply()>& answer) {
     Reply reply{};
-    room_.seated([&] {
-      const std::lock_guard lock(mutex_);
+    const auto paced = [&] {
       std::this_thread::sleep_until(rested_);
       const Clock::time_point start = Clock::now();
       reply = answer();
       rested_ = start + 10 * (Clock::now() - start);
-    });
+    };
+    room_.seated([&] { worker_.run(paced); });
     return reply;
   }
 
  private:
   WaitingRoom room_{4};
-  std::mutex mutex_;
   Clock::time_point rested_;
+  Worker worker_;
 };
 
 Route file(const char* path, const std::string& name) {

@@ -19,7 +19,7 @@ Reloaded Control::attempt(const std::function<Reloaded()>& change) {
     error_ = error;
   };
   try {
-    Reloaded outcome = change();
+    Reloaded outcome = reloader_.run(change);
     record("");
     for (const std::string& warning : outcome.warnings) log_warning("reload: {}", warning);
     log_info("reloaded: {} revision {}", outcome.changed ? "now on" : "nothing has changed since",
@@ -88,8 +88,8 @@ Reply Control::next_file(const Request& request) const {
 std::vector<Route> Control::routes() {
   const auto json = [](std::string body) { return Reply{200, std::move(body), json_text}; };
   const auto finished = [this, json](const Request& request) {
-    return json(
-        finished_json(engine_.finished(static_cast<std::size_t>(request.number("limit", 100, 10'000)))));
+    const auto limit = static_cast<std::size_t>(request.number("limit", 100, 10'000));
+    return json(lister_.run([&] { return finished_json(engine_.finished(limit)); }));
   };
   const auto name = [this, json](const Request& request) {
     name_next_file(request.body);

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "daemon/base/worker.hpp"
 #include "daemon/engine/engine.hpp"
 #include "daemon/stats/route.hpp"
 
@@ -40,6 +41,7 @@ class Control final : public StatusSource {
   bool closed_ = false;
   mutable std::mutex mutex_;
   std::string error_;
+  Worker reloader_, lister_;
 };
 
 }  // namespace scatterd

@@ -80,19 +80,21 @@ class Router {
   WaitingRoom room_{most_waiters};
 };
 
-void send(const Reply& reply, httplib::Response& response) {
+void send(Reply reply, httplib::Response& response) {
   response.status = reply.status;
   if (reply.status == 401) response.set_header("WWW-Authenticate", "Bearer");
-  response.set_content(reply.body, reply.type);
+  response.set_header("Content-Type", reply.type);
+  response.body = std::move(reply.body);
 }
 
 void attach(Router& router, httplib::Server& server) {
   server.set_pre_routing_handler([&router](const httplib::Request& request, httplib::Response& response) {
     // The library would compress a reply for a browser, with Brotli at a cost of seconds.
     const_cast<httplib::Request&>(request).headers.erase("Accept-Encoding");
-    const std::optional<Reply> reply = router.answer(request, std::nullopt);
-    if (reply) send(*reply, response);
-    return reply ? httplib::Server::HandlerResponse::Handled : httplib::Server::HandlerResponse::Unhandled;
+    std::optional<Reply> reply = router.answer(request, std::nullopt);
+    if (!reply) return httplib::Server::HandlerResponse::Unhandled;
+    send(*std::move(reply), response);
+    return httplib::Server::HandlerResponse::Handled;
   });
   const auto with_body = [&router](const httplib::Request& request, httplib::Response& response,
                                    const httplib::ContentReader& read) {
