@@ -30,6 +30,8 @@ ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER scatterd
 
 FROM base AS pocl
+# Debian drops a version once it has a newer one, so none is pinned.
+# hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends pocl-opencl-icd \
     && rm -rf /var/lib/apt/lists/*

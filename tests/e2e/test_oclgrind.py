@@ -1,0 +1,126 @@
+"""Every kernel, with a GPU's sizes, under Oclgrind, which reports races and accesses out of bounds."""
+
+import os
+import random
+import re
+import shutil
+import subprocess
+
+import harness
+import numpy as np
+import pytest
+import stacks
+from contract import SHAPE, end, frame
+from harness import ROOT, Daemon, encode
+
+pytestmark = pytest.mark.skipif(shutil.which("oclgrind") is None, reason="needs oclgrind")
+
+FRAMES = np.array([frame(i) ** (1 + 3 * (i % 2)) - (frame(9 + i) > 10) * 10**5 for i in range(3)], np.int32)
+WINDOWS = [{"name": "w", "range": [3, 4]}]
+XPCS = {
+    "integrations": [
+        {"name": layout, "bins": 9, "layout": layout, "errors": "poisson"} for layout in ("lut", "csr")
+    ],
+    "xpcs": {"rings": {"bins": 2}, "levels": 2, "window": 0},
+    "images": {"every": 2, "sum": True},
+}
+STATISTICS = {
+    "integrations": [
+        {"name": "clip", "bins": 5, "sigma_clip": {}, "windows": WINDOWS},
+        {"name": "median", "bins": 5, "median": {}},
+    ],
+    "events": {"peaks": {"integration": "clip"}},
+    "operations": [{"expression": "sqrt(x)"}],
+    "scalars": [{"name": "total"}],
+}
+
+
+def simulated(folder):
+    """The environment that Oclgrind gives a program.
+
+    It cannot run what its compiler makes of `restrict`, and it charges a kernel for the local memory of all
+    whose names start with its own.
+    """
+    options = [
+        "--build-options",
+        "-Drestrict=",
+        "--data-races",
+        "--inst-counts",
+        "--local-mem-size",
+        "131072",
+    ]
+    listed = subprocess.check_output(
+        ["oclgrind", *options, "--global-mem-size", "2000000000", "env", "-0"], text=True
+    )
+    env = dict(line.split("=", 1) for line in listed.split("\0") if line.startswith(("OCLGRIND", "LD_")))
+    return env | {"SCATTERD_CACHE": str(folder / "cache")}
+
+
+def damaged(stream, chance):
+    """Past the header, which the host checks."""
+    changed = bytearray(stream)
+    for _ in range(3):
+        changed[chance.randrange(16, len(changed))] = chance.choice([0x80, 0xFF, 0xF0, 0x0F, 0])
+    return bytes(changed)
+
+
+def send_good_and_damaged(daemon):
+    """Gives the ids of the frames that are surely good."""
+    chance, good, row = random.Random(1), [], 0
+    for encoding, block in [("byte_offset", 0), ("bslz4", 256), ("lz4", 0)]:
+        streams = [encode(one, encoding, block) for one in FRAMES]
+        streams += [damaged(stream, chance) for stream in streams * 2]
+        ids = list(range(row, row := row + len(streams)))
+        header = {"type": "frames", "series": "s", "shape": SHAPE, "dtype": "int32", "encoding": encoding}
+        daemon.send(header | {"ids": ids}, *streams)
+        good += ids[: len(FRAMES)]
+    end(daemon, "s", row)
+    return good
+
+
+def run_all(folder, env):
+    """The results, and what the programs have printed."""
+    common = {
+        "geometry": stacks.poni(folder.parent, SHAPE),
+        "batch": {"in_flight": 1},
+        "limits": {"memory_mb": 16},
+    }
+    common["device"] = {"type": "auto" if env else harness.DEVICE, "timeout_s": 600}
+    with Daemon(folder, common | XPCS, env=env) as daemon:
+        good = send_good_and_damaged(daemon)
+        first = daemon.until_end().end
+        assert 0 < first["totals"]["corrupt"] <= first["length"] - len(good)
+        files = [first["file"]]
+        dark = {"dark": stacks.saved(folder, np.full(SHAPE, 0.5))}
+        for sections, dtypes in [
+            ({}, ("u1", "u2")),
+            ({"corrections": dark}, ("u1", "u2", "i4")),
+            (STATISTICS, ("i4",)),
+        ]:
+            daemon.reload(xpcs=None, images=None, **sections)
+            files += [daemon.run_series("t", FRAMES.astype(dtype)).end["file"] for dtype in dtypes]
+        daemon.stop()
+    printed = daemon.log
+    # Oclgrind lacks llvm.abs, which its optimizer makes of the compressor's comparisons.
+    unoptimized = env | {"OCLGRIND_BUILD_OPTIONS": "-Drestrict= -cl-opt-disable", "SCATTERD_CACHE": ""}
+    for arguments, own in (
+        (["correlate", first["file"], "--output", folder / "g2.h5", "--two-time-side", 4], env),
+        (["export", stacks.saved(folder, FRAMES), "--cbf", folder / "cbf"], env and unoptimized),
+    ):
+        result = harness.run("scatter", *arguments, env=os.environ | own)
+        printed += result.stdout + result.stderr
+    return [stacks.read(path) for path in (*files, folder / "g2.h5")], printed
+
+
+def test_no_kernel_races_or_leaves_its_buffers_even_on_damaged_streams(tmp_path, monkeypatch):
+    monkeypatch.setattr(harness, "PATIENCE_S", 900)
+    results, printed = run_all(tmp_path / "simulated", simulated(tmp_path))
+    findings = re.findall(r"^.*\n\tKernel: .*\n(?:\t.*\n|\n)*", printed, re.MULTILINE)
+    assert not findings and "OCLGRIND FATAL" not in printed, "".join(findings[:3]) or printed[-3000:]
+    source = "".join(path.read_text() for path in ROOT.glob("kernels/*.cl") if path.name != "measure.cl")
+    kernels = set(re.findall(r"^(?:KERNEL\(\w+\)\s+|DEFINE_INTEGRATE_\w+\()(\w+)", source, re.MULTILINE))
+    assert len(kernels) > 30 and kernels == set(re.findall(r"executed for kernel '(\w+)'", printed))
+    for found, wanted in zip(results, run_all(tmp_path / "real", {})[0], strict=True):
+        for key in wanted:
+            if re.search(r"data/|state|events/(length|masked)|values/(w|total)$|twotime", key):
+                np.testing.assert_allclose(found[key], wanted[key], rtol=2e-4, err_msg=key)
