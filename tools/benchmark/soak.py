@@ -26,7 +26,7 @@ def get(daemon: Daemon, route: str) -> bytes:
         return bytes(reply.read())
 
 
-def run_series(daemon: Daemon, number: int, frames: int) -> tuple[float, int]:
+def run_series(daemon: Daemon, number: int, frames: int, reload: bool) -> tuple[float, int]:
     """The median of the daemon's memory in MiB while it runs, and its descriptors afterwards."""
     name, process = f"soak{number}", Path(f"/proc/{daemon.process.pid}")
     options = ("--workload", "small", "--frames", frames, "--series", name, "--connect", daemon.links[0])
@@ -38,7 +38,7 @@ def run_series(daemon: Daemon, number: int, frames: int) -> tuple[float, int]:
             time.sleep(0.5)
             memory.append(int((process / "status").read_text().split("VmRSS:")[1].split()[0]) / 1024)
             get(daemon, "/live/values")
-            if len(memory) == 4:
+            if reload and len(memory) == 4:
                 daemon.config["corrections"]["polarization"] = 1 / (1 + number)
                 daemon.config_file.write_text(json.dumps(daemon.config))
                 daemon.process.send_signal(signal.SIGHUP)
@@ -53,7 +53,7 @@ def run_series(daemon: Daemon, number: int, frames: int) -> tuple[float, int]:
     return float(np.median(memory)), len(list((process / "fd").iterdir()))
 
 
-def soak(stack: Stack, series: int, frames: int) -> None:
+def soak(stack: Stack, series: int, frames: int, reload: bool) -> None:
     sections: dict[str, Any] = {"events": {}, "batch": {"frames": 256}, "corrections": {"polarization": 0.99}}
     sections |= {
         "integrations": [{"name": "q", "bins": 32, "windows": [{"name": "middle", "range": [30, 50]}]}]
@@ -64,7 +64,7 @@ def soak(stack: Stack, series: int, frames: int) -> None:
             try:
                 start, figures = time.monotonic(), []
                 for number in range(series):
-                    figures.append(run_series(daemon, number, frames))
+                    figures.append(run_series(daemon, number, frames, reload))
                     print(
                         "{:>12,} frames: {:.0f} MiB, {} descriptors".format(
                             (number + 1) * frames, *figures[-1]
@@ -91,15 +91,13 @@ def main() -> None:
     parser.add_argument("--device", choices=["auto", "gpu", "cpu"], default="auto")
     parser.add_argument("--series", type=int, default=10, help="at least 3")
     parser.add_argument("--frames", type=int, default=1_000_000, help="of each series; 2 kB each in $TMPDIR")
+    parser.add_argument("--no-reload", action="store_true", help="else there is one in each series")
     given = parser.parse_args()
     if given.series < 3:
         parser.error("--series must be at least 3")
     with tempfile.TemporaryDirectory(prefix="scatter-soak-") as folder:
-        soak(
-            Stack(Programs(given.bin.resolve(), Path(folder)), "small", given.device),
-            given.series,
-            given.frames,
-        )
+        stack = Stack(Programs(given.bin.resolve(), Path(folder)), "small", given.device)
+        soak(stack, given.series, given.frames, not given.no_reload)
 
 
 main()
