@@ -4,21 +4,23 @@ namespace scatterd {
 
 Worker::Worker() : thread_([this](const std::stop_token& stopping) { work(stopping); }) {}
 
-void Worker::post(std::function<void()> job) {
-  const std::lock_guard lock(mutex_);
-  jobs_.push_back(std::move(job));
-  posted_.notify_one();
+void Worker::perform(const std::function<void()>& job) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return job_ == nullptr; });
+  job_ = &job;
+  changed_.notify_all();
+  changed_.wait(lock, [&] { return job_ != &job; });
 }
 
 void Worker::work(const std::stop_token& stopping) {
   std::unique_lock lock(mutex_);
-  while (posted_.wait(lock, stopping, [&] { return !jobs_.empty(); })) {
-    std::function<void()> job = std::move(jobs_.front());
-    jobs_.pop_front();
+  while (changed_.wait(lock, stopping, [&] { return job_ != nullptr; })) {
+    const std::function<void()>& job = *job_;
     lock.unlock();
     job();
-    job = nullptr;
     lock.lock();
+    job_ = nullptr;
+    changed_.notify_all();
   }
 }
 

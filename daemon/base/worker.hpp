@@ -1,7 +1,6 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 #include <functional>
 #include <future>
 #include <thread>
@@ -14,22 +13,21 @@ class Worker {
  public:
   Worker();
 
-  /// Waits for `job`, which runs after the earlier ones, and gives its result or throws its exception.
+  /// Waits for `job`, which runs when no other does, and gives its result or throws its exception.
   template <class Job>
   auto run(Job job) {
-    const auto task = std::make_shared<std::packaged_task<decltype(job())()>>(std::move(job));
-    auto result = task->get_future();
-    post([task] { (*task)(); });
-    return result.get();
+    std::packaged_task<decltype(job())()> task(std::move(job));
+    perform([&] { task(); });
+    return task.get_future().get();
   }
 
  private:
-  void post(std::function<void()> job);
+  void perform(const std::function<void()>& job);
   void work(const std::stop_token& stopping);
 
   std::mutex mutex_;
-  std::condition_variable_any posted_;
-  std::deque<std::function<void()>> jobs_;
+  std::condition_variable_any changed_;
+  const std::function<void()>* job_ = nullptr;  ///< Until it is done.
   std::jthread thread_;
 };
 
