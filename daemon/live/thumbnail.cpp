@@ -25,7 +25,7 @@ bool is_valid(T value, bool markers) {
 
 Thumbnail thumbnail_of(const Shown::Sample& sample) {
   const FrameFormat& format = sample.frame.format;
-  const auto [rows, columns] = format.shape;
+  const std::size_t rows = format.shape.rows, columns = format.shape.columns;
   const std::vector<std::uint8_t> decoded = decode_frame(format, sample.bytes);
   std::vector<bool> masked(format.shape.pixels());
   for (const std::uint32_t pixel : sample.description->masked_pixels) masked[pixel] = true;
@@ -38,9 +38,8 @@ Thumbnail thumbnail_of(const Shown::Sample& sample) {
     for (std::size_t top = 0; top < rows; top += side) {
       for (std::size_t left = 0; left < columns; left += side) {
         double sum = 0, valid = 0, all = 0;
-        for (std::size_t row = top; row < std::min<std::size_t>(rows, top + side); ++row) {
-          for (std::size_t column = left; column < std::min<std::size_t>(columns, left + side);
-               ++column, ++all) {
+        for (std::size_t row = top; row < std::min(rows, top + side); ++row) {
+          for (std::size_t column = left; column < std::min(columns, left + side); ++column, ++all) {
             const std::size_t pixel = row * columns + column;
             if (masked[pixel] || !is_valid(pixels[pixel], markers)) continue;
             sum += pixels[pixel];

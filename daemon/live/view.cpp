@@ -9,7 +9,7 @@ namespace scatterd {
 namespace {
 
 constexpr std::size_t waterfall_rows = 512, waterfall_columns = 512;
-constexpr std::size_t most_points = 512 * 512, most_numbers = 8 * most_points;
+constexpr std::size_t most_points = std::size_t{512} * 512, most_numbers = 8 * most_points;
 constexpr std::size_t curve_bins = 16384, cake_bins = 360, cake_sectors = 180;
 constexpr double watched_for_s = 10;
 constexpr double sample_watched_s = 0.5, sample_unwatched_s = 5;
