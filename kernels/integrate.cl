@@ -11,7 +11,7 @@
 //   integrate_bins   adds the segments of each bin in a fixed order, in double precision.
 //
 // Partial sums lie as [group of frames][slot][2][GROUP_FRAMES], where the slots of a bin are adjacent.
-// Patterns lie as [frame][array][bin], with the arrays of daemon/results/results.hpp.
+// Patterns lie as [frame][array][bin], with the arrays of daemon/results/patterns.hpp.
 
 #define TILE_PIXELS (TILE_WIDTH * TILE_HEIGHT)
 #define RUN (GROUP_FRAMES / VECTOR)

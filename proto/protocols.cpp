@@ -1,8 +1,7 @@
 #include "proto/protocols.hpp"
 
-#include <array>
-
 #include "proto/error.hpp"
+#include "proto/names.hpp"
 
 namespace scatterd {
 namespace {
@@ -36,10 +35,8 @@ class DiagnosingParser final : public Parser {
     } catch (const InputError&) {
       const std::optional<Protocol> likely = likely_protocol(parts[0]);
       if (!likely || *likely == protocol_) throw;
-      constexpr std::array names{"native", "stream_v2", "stream_v1"};
-      throw InputError("a message looks like {}, but the input's protocol is {}",
-                       names.at(static_cast<std::size_t>(*likely)),
-                       names.at(static_cast<std::size_t>(protocol_)));
+      throw InputError("a message looks like {}, but the input's protocol is {}", name_of(*likely),
+                       name_of(protocol_));
     }
   }
 

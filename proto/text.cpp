@@ -1,6 +1,9 @@
 #include "proto/text.hpp"
 
+#include <charconv>
 #include <nlohmann/json.hpp>
+
+#include "proto/error.hpp"
 
 namespace scatterd {
 
@@ -17,6 +20,15 @@ std::string_view trimmed(std::string_view text) {
   const std::size_t first = text.find_first_not_of(blanks);
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(blanks) - first + 1);
+}
+
+std::uint64_t whole_number(std::string_view text, std::string_view what) {
+  std::uint64_t number = 0;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{} || stop != text.data() + text.size()) {
+    throw InputError("{} is {}, not a whole number", what, quoted_text(text));
+  }
+  return number;
 }
 
 std::string quoted_text(std::string_view text) {

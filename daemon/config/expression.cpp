@@ -93,10 +93,6 @@ const std::vector<std::vector<Table::value_type>>& binary_operators() {
   return levels;
 }
 
-bool is_digit(char letter) {
-  return letter >= '0' && letter <= '9';
-}
-
 bool is_in_word(char letter) {
   return is_digit(letter) || letter == '_' || (letter >= 'a' && letter <= 'z') ||
          (letter >= 'A' && letter <= 'Z');

@@ -1,7 +1,6 @@
 #include "daemon/images/stack.hpp"
 
 #include <array>
-#include <charconv>
 #include <cstring>
 
 #include "proto/codecs/cbf.hpp"
@@ -135,15 +134,6 @@ std::uint64_t count_images(std::span<const std::uint64_t> sizes) {
     count *= size;
   }
   return count;
-}
-
-std::uint64_t whole_number(std::string_view text, std::string_view what) {
-  std::uint64_t number = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc{} || stop != text.data() + text.size()) {
-    throw InputError("{} is {}, not a whole number", what, quoted_text(text));
-  }
-  return number;
 }
 
 }  // namespace scatterd

@@ -8,6 +8,7 @@
 #include "daemon/images/stored.hpp"
 #include "proto/error.hpp"
 #include "proto/messages.hpp"
+#include "proto/text.hpp"
 
 namespace scatterd {
 
@@ -59,8 +60,5 @@ inline constexpr std::uint64_t max_stack_size = std::uint64_t{1} << 32;
 /// The number of images in an array, whose last two sizes are rows and columns. Throws InputError for
 /// fewer than two dimensions, and past `max_stack_size`.
 std::uint64_t count_images(std::span<const std::uint64_t> sizes);
-
-/// Throws InputError, naming `what`, unless `text` is all digits.
-std::uint64_t whole_number(std::string_view text, std::string_view what);
 
 }  // namespace scatterd

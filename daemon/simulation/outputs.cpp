@@ -13,6 +13,7 @@
 #include "proto/codecs/cbf.hpp"
 #include "proto/error.hpp"
 #include "proto/json.hpp"
+#include "proto/names.hpp"
 
 namespace scatterd {
 namespace {
@@ -27,13 +28,13 @@ void write_unless_same(const fs::path& path, std::string_view text) {
 DetectorInfo detector_of(const Workload& workload, double rate) {
   const Geometry geometry = parse_poni(workload.poni_text, workload.poni_folder);
   const auto [height, width] = geometry.detector->pixel;
+  const auto [beam_x, beam_y] = beam_centre(geometry);
   return {.description = "simulated " + geometry.detector->name,
           .shape = workload.format.shape,
           .pixel_x = width,
           .pixel_y = height,
-          .beam_x = (geometry.poni2 - geometry.distance * std::tan(geometry.rot1)) / width,
-          .beam_y = (geometry.poni1 + geometry.distance * std::tan(geometry.rot2) / std::cos(geometry.rot1)) /
-                    height,
+          .beam_x = beam_x / width,
+          .beam_y = beam_y / height,
           .distance = geometry.distance,
           .wavelength = geometry.wavelength,
           .frame_time = rate > 0 ? std::optional(1 / rate) : std::nullopt};
@@ -129,10 +130,9 @@ void write_poni(const Workload& workload, const fs::path& path) {
 
 void write_config(const Workload& workload, const SenderOptions& sender, const fs::path& poni,
                   const fs::path& path) {
-  constexpr std::array<const char*, 3> protocols{"native", "stream_v2", "stream_v1"};
   nlohmann::ordered_json config{{"name", workload.name}};
   for (const Endpoint& link : sender.links) {
-    config["inputs"].push_back({{"protocol", protocols.at(static_cast<std::size_t>(sender.protocol))},
+    config["inputs"].push_back({{"protocol", name_of(sender.protocol)},
                                 {link.bind ? "connect" : "bind", seen_from_outside(link.address)}});
   }
   config["geometry"] = fs::proximate(poni, fs::absolute(path).parent_path()).string();

@@ -18,10 +18,6 @@ namespace fs = std::filesystem;
 constexpr std::string_view digits = "0123456789";
 constexpr std::size_t longest_number = 18;
 
-bool is_digit(char c) {
-  return c >= '0' && c <= '9';
-}
-
 std::string_view leading_digits(std::string_view text) {
   return text.substr(0, std::ranges::find_if_not(text, is_digit) - text.begin());
 }

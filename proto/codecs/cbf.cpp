@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <optional>
 
 #include "proto/codecs/byte_offset.hpp"
@@ -53,13 +52,7 @@ class MimeHeader {
     const std::optional<std::string_view> value = text(key);
     if (!value && fallback) return *fallback;
     if (!value) throw InputError("the CBF header has no {}", key);
-    std::uint64_t result = 0;
-    const char* end = value->data() + value->size();
-    const auto [stop, error] = std::from_chars(value->data(), end, result);
-    if (error != std::errc{} || stop != end) {
-      throw InputError("the CBF header's {} is {}, not a whole number", key, quoted_text(*value));
-    }
-    return result;
+    return whole_number(*value, fmt::format("the CBF header's {}", key));
   }
 
  private:

@@ -5,6 +5,7 @@
 #include "proto/error.hpp"
 #include "proto/json.hpp"
 #include "proto/limits.hpp"
+#include "proto/names.hpp"
 #include "proto/protocols.hpp"
 #include "proto/text.hpp"
 
@@ -86,13 +87,6 @@ void read_texts(const Json& header, const char* key, std::span<Frame> frames, st
 Shape shape_in(const Json& header) {
   const auto [rows, columns] = dimensions_of(required_member(header, "shape"));
   return checked_shape(rows, columns);
-}
-
-Encoding encoding_named(const std::string& name) {
-  for (const Encoding known : {Encoding::raw, Encoding::byte_offset, Encoding::bslz4, Encoding::lz4}) {
-    if (name == name_of(known)) return known;
-  }
-  throw InputError("the encoding {} is none of raw, byte_offset, cbf, bslz4 and lz4", quoted_text(name));
 }
 
 /// A CBF file knows its own shape and type, so the header need not give them; if it does, they must agree.

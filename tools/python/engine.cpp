@@ -10,6 +10,7 @@
 #include "daemon/reducer/reducer.hpp"
 #include "proto/codecs/cbf.hpp"
 #include "proto/error.hpp"
+#include "proto/names.hpp"
 #include "proto/text.hpp"
 
 namespace py = pybind11;
@@ -56,13 +57,6 @@ void find_images_in_cbf_files(std::vector<Frame>& frames) {
     if (!first) throw InputError("none is a CBF file: {}", frame.error);
     if (!frame.error.empty()) frame.format = *first;
   }
-}
-
-Encoding encoding_named(const std::string& name) {
-  for (const Encoding encoding : {Encoding::raw, Encoding::byte_offset, Encoding::bslz4, Encoding::lz4}) {
-    if (lowercase(name) == name_of(encoding)) return encoding;
-  }
-  throw InputError("the encoding {} is none of raw, byte_offset, cbf, bslz4 and lz4", quoted_text(name));
 }
 
 auto reduce(Reducer& reducer, const py::list& chunks, const std::string& encoding, std::optional<Pair> shape,

@@ -9,6 +9,7 @@
 #include "daemon/geometry/units.hpp"
 #include "daemon/images/image.hpp"
 #include "proto/error.hpp"
+#include "proto/names.hpp"
 #include "proto/text.hpp"
 #include "tools/scatter/command.hpp"
 #include "tools/scatter/pyfai_job.hpp"
@@ -32,7 +33,7 @@ std::string address_of(const Options& options) {
   const std::string& given = options.connect;
   if (given.find("://") != std::string::npos) return given;
   if (given.find(':') != std::string::npos && !given.ends_with(']')) return "tcp://" + given;
-  return fmt::format("tcp://{}:{}", given, options.protocol == "stream_v2" ? 31001 : 9999);
+  return fmt::format("tcp://{}:{}", given, usual_port(protocol_named(options.protocol)));
 }
 
 /// Relative for what lies in the config's folder, so that the folder can be moved as a whole.
@@ -145,11 +146,7 @@ Command make() {
   const auto options = std::make_shared<Options>();
   return {{{"SOURCE", &options->source, "A PONI file, or a JSON file saved by pyFAI-integrate", true},
            {"--output", &options->output, "The config to write"},
-           {"--protocol",
-            &options->protocol,
-            "What the detector sends",
-            false,
-            {"native", "stream_v2", "stream_v1"}},
+           {"--protocol", &options->protocol, "What the detector sends", false, protocol_names()},
            {"--connect", &options->connect, "The detector: HOST, HOST:PORT or a ZeroMQ address"},
            {"--force", &options->force, "Replace files that exist"}},
           [options] { return run(*options); }};

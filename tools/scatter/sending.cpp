@@ -3,6 +3,7 @@
 #include "daemon/sources/file_series.hpp"
 #include "proto/error.hpp"
 #include "proto/limits.hpp"
+#include "proto/names.hpp"
 
 namespace scatterd {
 
@@ -21,7 +22,7 @@ std::vector<Argument> SendingArguments::after(std::vector<Argument> own) {
                "tcp://127.0.0.1:9999, or "
                "port 31001 for stream_v2)"},
               {"--connect", &connect, "Address of a daemon that binds; repeat it for several links"},
-              {"--protocol", &protocol, "What to speak", false, {"native", "stream_v2", "stream_v1"}},
+              {"--protocol", &protocol, "What to speak", false, protocol_names()},
               {"--series", &series, "Name of the series (default: that of the files or the workload)"},
               {"--rate", &rate, "Frames a second; 0 is as fast as they are taken"},
               {"--frames-per-message", &frames_per_message, "Frames in each native message"}});
@@ -32,16 +33,11 @@ SenderOptions SendingArguments::sender_options() const {
   if (frames_per_message < 1 || frames_per_message > max_frames_per_message) {
     throw InputError("--frames-per-message must be from 1 to {}", max_frames_per_message);
   }
-  SenderOptions options{.protocol = protocol == "stream_v2"   ? Protocol::stream_v2
-                                    : protocol == "stream_v1" ? Protocol::stream_v1
-                                                              : Protocol::native,
-                        .rate = rate,
-                        .keys = keys.read()};
+  SenderOptions options{.protocol = protocol_named(protocol), .rate = rate, .keys = keys.read()};
   for (const std::string& address : bind) options.links.push_back({address, true});
   for (const std::string& address : connect) options.links.push_back({address, false});
   if (options.links.empty()) {
-    options.links.push_back(
-        {fmt::format("tcp://127.0.0.1:{}", protocol == "stream_v2" ? 31001 : 9999), true});
+    options.links.push_back({fmt::format("tcp://127.0.0.1:{}", usual_port(options.protocol)), true});
   }
   return options;
 }

@@ -2,6 +2,7 @@
 #include "daemon/simulation/outputs.hpp"
 #include "daemon/sources/names.hpp"
 #include "proto/error.hpp"
+#include "proto/names.hpp"
 #include "tools/scatter/sending.hpp"
 
 namespace scatterd {
@@ -29,9 +30,7 @@ bool is_stack(const std::string& output) {
 }
 
 Encoding encoding_for(const SimulateArguments& given, Encoding usual) {
-  for (const Encoding encoding : {Encoding::raw, Encoding::byte_offset, Encoding::bslz4, Encoding::lz4}) {
-    if (given.encoding == name_of(encoding)) return encoding;
-  }
+  if (!given.encoding.empty()) return encoding_named(given.encoding);
   if (given.output.empty()) return usual;
   return is_stack(given.output) ? Encoding::bslz4 : Encoding::byte_offset;
 }

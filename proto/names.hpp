@@ -1,0 +1,22 @@
+// Protocols and encodings as users name them.
+#pragma once
+
+#include "proto/messages.hpp"
+
+namespace scatterd {
+
+/// In the order of Protocol.
+const std::vector<std::string>& protocol_names();
+const std::string& name_of(Protocol protocol);
+
+/// These take any letter case, and throw InputError, listing the known names. A whole CBF file is no
+/// Encoding, so callers look for "cbf" first.
+Protocol protocol_named(std::string_view name);
+Encoding encoding_named(std::string_view name);
+
+/// Where a DECTRIS detector serves the protocol; the native one shares Stream V1's.
+inline int usual_port(Protocol protocol) {
+  return protocol == Protocol::stream_v2 ? 31001 : 9999;
+}
+
+}  // namespace scatterd
