@@ -78,6 +78,10 @@ void Inputs::State::take(std::span<const Bytes> parts, std::size_t input) const 
   if (starts)
     starts->see(message, parts, protocols[input], [&](const Message& start) { handlers.take(start, input); });
   handlers.take(message, input);
+  const auto* start = std::get_if<StartMessage>(&message);
+  if (start == nullptr || !starts || !handlers.given_file) return;
+  if (const std::string file = handlers.given_file(start->series); !file.empty())
+    starts->keep_file(start->series, file, parts, protocols[input]);
 }
 
 void Inputs::State::read(std::size_t input) {

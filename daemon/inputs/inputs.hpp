@@ -17,6 +17,8 @@ class Inputs {
   struct Handlers {
     std::function<void(const Message&, std::size_t input)> take;  ///< Its waiting pushes back on the sender.
     std::function<void(std::string_view reason)> reject;
+    /// The name that was given for the file of this open series, or nothing. It may be unset.
+    std::function<std::string(const std::string& series)> given_file;
   };
 
   /// `shape` is that of the frames, if known; it sets how many messages may wait in a socket. Throws

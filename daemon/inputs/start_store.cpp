@@ -16,10 +16,12 @@ using Json = nlohmann::json;
 
 constexpr int format_version = 1;
 
-/// CBOR: [version, protocol, part, ...].
-std::vector<std::uint8_t> packed(std::span<const Bytes> parts, Protocol protocol) {
+/// CBOR: [version, protocol, part, ...], and then as text the file's name, if one was given apart.
+std::vector<std::uint8_t> packed(std::span<const Bytes> parts, Protocol protocol,
+                                 const std::string& file = {}) {
   Json list{format_version, protocol};
   for (const Bytes part : parts) list.push_back(Json::binary({part.begin(), part.end()}));
+  if (!file.empty()) list.push_back(file);
   return Json::to_cbor(list);
 }
 
@@ -27,9 +29,11 @@ StartMessage unpacked(const fs::path& path, const Config& config,
                       const std::map<Protocol, std::shared_ptr<Parser>>& parsers) {
   const Json list = Json::from_cbor(read_file(path, 8 * config.limits.message_mb << 20));
   if (list.at(0) != format_version || list.size() < 3) throw std::runtime_error("its format is not known");
+  const bool named = list.back().is_string();
   std::vector<Bytes> parts;
-  for (std::size_t i = 2; i < list.size(); ++i) parts.emplace_back(list[i].get_binary());
+  for (std::size_t i = 2; i < list.size() - (named ? 1 : 0); ++i) parts.emplace_back(list[i].get_binary());
   StartMessage start = std::get<StartMessage>(parsers.at(list.at(1).get<Protocol>())->parse(parts));
+  if (named) start.file = list.back().get<std::string>();
   start.resumed = true;
   return start;
 }
@@ -66,6 +70,13 @@ void StartStore::forget(const std::string& series) {
   if (found == kept_.end()) return;
   notebook_.remove(path_of(series));
   kept_.erase(found);
+}
+
+void StartStore::keep_file(const std::string& series, const std::string& file, std::span<const Bytes> parts,
+                           Protocol protocol) {
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::count(kept_, series, &Kept::series) > 0)
+    notebook_.write(path_of(series), packed(parts, protocol, file));
 }
 
 void StartStore::see(const Message& message, std::span<const Bytes> parts, Protocol protocol,

@@ -23,6 +23,10 @@ class StartStore {
   void see(const Message& message, std::span<const Bytes> parts, Protocol protocol,
            const std::function<void(const Message&)>& resume);
 
+  /// For a series that has taken another `file` than its start message, the `parts`, names.
+  void keep_file(const std::string& series, const std::string& file, std::span<const Bytes> parts,
+                 Protocol protocol);
+
  private:
   struct Kept {
     std::string series;

@@ -19,6 +19,8 @@ from contract import check, config, end, frame, send, start, wait_for_rows
 from dectris import StreamV1, StreamV2
 from harness import Daemon, Heard, Published
 
+from scatterd import Control
+
 
 def check_rows(stored, ids=None):
     """Every row that the ledger calls done is whole, and the totals are those of the rows."""
@@ -140,6 +142,25 @@ def test_a_detectors_geometry_outlasts_a_restart(tmp_path, detector, stop):
         again.send(*series.end())
         np.testing.assert_array_equal(again.until_end(series.name).pattern("q")["intensity"], before)
     assert not list((tmp_path / "out").glob(".*"))
+
+
+def test_a_given_file_name_outlasts_restarts(tmp_path):
+    (tmp_path / "token").write_text(token := "a-token-of-some-length")
+    first = tmp_path / "out" / "day" / "given.h5"
+    with Daemon(tmp_path, config(tmp_path, access={"token_file": "token"})) as daemon:
+        Control(daemon.http_address, token).name_next_file("day/given.h5")
+        start(daemon, "s", meta={"file": "theirs.h5"})
+        start(daemon, "other")
+        send(daemon, "s", [0])
+        wait_for_rows(daemon, first, 1)
+    with restarted(daemon) as again:
+        send(again, "s", [1])
+        wait_for_rows(again, first.with_name("given_0001.h5"), 1)
+    with restarted(daemon) as again:
+        for series, file in [("s", "day/given_0002.h5"), ("other", "other_0001.h5")]:
+            send(again, series, [2])
+            end(again, series, 3)
+            assert again.until_end(series).end["file"] == str(tmp_path / "out" / file)
 
 
 def pulled(pull):
