@@ -18,7 +18,7 @@ std::unique_ptr<Encoder> make_stream_v2_encoder(const ParserOptions& options);
 class TypedEncoder : public Encoder {
  public:
   std::vector<Parts> encode(const Message& message) final {
-    return std::visit([this](const auto& typed) { return write(typed); }, message);
+    return std::visit([this](const auto& typed) { return this->write(typed); }, message);
   }
 
  private:
