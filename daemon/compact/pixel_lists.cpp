@@ -56,13 +56,15 @@ std::span<PixelLists::Record> PixelLists::make_room(std::size_t records) {
 }
 
 void PixelLists::add(Queue& queue, const DenseFrames& slab, const Validity& validity, double threshold,
-                     const Buffer& usable) {
+                     const Buffer& usable, const std::function<void()>& meanwhile) {
   const std::size_t lanes = device_.tuning().map_lanes;
   const Grid grid{divide_up(words_, lanes * device_.tuning().lists_share())};
   marks_.set(queue, slab, validity, threshold, usable);
   queue.run("lists_count", grid, marks_.bits, words_, slab.count, slab_events_, totals_, starts_);
   queue.run("lists_scan", {}, starts_, words_);
   queue.download("download_length", starts_, words_ * word, word, host_length_.data());
+  queue.flush();
+  if (meanwhile) meanwhile();
   queue.wait();
   const std::uint32_t length = *host_length_.data<std::uint32_t>();
   for (std::uint32_t start = 0; start < length;) {

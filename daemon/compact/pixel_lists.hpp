@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 
 #include "daemon/compact/marks.hpp"
 
@@ -18,9 +19,10 @@ class PixelLists {
   void clear();
 
   /// Takes the events of the next frames in time, fewer than 65,536, which `queue` has or is getting. It is
-  /// done with them when it returns.
+  /// done with them when it returns. `meanwhile` is called once, and is the place to start the next slab's
+  /// upload: NVIDIA reports no command as done before an upload that was queued ahead of it, on any queue.
   void add(Queue& queue, const DenseFrames& slab, const Validity& validity, double threshold,
-           const Buffer& usable);
+           const Buffer& usable, const std::function<void()>& meanwhile = {});
 
   std::uint64_t events() const { return events_; }
   std::size_t device_bytes() const;

@@ -37,15 +37,16 @@ TEST_CASE("pixel-major lists are exact at any fill, slab and window", "[kernels]
            {std::pair{1U, 1U << 16}, {7U, fill < 0.1 ? 16U : 9000U}, {70U, 30000U}}) {
         CAPTURE(fill, slab, window);
         PixelLists lists(*device, rig.profile, format.shape, window);
-        std::size_t bytes = 0;
+        std::size_t bytes = 0, calls = 0;
         for (auto first = frames.begin(); first != frames.end(); first += slab) {
-          lists.add(rig.queue, rig.load(format, {first, first + slab}), {}, 1, usable);
+          lists.add(rig.queue, rig.load(format, {first, first + slab}), {}, 1, usable, [&] { ++calls; });
           if (first == frames.begin()) bytes = lists.device_bytes();
         }
         std::vector<std::uint32_t> got_times(lists.events()), got_counts(lists.events());
         REQUIRE(std::ranges::equal(lists.finish(got_times.data(), got_counts.data()), offsets));
         REQUIRE((got_times == times && got_counts == counts));
         CHECK(lists.device_bytes() == bytes);
+        CHECK(calls == frames.size() / slab);
       }
     }
   }

@@ -119,8 +119,9 @@ Measurement measure_pixel_lists(const Fixture& fixture, const Setting& setting, 
     lists.clear();
     const DenseFrames* next = upload(0);
     for (std::size_t slab = 0; slab < slabs; ++slab) {
-      const DenseFrames* now = std::exchange(next, slab + 1 < slabs ? upload(slab + 1) : nullptr);
-      lists.add(queues.at(slab % 2), *now, {}, 1, usable);
+      lists.add(queues.at(slab % 2), *next, {}, 1, usable, [&] {
+        if (slab + 1 < slabs) next = upload(slab + 1);
+      });
     }
     times.reserve(device, lists.events() * sizeof(std::uint32_t));
     counts.reserve(device, times.bytes());
