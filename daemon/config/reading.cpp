@@ -7,15 +7,13 @@
 #include "daemon/config/document.hpp"
 #include "daemon/config/rules.hpp"
 #include "proto/error.hpp"
+#include "proto/names.hpp"
 
 namespace scatterd {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(DeviceType, {{DeviceType::automatic, "auto"},
                                           {DeviceType::gpu, "gpu"},
                                           {DeviceType::cpu, "cpu"}})
-NLOHMANN_JSON_SERIALIZE_ENUM(Protocol, {{Protocol::native, "native"},
-                                        {Protocol::stream_v2, "stream_v2"},
-                                        {Protocol::stream_v1, "stream_v1"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(Split, {{Split::no, "no"}, {Split::bbox, "bbox"}, {Split::full, "full"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(ErrorModel, {{ErrorModel::none, "none"},
                                           {ErrorModel::poisson, "poisson"},
@@ -103,7 +101,7 @@ void read(const Section& in, Endpoint& endpoint) {
 }
 
 void read(const Section& in, InputConfig& input) {
-  in.value("protocol", input.protocol);
+  if (in.has("protocol")) input.protocol = protocol_named(in.object.at("protocol").get<std::string>());
   in.value("channel", input.channel);
   in.value("curve", input.curve);
   read(in, input.endpoint);

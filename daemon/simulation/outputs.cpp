@@ -1,7 +1,6 @@
 #include "daemon/simulation/outputs.hpp"
 
 #include <array>
-#include <cmath>
 
 #include "daemon/base/files.hpp"
 #include "daemon/base/interrupt.hpp"
