@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(scatterd VERSION 0.1.0 LANGUAGES C CXX)
+file(STRINGS include/scatterd/version.hpp version REGEX "library_version = ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
+project(scatterd VERSION ${version} LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -30,13 +32,20 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
 include(GNUInstallDirs)
 include(tools/cmake/dependencies.cmake)
 include(tools/cmake/embed.cmake)
+include(tools/cmake/quick_build.cmake)
+
+# These are needed to build scatterd, but not by programs that use its library.
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(CLI11 REQUIRED)
+pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+find_path(CPPZMQ_INCLUDE_DIR zmq.hpp REQUIRED)
 find_path(DYGRAPHS_DIR dygraph.min.js PATHS /usr/share/javascript/dygraphs REQUIRED DOC "The dist folder of dygraphs 2")
 
-add_subdirectory(proto)
 add_subdirectory(daemon)
-add_subdirectory(tools)
+add_subdirectory(tools/scatter)
 if(SCATTERD_PYTHON)
-  add_subdirectory(tools/python)
+  add_subdirectory(python)
 endif()
 if(NOT SKBUILD)
   add_subdirectory(tools/package)

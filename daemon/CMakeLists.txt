@@ -1,33 +1,44 @@
-add_library(scatterd_dependencies INTERFACE)
-target_include_directories(scatterd_dependencies SYSTEM INTERFACE
-                           $<BUILD_INTERFACE:${CPPZMQ_INCLUDE_DIR}> $<BUILD_INTERFACE:${VALIJSON_INCLUDE_DIR}>)
-target_compile_definitions(scatterd_dependencies INTERFACE CL_TARGET_OPENCL_VERSION=120
-                           SCATTERD_VERSION="${PROJECT_VERSION}")
-target_link_libraries(scatterd_dependencies INTERFACE
-  scatterd_proto Threads::Threads OpenCL::OpenCL hdf5::hdf5 spdlog::spdlog TIFF::TIFF ZLIB::ZLIB
-  PkgConfig::zmq PkgConfig::xxhash PkgConfig::systemd PkgConfig::httplib PkgConfig::zip PkgConfig::deflate)
+# What the project's own sources are compiled with. Users of the installed library see none of it.
+add_library(scatterd_internal INTERFACE)
+target_include_directories(scatterd_internal INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(scatterd_internal SYSTEM INTERFACE ${CPPZMQ_INCLUDE_DIR})
+target_compile_definitions(scatterd_internal INTERFACE CL_TARGET_OPENCL_VERSION=120)
+set(libraries Threads::Threads OpenCL::OpenCL hdf5::hdf5 ICU::uc ICU::i18n simdjson::simdjson spdlog::spdlog TIFF::TIFF
+    ZLIB::ZLIB PkgConfig::zmq PkgConfig::cbor PkgConfig::lz4 PkgConfig::xxhash PkgConfig::zip PkgConfig::deflate)
+target_link_libraries(scatterd_internal INTERFACE ${libraries} fmt::fmt nlohmann_json::nlohmann_json)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
+# The library is proto/ and all of daemon/ but the service. Its headers need fmt and nothing else.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/proto/*.cpp)
+file(GLOB_RECURSE service CONFIGURE_DEPENDS service/*.cpp)
+list(REMOVE_ITEM sources ${service})
 add_library(scatterd_core STATIC ${sources})
-target_link_libraries(scatterd_core PUBLIC scatterd_dependencies)
+target_compile_features(scatterd_core PUBLIC cxx_std_20)
+target_link_libraries(scatterd_core PUBLIC fmt::fmt $<BUILD_INTERFACE:scatterd_internal> PRIVATE ${libraries})
+use_precompiled_header(scatterd_core)
 
-file(GLOB texts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cl ${PROJECT_SOURCE_DIR}/config/*.schema.json
-     ${PROJECT_SOURCE_DIR}/proto/openapi.json live/page/*)
+file(GLOB_RECURSE texts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cl stages/*.cl stages/*.schema.json
+     ${PROJECT_SOURCE_DIR}/config/*.schema.json ${PROJECT_SOURCE_DIR}/proto/openapi.json
+     service/page/*.html service/page/*.css service/page/*.js)
 foreach(name dygraph.min.js dygraph.css)
-  configure_file(${DYGRAPHS_DIR}/${name} live/page/${name} COPYONLY)
-  list(APPEND texts ${CMAKE_CURRENT_BINARY_DIR}/live/page/${name})
+  configure_file(${DYGRAPHS_DIR}/${name} service/page/${name} COPYONLY)
+  list(APPEND texts ${CMAKE_CURRENT_BINARY_DIR}/service/page/${name})
 endforeach()
 embed(scatterd_core ${texts})
 
 # Matrices are cached on disk under a checksum that covers the code that makes them.
-file(GLOB matrix_code CONFIGURE_DEPENDS geometry/*pp integrate/tiles.*pp integrate/padded.*pp integrate/rows.*pp)
+file(GLOB matrix_code CONFIGURE_DEPENDS calibration/geometry/*pp stages/integrate/csr_*pp stages/integrate/ell.*pp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${matrix_code})
 foreach(file ${matrix_code})
   file(SHA1 ${file} checksum)
   string(SHA1 matrix_checksum "${matrix_checksum}${checksum}")
 endforeach()
-set_source_files_properties(integrate/cached.cpp PROPERTIES COMPILE_DEFINITIONS SCATTERD_MATRIX_CODE="${matrix_checksum}")
+set_source_files_properties(stages/integrate/matrix_cache.cpp PROPERTIES
+                            COMPILE_DEFINITIONS SCATTERD_MATRIX_CODE="${matrix_checksum}")
 
-add_executable(scatterd main.cpp)
-target_link_libraries(scatterd PRIVATE scatterd_core CLI11::CLI11)
+list(REMOVE_ITEM service ${CMAKE_CURRENT_SOURCE_DIR}/service/main.cpp)
+add_library(scatterd_service STATIC ${service})
+target_link_libraries(scatterd_service PUBLIC scatterd_core PkgConfig::systemd PkgConfig::httplib)
+use_precompiled_header(scatterd_service)
+
+add_executable(scatterd service/main.cpp)
+target_link_libraries(scatterd PRIVATE scatterd_service CLI11::CLI11)

@@ -3,7 +3,7 @@
 // A batch lies on the device as a table with a FrameEntry for each frame, and as dense frames: row-major
 // pixels of the frames' own type, `stride` bytes apart.
 //
-// Sizes in capitals come from daemon/opencl/tuning.cpp. A *_LANES is the size of a work-group: on a GPU
+// Sizes in capitals come from daemon/base/opencl/tuning.cpp. A *_LANES is the size of a work-group: on a GPU
 // its lanes share a piece of work, on a CPU it is 1 and the one lane walks the piece with vectors.
 
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -14,10 +14,10 @@
 #define PASTE_NOW(a, b) a##b
 #define PASTE(a, b) PASTE_NOW(a, b)
 
-// Dtype of proto/frame.hpp.
+// Dtype of include/scatterd/frame.hpp.
 enum { UINT8, INT8, UINT16, INT16, UINT32, INT32, FLOAT32 };
 
-// Fault and FrameEntry of daemon/decode/table.hpp.
+// Fault and FrameEntry of daemon/stages/decode/dense_frames.hpp.
 enum { NO_FAULT, UNREAD, CUT_VALUE, WRONG_COUNT, BAD_BLOCK };
 
 typedef struct {

@@ -1,9 +1,9 @@
 #include "proto/boundary.hpp"
 
 #include "proto/dectris/cbor.hpp"
-#include "proto/error.hpp"
 #include "proto/json.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/frame.hpp"
+#include "scatterd/frame.hpp"
 
 namespace scatterd {
 

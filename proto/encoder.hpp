@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/messages.hpp"
+#include "scatterd/messages.hpp"
 
 namespace scatterd {
 

@@ -1,9 +1,9 @@
-#include "proto/frame.hpp"
+#include "scatterd/frame.hpp"
 
 #include <array>
 
-#include "proto/error.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

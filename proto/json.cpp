@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "proto/error.hpp"
 #include "proto/limits.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "proto/messages.hpp"
+#include "scatterd/messages.hpp"
 
 namespace scatterd {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "proto/error.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 

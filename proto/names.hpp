@@ -1,7 +1,7 @@
 // Protocols and encodings as users name them.
 #pragma once
 
-#include "proto/messages.hpp"
+#include "scatterd/messages.hpp"
 
 namespace scatterd {
 

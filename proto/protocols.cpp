@@ -1,7 +1,7 @@
 #include "proto/protocols.hpp"
 
-#include "proto/error.hpp"
 #include "proto/names.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/encoder.hpp"
-#include "proto/error.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 

@@ -1,11 +1,11 @@
-#include "proto/published.hpp"
+#include "scatterd/published.hpp"
 
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "proto/error.hpp"
-#include "proto/messages.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
+#include "scatterd/messages.hpp"
 
 namespace scatterd {
 namespace {

@@ -3,7 +3,7 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
-#include "proto/error.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 

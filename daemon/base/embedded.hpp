@@ -4,7 +4,7 @@
 
 namespace scatterd {
 
-/// A file that the build compiled in, by its path in the source tree, such as "kernels/events.cl".
+/// A file that the build compiled in, by its path in the source tree, such as "kernels/events/events.cl".
 std::string_view embedded(std::string_view name);
 
 }  // namespace scatterd

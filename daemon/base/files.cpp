@@ -8,7 +8,7 @@
 #include <memory>
 #include <optional>
 
-#include "proto/error.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/frame.hpp"
+#include "scatterd/frame.hpp"
 
 namespace scatterd {
 

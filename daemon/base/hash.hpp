@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "proto/frame.hpp"
+#include "scatterd/frame.hpp"
 
 namespace scatterd {
 

@@ -11,7 +11,7 @@
 #include <map>
 #include <mutex>
 
-#include "daemon/base/time.hpp"
+#include "scatterd/time.hpp"
 
 namespace scatterd {
 namespace {

@@ -1,4 +1,4 @@
-#include "daemon/base/profile.hpp"
+#include "scatterd/profile.hpp"
 
 #include <algorithm>
 #include <cmath>

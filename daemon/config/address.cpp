@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "proto/error.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

@@ -1,7 +1,7 @@
 // The network addresses of a config. `place` names the key in the InputError that each function may throw.
 #pragma once
 
-#include "daemon/config/config.hpp"
+#include "scatterd/config.hpp"
 
 namespace scatterd {
 

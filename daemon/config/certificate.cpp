@@ -6,8 +6,8 @@
 #include <array>
 
 #include "daemon/base/files.hpp"
-#include "proto/error.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

@@ -1,4 +1,4 @@
-#include "daemon/config/config.hpp"
+#include "scatterd/config.hpp"
 
 #include <algorithm>
 

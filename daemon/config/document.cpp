@@ -7,8 +7,8 @@
 #include <numeric>
 #include <set>
 
-#include "proto/error.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

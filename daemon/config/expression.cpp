@@ -6,8 +6,8 @@
 #include <map>
 #include <numbers>
 
-#include "proto/error.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

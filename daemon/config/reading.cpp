@@ -3,11 +3,11 @@
 #include "daemon/base/embedded.hpp"
 #include "daemon/base/files.hpp"
 #include "daemon/config/address.hpp"
-#include "daemon/config/config.hpp"
 #include "daemon/config/document.hpp"
 #include "daemon/config/rules.hpp"
-#include "proto/error.hpp"
 #include "proto/names.hpp"
+#include "scatterd/config.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "daemon/config/expression.hpp"
-#include "proto/error.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

@@ -10,10 +10,11 @@
 #include <thread>
 
 #include "daemon/base/numbers.hpp"
+#include "daemon/config/memory_budget.hpp"
 #include "daemon/inputs/quiet_clock.hpp"
 #include "daemon/inputs/receiver.hpp"
 #include "daemon/inputs/start_store.hpp"
-#include "proto/error.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {
@@ -29,7 +30,7 @@ constexpr double drain_limit_s = 5;   // and one whose sender goes on is left af
 int messages_queued(const Config& config, std::optional<Shape> shape) {
   const std::size_t frame_bytes = shape ? 4 * shape->pixels() : 16 * mebibyte;
   const std::size_t share =
-      config.limits.memory_mb * mebibyte / 8 / std::max<std::size_t>(1, config.inputs.size());
+      MemoryBudget(config.limits).input_queues() / std::max<std::size_t>(1, config.inputs.size());
   return static_cast<int>(std::clamp<std::size_t>(share / frame_bytes, 2, 128));
 }
 
@@ -56,7 +57,7 @@ struct Inputs::State {
   void take(std::span<const Bytes> parts, std::size_t input) const;
 
   Handlers handlers;
-  Gate gate;
+  CurveContext gate;
   QuietClock clock;
   std::vector<std::shared_ptr<Parser>> parsers;  ///< For each input; those of one protocol share theirs.
   std::vector<Protocol> protocols;

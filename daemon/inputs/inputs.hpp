@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "daemon/config/config.hpp"
+#include "scatterd/config.hpp"
 
 namespace scatterd {
 

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "daemon/base/time.hpp"
+#include "scatterd/time.hpp"
 
 namespace scatterd {
 

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "daemon/base/log.hpp"
-#include "daemon/base/time.hpp"
-#include "proto/error.hpp"
+#include "scatterd/errors.hpp"
+#include "scatterd/time.hpp"
 
 namespace scatterd {
 namespace {
@@ -29,7 +29,7 @@ void receive_all(zmq::socket_t& socket, std::vector<zmq::message_t>& parts) {
 
 // ZeroMQ's heartbeats abort the process on a link that is pushed back; TCP's keep-alive finds dead peers
 // instead.
-Receiver::Receiver(Gate& gate, Options options)
+Receiver::Receiver(CurveContext& gate, Options options)
     : options_(std::move(options)),
       socket_(gate.context(), zmq::socket_type::pull),
       monitor_(gate.context(), zmq::socket_type::pair) {

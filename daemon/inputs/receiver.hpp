@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/access/gate.hpp"
+#include "daemon/base/zeromq/context.hpp"
 
 namespace scatterd {
 
@@ -16,7 +16,7 @@ class Receiver {
   };
 
   /// Throws InputError if the address cannot be used.
-  Receiver(Gate& gate, Options options);
+  Receiver(CurveContext& gate, Options options);
   ~Receiver();
 
   /// The parts of the next message, valid until the next call; none if no message is there.

@@ -68,7 +68,7 @@ fs::path StartStore::path_of(const std::string& series) const {
 void StartStore::forget(const std::string& series) {
   const auto found = std::ranges::find(kept_, series, &Kept::series);
   if (found == kept_.end()) return;
-  notebook_.remove(path_of(series));
+  file_writer_.remove(path_of(series));
   kept_.erase(found);
 }
 
@@ -76,7 +76,7 @@ void StartStore::keep_file(const std::string& series, const std::string& file, s
                            Protocol protocol) {
   const std::lock_guard lock(mutex_);
   if (std::ranges::count(kept_, series, &Kept::series) > 0)
-    notebook_.write(path_of(series), packed(parts, protocol, file));
+    file_writer_.write(path_of(series), packed(parts, protocol, file));
 }
 
 void StartStore::see(const Message& message, std::span<const Bytes> parts, Protocol protocol,
@@ -86,7 +86,7 @@ void StartStore::see(const Message& message, std::span<const Bytes> parts, Proto
     forget(start->series);
     while (!kept_.empty() && (start->detector || kept_.size() >= most_)) forget(kept_.front().series);
     kept_.push_back({start->series});
-    notebook_.write(path_of(start->series), packed(parts, protocol));
+    file_writer_.write(path_of(start->series), packed(parts, protocol));
     return;
   }
   const auto* frames = std::get_if<FramesMessage>(&message);

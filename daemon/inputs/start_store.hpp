@@ -5,8 +5,8 @@
 #include <map>
 #include <mutex>
 
-#include "daemon/base/notebook.hpp"
-#include "daemon/config/config.hpp"
+#include "daemon/base/async_file_writer.hpp"
+#include "scatterd/config.hpp"
 
 namespace scatterd {
 
@@ -41,7 +41,7 @@ class StartStore {
   std::size_t most_;
   std::mutex mutex_;
   std::deque<Kept> kept_;
-  Notebook notebook_;
+  AsyncFileWriter file_writer_;
 };
 
 }  // namespace scatterd

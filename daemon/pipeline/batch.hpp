@@ -1,7 +1,7 @@
 #pragma once
 
-#include "daemon/decode/encoded.hpp"
 #include "daemon/pipeline/plan.hpp"
+#include "daemon/stages/decode/encoded.hpp"
 
 namespace scatterd {
 
@@ -14,22 +14,22 @@ struct Batch {
     bool keeps_data = false;     ///< The sinks get its encoded bytes.
   };
 
-  Job job;
+  BatchSpec job;
   std::shared_ptr<Pinned> slot;
   std::vector<Member> members;
   std::vector<EncodedFrame> encoded;  ///< One for each member.
   Clock::time_point opened;
 };
 
-/// The frames of a Piece, after the operations. Their lane takes no other batch while this is held.
-struct OnDevice {
+/// The frames of a BatchResults, after the operations. Their lane takes no other batch while this is held.
+struct FramesOnDevice {
   ValidFrames frames;
   std::shared_ptr<const Plan> plan;
-  std::size_t first = 0;  ///< The frame that a FrameResult's `row` counts from.
+  std::size_t first = 0;  ///< The frame that a ReducedFrame's `row` counts from.
   std::shared_ptr<const void> loan;
 };
 
-/// The patterns and events of a Piece whose job `stays_on_device`.
+/// The patterns and events of a BatchResults whose job `stays_on_device`.
 struct DeviceResults {
   Buffer patterns;                           ///< The lane's own, so valid only while the piece is delivered.
   std::vector<std::size_t> pattern_offsets;  ///< The byte at which each integration's PatternBlock starts.
@@ -38,12 +38,12 @@ struct DeviceResults {
 };
 
 /// The results for some adjacent frames of a batch.
-struct Piece {
+struct BatchResults {
   std::size_t first = 0;
-  std::vector<FrameResult> frames;
+  std::vector<ReducedFrame> frames;
   std::vector<PatternBlock> patterns;
   std::shared_ptr<const void> memory;
-  std::shared_ptr<const OnDevice> on_device;
+  std::shared_ptr<const FramesOnDevice> on_device;
   DeviceResults kept;
 };
 

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "daemon/operate/operator.hpp"
-#include "daemon/results/results.hpp"
+#include "daemon/stages/operations/operation_runner.hpp"
+#include "scatterd/sink.hpp"
 
 namespace scatterd {
 
-/// All that the device needs to reduce frames of one shape with one setup. It does not change, and all lanes
-/// share it.
+/// All that the device needs to reduce frames of one shape with one calibration. It does not change, and all
+/// lanes share it.
 struct Plan {
   const Device* device = nullptr;
-  std::shared_ptr<const Description> description;
+  std::shared_ptr<const ReductionInfo> description;
   std::vector<Integration> integrations;
   CorrectionBuffers corrections;
   std::optional<EventsConfig> events;
@@ -34,14 +34,14 @@ struct Plan {
 };
 
 /// What the frames of a batch have in common.
-struct Job {
+struct BatchSpec {
   std::shared_ptr<const Plan> plan;
   Validity validity;
   FrameFormat format;
   std::size_t most_frames = 1;   ///< In a batch.
   bool stays_on_device = false;  ///< Patterns and events are not downloaded.
 
-  bool operator==(const Job&) const = default;
+  bool operator==(const BatchSpec&) const = default;
 };
 
 }  // namespace scatterd

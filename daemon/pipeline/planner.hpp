@@ -3,8 +3,8 @@
 #include <deque>
 #include <mutex>
 
-#include "daemon/correct/setup.hpp"
-#include "daemon/pipeline/budget.hpp"
+#include "daemon/calibration/calibration.hpp"
+#include "daemon/pipeline/batch_limits.hpp"
 #include "daemon/pipeline/plan.hpp"
 
 namespace scatterd {
@@ -16,26 +16,27 @@ struct Recipe {
   std::shared_ptr<const DetectorInfo> detector;  ///< From the series' start message.
 
   std::mutex mutex;
-  std::optional<Setup> setup;
+  std::optional<Calibration> calibration;
   std::map<const Planner*, std::shared_ptr<const Plan>> plans;  ///< For the shape of the latest frame.
-  std::string error;                                            ///< Why it has no setup.
+  std::string error;                                            ///< Why it has no calibration.
 };
 
 /// Makes plans for one config and device, and keeps the latest ones. Any thread may use it.
 class Planner {
  public:
   /// Reads the config's files, unless a `source` has; throws InputError.
-  Planner(const Config& config, const Device& device, const Budget& budget, Profile& profile,
-          std::shared_ptr<SetupSource> source = nullptr);
+  Planner(const Config& config, const Device& device, const BatchLimits& budget, Profile& profile,
+          std::shared_ptr<CalibrationFiles> source = nullptr);
 
   /// Lets its plans share their unchanged parts with those of the same device's former planner.
   void inherit(const Planner& before);
 
-  /// The shape that a series' frames must have, if its setup fixes one. Throws InputError if it has no setup.
+  /// The shape that a series' frames must have, if its calibration fixes one. Throws InputError if it has no
+  /// calibration.
   std::optional<Shape> shape_for(Recipe& recipe);
 
   /// Throws InputError if such a frame cannot be reduced, also if the plan would not fit the device.
-  Job job_for(Recipe& recipe, const FrameFormat& format);
+  BatchSpec job_for(Recipe& recipe, const FrameFormat& format);
 
  private:
   struct Known {
@@ -44,12 +45,12 @@ class Planner {
     std::string error;  ///< Instead of a plan.
   };
 
-  const Setup& setup_of(Recipe& recipe);
-  std::shared_ptr<const Plan> plan_for(const Setup& setup, Shape shape);
-  std::shared_ptr<const Plan> build(const Setup& setup, Shape shape);
-  void add_operations(Plan& plan, const Setup& setup, Shape shape);
-  std::vector<float> add_corrections(Plan& plan, const Setup& setup, Shape shape);
-  void add_integrations(Plan& plan, Description& description, const Setup& setup,
+  const Calibration& setup_of(Recipe& recipe);
+  std::shared_ptr<const Plan> plan_for(const Calibration& calibration, Shape shape);
+  std::shared_ptr<const Plan> build(const Calibration& calibration, Shape shape);
+  void add_operations(Plan& plan, const Calibration& calibration, Shape shape);
+  std::vector<float> add_corrections(Plan& plan, const Calibration& calibration, Shape shape);
+  void add_integrations(Plan& plan, ReductionInfo& description, const Calibration& calibration,
                         const std::vector<std::uint8_t>& mask, const std::vector<float>& normalization);
 
   /// A known plan that has the same part as `plan`, or null.
@@ -60,9 +61,9 @@ class Planner {
 
   const Config& config_;
   const Device& device_;
-  const Budget& budget_;
+  const BatchLimits& budget_;
   Profile& profile_;
-  const std::shared_ptr<SetupSource> source_;
+  const std::shared_ptr<CalibrationFiles> source_;
   std::shared_ptr<const Operations> operations_;
   mutable std::mutex mutex_;  ///< Guards what follows; taken after a recipe's.
   std::deque<Known> known_;   ///< Latest first.

@@ -28,8 +28,8 @@ struct Sample {
     matrix.weights.assign(pixels.size(), 1);
   }
 
-  bool agrees(const Piece& piece) const {
-    const FrameResult& result = piece.frames.at(0);
+  bool agrees(const BatchResults& piece) const {
+    const ReducedFrame& result = piece.frames.at(0);
     std::size_t event = 0;
     for (std::uint32_t i = 0; i < pixels.size(); ++i) {
       if (pixels[i] <= 0) continue;
@@ -50,7 +50,7 @@ struct Sample {
 
 }  // namespace
 
-void self_check(const Device& device, Lane& lane) {
+void self_check(const Device& device, BatchWorker& lane) {
   static const Sample sample;
   const std::vector<float> ones(shape.pixels(), 1);
   auto plan = std::make_shared<Plan>();
@@ -75,7 +75,7 @@ void self_check(const Device& device, Lane& lane) {
     batch.members.resize(1);
     batch.encoded.emplace_back().bytes = stream.size();
     index_encoded(format, stream, batch.encoded[0]);
-    lane.reduce(batch, [&](const Piece& piece) {
+    lane.reduce(batch, [&](const BatchResults& piece) {
       if (sample.agrees(piece)) return;
       throw DeviceError(fmt::format("{} fails the self-check: it gets a known {} frame wrong",
                                     device.info().status.name, name_of(format.encoding)));

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "daemon/pipeline/lane.hpp"
+#include "daemon/pipeline/batch_worker.hpp"
 
 namespace scatterd {
 
 /// Takes a small frame in each encoding through the lane and compares its pattern and events with the host's
 /// sums; throws DeviceError if they differ. It also makes the driver finish compiling the kernels.
-void self_check(const Device& device, Lane& lane);
+void self_check(const Device& device, BatchWorker& lane);
 
 }  // namespace scatterd

@@ -1,15 +1,15 @@
 #include "daemon/service/check.hpp"
 
-#include "daemon/access/keys.hpp"
-#include "daemon/correct/bins.hpp"
-#include "daemon/correct/corrections.hpp"
-#include "daemon/integrate/windows.hpp"
-#include "daemon/operate/operations.hpp"
+#include "daemon/calibration/bins.hpp"
+#include "daemon/calibration/corrections.hpp"
+#include "daemon/config/keys.hpp"
+#include "daemon/stages/integrate/windows.hpp"
+#include "daemon/stages/operations/operations.hpp"
 
 namespace scatterd {
 
 void check_files(const Config& config) {
-  SetupSource source(config);
+  CalibrationFiles source(config);
   read_server_keys(config.access);
   read_token(config.access);
   if (config.has_users_kernel()) {
@@ -17,15 +17,15 @@ void check_files(const Config& config) {
     const Operations compiled(config, device);
   }
   if (!config.geometry && config.needs_geometry()) return;
-  const Setup setup = source.for_series(nullptr);
-  const std::optional<Shape> shape = setup.shape();
+  const Calibration calibration = source.for_series(nullptr);
+  const std::optional<Shape> shape = calibration.shape();
   if (!shape) return;
-  const std::vector<std::uint8_t> mask = combined_mask(setup, *shape);
+  const std::vector<std::uint8_t> mask = combined_mask(calibration, *shape);
   for (const IntegrationConfig& integration : config.integrations) {
     weigh_windows(integration.windows,
-                  matrix_for(integration, setup, *shape, mask, config.limits.matrix_entries).radial);
+                  matrix_for(integration, calibration, *shape, mask, config.limits.matrix_entries).radial);
   }
-  if (config.xpcs) regions_for(*config.xpcs, setup, *shape, mask);
+  if (config.xpcs) regions_for(*config.xpcs, calibration, *shape, mask);
 }
 
 }  // namespace scatterd

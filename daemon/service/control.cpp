@@ -3,11 +3,11 @@
 #include <thread>
 
 #include "daemon/base/files.hpp"
-#include "daemon/stats/report.hpp"
-#include "daemon/writer/file_name.hpp"
-#include "proto/error.hpp"
+#include "daemon/outputs/nexus/file_name.hpp"
+#include "daemon/service/http/report.hpp"
 #include "proto/json.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 

@@ -2,9 +2,9 @@
 
 #include <mutex>
 
-#include "daemon/base/worker.hpp"
-#include "daemon/engine/engine.hpp"
-#include "daemon/stats/route.hpp"
+#include "daemon/base/job_thread.hpp"
+#include "daemon/service/http/route.hpp"
+#include "scatterd/engine.hpp"
 
 namespace scatterd {
 
@@ -41,7 +41,7 @@ class Control final : public StatusSource {
   bool closed_ = false;
   mutable std::mutex mutex_;
   std::string error_;
-  Worker reloader_, lister_;
+  JobThread reloader_, lister_;
 };
 
 }  // namespace scatterd

@@ -1,7 +1,7 @@
 #include "daemon/service/service.hpp"
 
-#include "daemon/access/keys.hpp"
-#include "daemon/live/routes.hpp"
+#include "daemon/config/keys.hpp"
+#include "daemon/service/page/routes.hpp"
 
 namespace scatterd {
 namespace {

@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "daemon/inputs/inputs.hpp"
-#include "daemon/live/view.hpp"
+#include "daemon/outputs/live/view.hpp"
 #include "daemon/service/control.hpp"
-#include "daemon/stats/server.hpp"
+#include "daemon/service/http/server.hpp"
 
 namespace scatterd {
 

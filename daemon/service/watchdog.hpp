@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "daemon/config/config.hpp"
-#include "daemon/results/status.hpp"
+#include "scatterd/config.hpp"
+#include "scatterd/status.hpp"
 
 namespace scatterd {
 

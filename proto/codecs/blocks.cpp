@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "proto/error.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

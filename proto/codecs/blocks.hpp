@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "proto/frame.hpp"
+#include "scatterd/frame.hpp"
 
 namespace scatterd {
 

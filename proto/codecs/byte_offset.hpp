@@ -5,8 +5,8 @@
 #include <limits>
 #include <vector>
 
-#include "proto/error.hpp"
-#include "proto/frame.hpp"
+#include "scatterd/errors.hpp"
+#include "scatterd/frame.hpp"
 
 namespace scatterd {
 

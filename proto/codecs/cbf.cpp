@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "proto/codecs/byte_offset.hpp"
-#include "proto/error.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

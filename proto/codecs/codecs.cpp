@@ -7,7 +7,7 @@
 
 #include "proto/codecs/blocks.hpp"
 #include "proto/codecs/byte_offset.hpp"
-#include "proto/error.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

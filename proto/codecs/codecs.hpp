@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "proto/frame.hpp"
+#include "scatterd/frame.hpp"
 
 namespace scatterd {
 

@@ -5,9 +5,9 @@
 
 #include <array>
 
-#include "proto/error.hpp"
 #include "proto/json.hpp"
 #include "proto/limits.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "proto/frame.hpp"
+#include "scatterd/frame.hpp"
 
 namespace scatterd {
 

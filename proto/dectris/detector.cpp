@@ -4,9 +4,9 @@
 #include <cstring>
 
 #include "proto/codecs/codecs.hpp"
-#include "proto/error.hpp"
 #include "proto/limits.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "proto/dectris/dates.hpp"
 #include "proto/dectris/recent.hpp"
-#include "proto/messages.hpp"
+#include "scatterd/messages.hpp"
 
 namespace scatterd {
 

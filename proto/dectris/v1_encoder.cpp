@@ -1,7 +1,7 @@
 #include "proto/dectris/detector.hpp"
 #include "proto/dectris/sender.hpp"
-#include "proto/error.hpp"
 #include "proto/protocols.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

@@ -3,9 +3,9 @@
 #include "proto/dectris/dates.hpp"
 #include "proto/dectris/detector.hpp"
 #include "proto/dectris/recent.hpp"
-#include "proto/error.hpp"
 #include "proto/protocols.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

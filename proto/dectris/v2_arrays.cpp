@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "proto/error.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

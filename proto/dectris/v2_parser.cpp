@@ -3,10 +3,10 @@
 #include "proto/dectris/dates.hpp"
 #include "proto/dectris/recent.hpp"
 #include "proto/dectris/v2_arrays.hpp"
-#include "proto/error.hpp"
 #include "proto/limits.hpp"
 #include "proto/protocols.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

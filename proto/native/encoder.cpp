@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "proto/error.hpp"
 #include "proto/json.hpp"
 #include "proto/protocols.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

@@ -2,12 +2,12 @@
 #include <array>
 
 #include "proto/codecs/cbf.hpp"
-#include "proto/error.hpp"
 #include "proto/json.hpp"
 #include "proto/limits.hpp"
 #include "proto/names.hpp"
 #include "proto/protocols.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

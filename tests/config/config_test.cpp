@@ -1,10 +1,10 @@
-#include "daemon/config/config.hpp"
+#include "scatterd/config.hpp"
 
 #include <catch2/catch.hpp>
 
 #include "daemon/base/embedded.hpp"
 #include "daemon/config/document.hpp"
-#include "proto/error.hpp"
+#include "scatterd/errors.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace scatterd {

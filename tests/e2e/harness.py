@@ -37,7 +37,7 @@ SHARED = Path(os.environ.get("SCATTERD_SHARED", ROOT.parent / "shared")).resolve
 DEVICE = os.environ.get("SCATTERD_TEST_DEVICE", "auto")
 
 # The Python package of the same build; without one, the client alone.
-PACKAGE = BIN.parent / "python" if (BIN.parent / "python").is_dir() else ROOT / "tools" / "python"
+PACKAGE = BIN.parent / "python" if (BIN.parent / "python").is_dir() else ROOT / "python"
 sys.path.insert(0, str(PACKAGE))
 
 # Only a failing test waits this long. A cold kernel cache on a busy machine takes most of a minute.

@@ -1,4 +1,4 @@
-"""The scripts of tools/python/examples."""
+"""The scripts of python/examples."""
 
 import os
 import subprocess
@@ -14,7 +14,7 @@ from harness import PATIENCE_S, Daemon, free_address, run
 
 
 def example(name, *arguments):
-    command = [sys.executable, harness.ROOT / "tools" / "python" / "examples" / name, *map(str, arguments)]
+    command = [sys.executable, harness.ROOT / "python" / "examples" / name, *map(str, arguments)]
     paths = os.pathsep.join([str(harness.PACKAGE), *filter(None, [os.environ.get("PYTHONPATH")])])
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen(command, env=os.environ | {"PYTHONPATH": paths}, **pipes)

@@ -117,7 +117,7 @@ def test_no_kernel_races_or_leaves_its_buffers_even_on_damaged_streams(tmp_path,
     results, printed = run_all(tmp_path / "simulated", simulated(tmp_path))
     findings = re.findall(r"^.*\n\tKernel: .*\n(?:\t.*\n|\n)*", printed, re.MULTILINE)
     assert not findings and "OCLGRIND FATAL" not in printed, "".join(findings[:3]) or printed[-3000:]
-    source = "".join(path.read_text() for path in ROOT.glob("kernels/*.cl") if path.name != "measure.cl")
+    source = "".join(path.read_text() for path in ROOT.glob("kernels/**/*.cl") if path.name != "measure.cl")
     kernels = set(re.findall(r"^(?:KERNEL\(\w+\)\s+|DEFINE_INTEGRATE_\w+\()(\w+)", source, re.MULTILINE))
     assert len(kernels) > 30 and kernels == set(re.findall(r"executed for kernel '(\w+)'", printed))
     for found, wanted in zip(results, run_all(tmp_path / "real", {})[0], strict=True):

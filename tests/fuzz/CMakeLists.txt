@@ -8,10 +8,12 @@ endif()
 
 # The parsers alone, which take a third of the whole library's time to build.
 set(daemon ${PROJECT_SOURCE_DIR}/daemon)
-file(GLOB_RECURSE parsers ${daemon}/base/*.cpp ${daemon}/config/*.cpp ${daemon}/geometry/*.cpp ${daemon}/hdf5/*.cpp
-     ${daemon}/images/*.cpp)
-add_executable(scatterd_fuzz ${sources} ${parsers} ${daemon}/correct/given_matrix.cpp ${daemon}/sources/names.cpp
-               ${daemon}/sources/value_table.cpp ${PROJECT_SOURCE_DIR}/tools/scatter/pyfai_job.cpp)
+set(scatter ${PROJECT_SOURCE_DIR}/tools/scatter)
+file(GLOB base ${daemon}/base/*.cpp)
+file(GLOB_RECURSE parsers ${PROJECT_SOURCE_DIR}/proto/*.cpp ${daemon}/config/*.cpp ${daemon}/calibration/geometry/*.cpp
+     ${daemon}/formats/*.cpp)
+add_executable(scatterd_fuzz ${sources} ${base} ${parsers} ${daemon}/calibration/given_matrix.cpp
+               ${scatter}/files/names.cpp ${scatter}/reduce/value_table.cpp ${scatter}/init/pyfai_job.cpp)
 embed(scatterd_fuzz ${PROJECT_SOURCE_DIR}/config/config.schema.json)
-target_link_libraries(scatterd_fuzz PRIVATE scatterd_dependencies)
+target_link_libraries(scatterd_fuzz PRIVATE scatterd_internal)
 target_link_options(scatterd_fuzz PRIVATE -fsanitize=fuzzer)

@@ -1,15 +1,15 @@
 // What users' files hold. Each parser of a target gets every input.
 #include <algorithm>
 
+#include "daemon/calibration/geometry/spline.hpp"
+#include "daemon/calibration/given_matrix.hpp"
 #include "daemon/config/certificate.hpp"
 #include "daemon/config/expression.hpp"
-#include "daemon/correct/given_matrix.hpp"
-#include "daemon/geometry/spline.hpp"
-#include "daemon/images/stack.hpp"
-#include "daemon/sources/names.hpp"
-#include "daemon/sources/value_table.hpp"
+#include "daemon/formats/stack.hpp"
 #include "tests/fuzz/target.hpp"
-#include "tools/scatter/pyfai_job.hpp"
+#include "tools/scatter/files/names.hpp"
+#include "tools/scatter/init/pyfai_job.hpp"
+#include "tools/scatter/reduce/value_table.hpp"
 
 namespace scatterd::fuzz {
 namespace {

@@ -1,9 +1,9 @@
 // What comes over sockets. An input is messages between "|message|", of parts between "|part|".
-#include "proto/messages.hpp"
+#include "scatterd/messages.hpp"
 
 #include "proto/boundary.hpp"
 #include "proto/codecs/codecs.hpp"
-#include "proto/published.hpp"
+#include "scatterd/published.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace scatterd::fuzz {

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <vector>
 
-#include "proto/error.hpp"
-#include "proto/frame.hpp"
+#include "scatterd/errors.hpp"
+#include "scatterd/frame.hpp"
 
 namespace scatterd::fuzz {
 

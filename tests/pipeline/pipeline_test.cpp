@@ -1,13 +1,13 @@
-#include "daemon/pipeline/pipeline.hpp"
+#include "daemon/pipeline/worker_pool.hpp"
 
 #include <catch2/catch.hpp>
 #include <numeric>
 
-#include "daemon/engine/engine.hpp"
-#include "daemon/pipeline/fit.hpp"
+#include "daemon/pipeline/memory_check.hpp"
 #include "daemon/pipeline/self_check.hpp"
 #include "proto/codecs/codecs.hpp"
-#include "proto/error.hpp"
+#include "scatterd/engine.hpp"
+#include "scatterd/errors.hpp"
 #include "tests/support/rig.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -25,19 +25,19 @@ struct Kept {
 };
 using Record = std::map<std::uint64_t, Kept>;
 
-class Recorder : public Sink {
+class Recorder : public ResultSink {
  public:
   explicit Recorder(Record& record) : record_(record) {}
   void opened(const std::shared_ptr<const Series>&) override {}
   void closed(const std::shared_ptr<const Series>&, const SeriesEnd&) override {}
-  void deliver(const Delivery& delivery) override {
-    for (const FrameResult& result : delivery.frames) {
+  void deliver(const SeriesResults& results) override {
+    for (const ReducedFrame& result : results.frames) {
       Kept& kept = record_[result.frame.id] = {result.state,
                                                {},
                                                {result.event_pixels.begin(), result.event_pixels.end()},
                                                {result.event_counts.begin(), result.event_counts.end()}};
       if (result.state != FrameState::done) continue;
-      for (const PatternBlock& block : delivery.patterns) {
+      for (const PatternBlock& block : results.patterns) {
         const float* row = block.array(result.row, 0).data();
         kept.patterns.insert(kept.patterns.end(), row, row + block.arrays * block.bins);
       }
@@ -106,7 +106,7 @@ TEST_CASE("frames with more events than any buffer holds come out whole", "[kern
   Config config = small_config(folder);
   config.limits.memory_mb = 64;
   const FrameFormat format{{500, 601}, Dtype::uint8};
-  REQUIRE(Budget(config, devices().front()->info()).result_bytes < 8 * format.shape.pixels() / 2);
+  REQUIRE(BatchLimits(config, devices().front()->info()).result_bytes < 8 * format.shape.pixels() / 2);
   std::vector<Stream> frames(5, Stream(format.shape.pixels(), 3));
   frames[1].assign(frames[1].size(), 0);
   frames[2] = frames[1];
@@ -127,19 +127,19 @@ TEST_CASE("frames with more events than any buffer holds come out whole", "[kern
 TEST_CASE("a plan too large for the device is refused, saying what to lower", "[kernels]") {
   DeviceInfo device{.status = {.name = "Small GPU", .type = "gpu", .memory_bytes = 2048 * mebibyte},
                     .largest_buffer = 1024 * mebibyte};
-  const Plan plan{.description = std::make_shared<Description>(Description{.shape = {2162, 2068}})};
+  const Plan plan{.description = std::make_shared<ReductionInfo>(ReductionInfo{.shape = {2162, 2068}})};
   Config config;
-  CHECK_THROWS_WITH(check_fit(plan, Budget(config, device), device, Tuning()),
+  CHECK_THROWS_WITH(check_fit(plan, BatchLimits(config, device), device, Tuning()),
                     Contains("Small GPU, which has 2048 MiB") && Contains("Lower batch.frames"));
   config.batch.frames = 16;
-  CHECK_NOTHROW(check_fit(plan, Budget(config, device), device, Tuning()));
+  CHECK_NOTHROW(check_fit(plan, BatchLimits(config, device), device, Tuning()));
 }
 
 TEST_CASE("the self-check passes with every tuning under test", "[kernels]") {
   for (const auto& device : devices()) {
     Profile profile;
-    const Budget budget(Config(), device->info());
-    Lane lane(*device, budget, profile);
+    const BatchLimits budget(Config(), device->info());
+    BatchWorker lane(*device, budget, profile);
     CHECK_NOTHROW(self_check(*device, lane));
   }
 }

@@ -7,9 +7,9 @@
 #include "proto/dectris/cbor.hpp"
 #include "proto/dectris/dates.hpp"
 #include "proto/encoder.hpp"
-#include "proto/error.hpp"
 #include "proto/json.hpp"
 #include "proto/limits.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

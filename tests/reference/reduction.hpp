@@ -7,8 +7,8 @@
 #include <limits>
 #include <vector>
 
-#include "daemon/correct/rule.hpp"
-#include "daemon/geometry/matrix.hpp"
+#include "daemon/calibration/geometry/matrix.hpp"
+#include "daemon/calibration/pixel_rule.hpp"
 
 namespace scatterd::reference {
 

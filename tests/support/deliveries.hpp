@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "daemon/results/results.hpp"
+#include "scatterd/sink.hpp"
 
 namespace scatterd::test {
 
@@ -36,7 +36,7 @@ struct Results {
   }
 
   /// Counts are the pixels' indices again, the time is the id plus a half, and the angle twice the id.
-  Delivery done(std::shared_ptr<const Series> series, const std::vector<std::uint64_t>& ids) const {
+  SeriesResults done(std::shared_ptr<const Series> series, const std::vector<std::uint64_t>& ids) const {
     struct Memory {
       std::vector<float> patterns;
       std::vector<std::vector<std::uint32_t>> events;
@@ -45,8 +45,9 @@ struct Results {
     const PatternAxes axes{config.integrations[0], std::vector(binning.bins, 0.25),
                            std::vector(binning.azimuth_bins, 90.0)};
     const auto memory = std::make_shared<Memory>();
-    Delivery delivery{.series = std::move(series), .memory = memory};
-    delivery.description = std::make_shared<Description>(Description{{30, 40}, {axes}, 1e-10, "a PONI text"});
+    SeriesResults results{.series = std::move(series), .memory = memory};
+    results.description =
+        std::make_shared<ReductionInfo>(ReductionInfo{{30, 40}, {axes}, 1e-10, "a PONI text"});
     for (const std::uint64_t id : ids) {
       for (std::size_t i = 0; i < usual_arrays * axes.bins(); ++i) {
         memory->patterns.push_back(pattern_value(id, i / axes.bins(), i % axes.bins()));
@@ -54,13 +55,13 @@ struct Results {
       const auto& events = memory->events.emplace_back(event_pixels(id, event_scale));
       const auto number = static_cast<double>(id);
       const Frame frame{.id = id, .format = {{30, 40}}, .time = number + 0.5, .values = {2 * number}};
-      delivery.frames.push_back({frame, FrameState::done, delivery.frames.size(), events, events});
+      results.frames.push_back({frame, FrameState::done, results.frames.size(), events, events});
     }
-    delivery.patterns = {{memory->patterns.data(), axes.bins()}};
-    return delivery;
+    results.patterns = {{memory->patterns.data(), axes.bins()}};
+    return results;
   }
 
-  static Delivery failed(std::shared_ptr<const Series> series, std::uint64_t id, FrameState state) {
+  static SeriesResults failed(std::shared_ptr<const Series> series, std::uint64_t id, FrameState state) {
     return {std::move(series), {{Frame{.id = id}, state}}};
   }
 };

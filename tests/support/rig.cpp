@@ -5,8 +5,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "proto/error.hpp"
-#include "proto/messages.hpp"
+#include "scatterd/errors.hpp"
+#include "scatterd/messages.hpp"
 
 namespace scatterd::test {
 

@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "daemon/decode/decoder.hpp"
+#include "daemon/stages/decode/decoder.hpp"
 
 namespace scatterd::test {
 

@@ -30,17 +30,11 @@ install(FILES ${root}/README.md TYPE DOC)
 install(DIRECTORY ${root}/proto ${root}/config TYPE DOC FILES_MATCHING
         REGEX "\\.(md|json|poni|cl|yml)$" REGEX "/(codecs|dectris|native)$" EXCLUDE)
 
-# The library. These headers are its interface, and what they include.
+# The library. Programs for release 0.1 name its headers from inside include/scatterd.
 set_target_properties(scatterd_core PROPERTIES EXPORT_NAME scatterd)
-install(TARGETS scatterd_core scatterd_proto scatterd_dependencies EXPORT scatterd
-        ARCHIVE COMPONENT library INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/scatterd)
-foreach(header daemon/reducer/reducer daemon/engine/engine daemon/config/config daemon/geometry/binning
-               daemon/base/profile daemon/base/time daemon/results/patterns daemon/results/product
-               daemon/results/results daemon/results/series daemon/results/status
-               proto/error proto/frame proto/messages proto/published)
-  cmake_path(GET header PARENT_PATH folder)
-  install(FILES ${root}/${header}.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/scatterd/${folder} COMPONENT library)
-endforeach()
+install(TARGETS scatterd_core EXPORT scatterd ARCHIVE COMPONENT library
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} ${CMAKE_INSTALL_INCLUDEDIR}/scatterd)
+install(DIRECTORY ${root}/include/scatterd TYPE INCLUDE COMPONENT library)
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/scatterd)
 install(EXPORT scatterd NAMESPACE scatterd:: FILE targets.cmake DESTINATION ${cmake_folder} COMPONENT library)
 write_basic_package_version_file(scatterdConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/config/config.hpp"
+#include "scatterd/config.hpp"
 #include "tools/scatter/command.hpp"
 
 namespace scatterd {

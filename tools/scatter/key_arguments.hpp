@@ -1,7 +1,7 @@
 #pragma once
 
-#include "daemon/access/keys.hpp"
-#include "proto/error.hpp"
+#include "daemon/config/keys.hpp"
+#include "scatterd/errors.hpp"
 #include "tools/scatter/command.hpp"
 
 namespace scatterd {

@@ -1,8 +1,8 @@
 #include <sys/stat.h>
 
-#include "daemon/access/keys.hpp"
 #include "daemon/base/files.hpp"
-#include "proto/error.hpp"
+#include "daemon/config/keys.hpp"
+#include "scatterd/errors.hpp"
 #include "tools/scatter/command.hpp"
 
 namespace scatterd {

@@ -8,13 +8,13 @@
 #include <map>
 #include <zmq_addon.hpp>
 
-#include "daemon/access/gate.hpp"
 #include "daemon/base/log.hpp"
-#include "daemon/base/time.hpp"
+#include "daemon/base/zeromq/context.hpp"
 #include "daemon/config/address.hpp"
-#include "proto/error.hpp"
-#include "proto/published.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
+#include "scatterd/published.hpp"
+#include "scatterd/time.hpp"
 #include "tools/scatter/key_arguments.hpp"
 #include "tools/scatter/plot.hpp"
 

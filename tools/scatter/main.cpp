@@ -3,6 +3,7 @@
 #include <map>
 
 #include "daemon/base/log.hpp"
+#include "scatterd/version.hpp"
 #include "tools/scatter/command.hpp"
 
 namespace scatterd {
@@ -47,7 +48,7 @@ void declare(CLI::App& app, const Argument& argument) {
 
 int run(int argc, char** argv) {
   CLI::App app("The command line of scatterd.", "scatter");
-  app.set_version_flag("--version", "scatter " SCATTERD_VERSION);
+  app.set_version_flag("--version", std::string("scatter ") + library_version);
   app.require_subcommand(1);
   std::map<const CLI::App*, Command> commands;
   for (const auto& [name, entry] : subcommands()) {

@@ -1,4 +1,4 @@
-#include "daemon/writer/recover.hpp"
+#include "daemon/outputs/nexus/recover.hpp"
 
 #include <fmt/core.h>
 

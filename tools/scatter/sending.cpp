@@ -1,9 +1,9 @@
 #include "tools/scatter/sending.hpp"
 
-#include "daemon/sources/file_series.hpp"
-#include "proto/error.hpp"
 #include "proto/limits.hpp"
 #include "proto/names.hpp"
+#include "scatterd/errors.hpp"
+#include "tools/scatter/files/file_series.hpp"
 
 namespace scatterd {
 

@@ -1,8 +1,8 @@
 // The options that `scatter send` shares with `scatter simulate` and with `scatter reduce`.
 #pragma once
 
-#include "daemon/sources/sender.hpp"
 #include "tools/scatter/key_arguments.hpp"
+#include "tools/scatter/replay/sender.hpp"
 
 namespace scatterd {
 

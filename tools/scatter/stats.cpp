@@ -3,11 +3,11 @@
 
 #include <thread>
 
-#include "daemon/base/time.hpp"
 #include "daemon/config/address.hpp"
-#include "proto/error.hpp"
 #include "proto/json.hpp"
 #include "proto/text.hpp"
+#include "scatterd/errors.hpp"
+#include "scatterd/time.hpp"
 #include "tools/scatter/command.hpp"
 
 namespace scatterd {

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "proto/codecs/cbf.hpp"
-#include "proto/error.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "daemon/base/profile.hpp"
+#include "scatterd/profile.hpp"
 #include "tools/scatter/bench/fixture.hpp"
 
 namespace scatterd {

@@ -2,17 +2,17 @@
 #include <atomic>
 #include <cmath>
 
-#include "daemon/correct/bins.hpp"
-#include "daemon/correct/corrections.hpp"
-#include "daemon/pipeline/pipeline.hpp"
+#include "daemon/calibration/bins.hpp"
+#include "daemon/calibration/corrections.hpp"
+#include "daemon/pipeline/worker_pool.hpp"
 #include "tools/scatter/bench/loaded.hpp"
 
 namespace scatterd::bench {
 namespace {
 
 /// What a lane has for integration.
-struct IntegratingLane {
-  IntegratingLane(Loaded& loaded, std::size_t bytes)
+struct IntegratingWorker {
+  IntegratingWorker(Loaded& loaded, std::size_t bytes)
       : queue(loaded.device, loaded.profile), integrator(queue), host(loaded.device, bytes) {
     patterns.reserve(loaded.device, bytes);
   }
@@ -23,8 +23,8 @@ struct IntegratingLane {
   Buffer patterns;
 };
 
-void check(const Fixture& fixture, const Piece& piece) {
-  for (const FrameResult& result : piece.frames) {
+void check(const Fixture& fixture, const BatchResults& piece) {
+  for (const ReducedFrame& result : piece.frames) {
     for (const PatternBlock& block : piece.patterns) {
       fixture.check_pattern(result.frame.id, block.array(result.row, 0), block.array(result.row, 1));
     }
@@ -38,7 +38,7 @@ void check(const Fixture& fixture, const Piece& piece) {
 // The batches go round without a pause: first untimed, then timed, and then once more to be checked in full.
 Measurement measure_pipeline(const Fixture& fixture, const Setting& setting) {
   Loaded loaded(fixture, setting);
-  Pipeline pipeline(loaded.device, loaded.budget, loaded.profile);
+  WorkerPool pipeline(loaded.device, loaded.budget, loaded.profile);
   const std::size_t warm_up = 3 * loaded.budget.lanes;
   std::size_t taken = 0, delivered = 0, timed_frames = 0, checked = 0;
   std::atomic<bool> finished = false;
@@ -51,7 +51,7 @@ Measurement measure_pipeline(const Fixture& fixture, const Setting& setting) {
                                                    : loaded.batches[taken++ % loaded.batches.size()];
   };
   std::exception_ptr wrong;
-  pipeline.start(next, [&](const Batch& batch, const Piece& piece) {
+  pipeline.start(next, [&](const Batch& batch, const BatchResults& piece) {
     const bool last_piece = piece.first + piece.frames.size() == batch.members.size();
     if (elapsed) {
       try {
@@ -61,7 +61,7 @@ Measurement measure_pipeline(const Fixture& fixture, const Setting& setting) {
       }
       if (last_piece && ++checked >= loaded.batches.size()) finished = true;
     } else if (start) {
-      timed_frames += std::ranges::count(piece.frames, FrameState::done, &FrameResult::state);
+      timed_frames += std::ranges::count(piece.frames, FrameState::done, &ReducedFrame::state);
       if (last_piece && ++delivered % loaded.budget.lanes == 0 && seconds_since(*start) >= setting.seconds) {
         elapsed = seconds_since(*start);
         measurement.profile = loaded.profile.summary();
@@ -92,11 +92,11 @@ Measurement measure_integration(const Fixture& fixture, const Setting& setting) 
 
   // As in the daemon, one lane's download overlaps the next one's kernels.
   const std::size_t bytes = dense.count * plan.pattern_bytes();
-  std::array<IntegratingLane, 2> both{{{loaded, bytes}, {loaded, bytes}}};
+  std::array<IntegratingWorker, 2> both{{{loaded, bytes}, {loaded, bytes}}};
   std::size_t turn = 0;
   Measurement measurement;
   measurement.figures["us"] = time_queued({&both[0].queue, &both[1].queue}, setting.seconds, [&] {
-    IntegratingLane& lane = both.at(turn++ % 2);
+    IntegratingWorker& lane = both.at(turn++ % 2);
     lane.queue.in_turn([&] {
       lane.integrator.integrate(dense, batch.job.validity, plan.corrections, plan.integrations[0],
                                 {lane.patterns});
@@ -130,7 +130,7 @@ Measurement measure_expression(const Fixture& fixture, const Setting& setting) {
   const Operations operations({.operations = {{"log(maximum(x, 1))"}}}, loaded.device);
   Queue queue(loaded.device, loaded.profile);
   Decoder decoder(queue);
-  Operator in_place(queue);
+  OperationRunner in_place(queue);
   const ValidFrames frames{decoder.decode(batch.job.format, batch.slot->data(), batch.encoded),
                            batch.job.validity};
   const DenseFrames& dense = frames.dense;
@@ -162,14 +162,14 @@ Measurement measure_expression(const Fixture& fixture, const Setting& setting) {
 }
 
 Measurement measure_matrix(const Fixture& fixture, const Setting& setting) {
-  const Setup setup = SetupSource(setting.config).for_series(nullptr);
+  const Calibration calibration = CalibrationFiles(setting.config).for_series(nullptr);
   const IntegrationConfig& integration = setting.config.integrations.at(0);
   const Shape shape = fixture.format().shape;
   const Clock::time_point start = Clock::now();
-  const Matrix matrix = matrix_for(integration, setup, shape, combined_mask(setup, shape),
+  const Matrix matrix = matrix_for(integration, calibration, shape, combined_mask(calibration, shape),
                                    setting.config.limits.matrix_entries);
   lay_out(matrix, layout_for(integration, setting.device->info()),
-          {shape, normalization_of(setup, shape), {}}, setting.device->tuning());
+          {shape, normalization_of(calibration, shape), {}}, setting.device->tuning());
   return {{{"us", 1e6 * seconds_since(start)}}};
 }
 

@@ -8,8 +8,8 @@
 
 #include "daemon/base/hash.hpp"
 #include "daemon/base/parallel.hpp"
-#include "daemon/correct/corrections.hpp"
-#include "daemon/geometry/matrix.hpp"
+#include "daemon/calibration/corrections.hpp"
+#include "daemon/calibration/geometry/matrix.hpp"
 #include "proto/codecs/codecs.hpp"
 
 namespace scatterd::bench {
@@ -83,12 +83,12 @@ Fixture::Fixture(const Workload& workload, const std::optional<IntegrationConfig
 }
 
 void Fixture::compute_expected() {
-  const Setup setup = SetupSource(config_).for_series(nullptr);
-  const std::vector<std::uint8_t> mask = combined_mask(setup, format_.shape);
-  const std::vector<float> normalization = normalization_of(setup, format_.shape);
+  const Calibration calibration = CalibrationFiles(config_).for_series(nullptr);
+  const std::vector<std::uint8_t> mask = combined_mask(calibration, format_.shape);
+  const std::vector<float> normalization = normalization_of(calibration, format_.shape);
   const Matrix matrix = config_.integrations.empty()
                             ? Matrix{.offsets = {0}}
-                            : build_matrix(setup.geometry.value(), format_.shape, mask,
+                            : build_matrix(calibration.geometry.value(), format_.shape, mask,
                                            config_.integrations[0].binning, config_.limits.matrix_entries);
   expected_.resize(frames_.size());
   parallel_for(frames_.size(), [&](std::size_t index) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "daemon/config/config.hpp"
-#include "daemon/simulation/workloads.hpp"
+#include "scatterd/config.hpp"
+#include "tools/scatter/simulation/workloads.hpp"
 
 namespace scatterd::bench {
 

@@ -1,7 +1,7 @@
 // What the measurements on a device share.
 #pragma once
 
-#include "daemon/batcher/batcher.hpp"
+#include "daemon/pipeline/batcher.hpp"
 #include "daemon/pipeline/planner.hpp"
 #include "tools/scatter/bench/cases.hpp"
 
@@ -14,8 +14,8 @@ struct Loaded {
         budget(setting.config, device.info()),
         planner(setting.config, device, budget, profile) {
     Recipe recipe;
-    const Job job = planner.job_for(recipe, fixture.format());
-    Budget roomy = budget;
+    const BatchSpec job = planner.job_for(recipe, fixture.format());
+    BatchLimits roomy = budget;
     roomy.slots = 1;
     for (std::uint64_t id = 0; id < Fixture::distinct_frames;) {
       Batcher batcher(device, roomy, 0, profile);
@@ -33,7 +33,7 @@ struct Loaded {
 
   const Device& device;
   Profile profile;
-  Budget budget;
+  BatchLimits budget;
   Planner planner;
   std::vector<std::shared_ptr<const Batch>> batches;
 };

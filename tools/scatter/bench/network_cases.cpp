@@ -6,9 +6,9 @@
 #include <zmq_addon.hpp>
 
 #include "daemon/service/service.hpp"
-#include "daemon/sources/sender.hpp"
-#include "proto/published.hpp"
+#include "scatterd/published.hpp"
 #include "tools/scatter/bench/cases.hpp"
+#include "tools/scatter/replay/sender.hpp"
 
 namespace scatterd::bench {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "daemon/base/cache.hpp"
 #include "daemon/base/log.hpp"
-#include "daemon/opencl/device.hpp"
+#include "daemon/base/opencl/device.hpp"
 #include "tools/scatter/bench/cases.hpp"
 
 namespace scatterd::bench {

@@ -1,11 +1,11 @@
 #include <cmath>
 #include <utility>
 
-#include "daemon/compact/pixel_lists.hpp"
-#include "daemon/derive/deriver.hpp"
-#include "daemon/pipeline/pipeline.hpp"
-#include "daemon/results/product.hpp"
+#include "daemon/pipeline/worker_pool.hpp"
+#include "daemon/series/aggregator.hpp"
+#include "scatterd/derived.hpp"
 #include "tools/scatter/bench/loaded.hpp"
+#include "tools/scatter/correlate/pixel_lists.hpp"
 
 namespace scatterd::bench {
 namespace {
@@ -33,17 +33,17 @@ void check_lists(const Fixture& fixture, std::size_t frames, std::span<const std
 }
 
 /// The frames are independent of each other, and repeat, so g2 is 1 at the first lags.
-class G2Check final : public Sink {
+class G2Check final : public ResultSink {
  public:
   explicit G2Check(bool& right) : right_(right) {}
   void opened(const std::shared_ptr<const Series>& /*series*/) override {}
-  void deliver(const Delivery& /*delivery*/) override {}
+  void deliver(const SeriesResults& /*results*/) override {}
   void closed(const std::shared_ptr<const Series>& /*series*/, const SeriesEnd& /*end*/) override {}
 
-  void product(const std::shared_ptr<const Series>& /*series*/, const Product& product) override {
-    if (product.topic != Topic::g2 || product.arrays.at(1).bytes.empty()) return;
+  void derived(const std::shared_ptr<const Series>& /*series*/, const DerivedResult& derived) override {
+    if (derived.topic != Topic::g2 || derived.arrays.at(1).bytes.empty()) return;
     double first = 0;
-    std::memcpy(&first, product.arrays.at(1).bytes.data(), sizeof first);
+    std::memcpy(&first, derived.arrays.at(1).bytes.data(), sizeof first);
     right_ = std::abs(first - 1) < 0.05;
   }
 
@@ -54,12 +54,12 @@ class G2Check final : public Sink {
 /// Microseconds for each frame of a series that goes through the pipeline and the deriver.
 double time_series(const Fixture& fixture, const Setting& setting, Measurement& measurement) {
   Loaded loaded(fixture, setting);
-  Pipeline pipeline(loaded.device, loaded.budget, loaded.profile);
+  WorkerPool pipeline(loaded.device, loaded.budget, loaded.profile);
   bool right = !setting.config.xpcs;
-  Outbox sinks, outbox;
+  SinkDispatcher sinks, outbox;
   sinks.add("check", std::make_unique<G2Check>(right));
-  outbox.add("deriver", make_deriver(setting.config, loaded.device, loaded.profile, sinks,
-                                     [&](std::string_view why) { pipeline.fail(why); }));
+  outbox.add("deriver", make_aggregator(setting.config, loaded.device, loaded.profile, sinks,
+                                        [&](std::string_view why) { pipeline.fail(why); }));
   const auto series = std::make_shared<const Series>();
   constexpr std::uint64_t warm_up = 512;
   std::uint64_t taken = 0, frames = 0, untimed = 0;
@@ -70,18 +70,18 @@ double time_series(const Fixture& fixture, const Setting& setting, Measurement& 
         return finished || !pipeline.failure().empty() ? nullptr
                                                        : loaded.batches[taken++ % loaded.batches.size()];
       },
-      [&](const Batch& batch, Piece piece) {
+      [&](const Batch& batch, BatchResults piece) {
         if (frames < warm_up)
           std::tie(start, untimed) = std::pair(Clock::now(), frames + piece.frames.size());
-        for (FrameResult& result : piece.frames) result.frame.id = frames++;
-        Delivery delivery{series,       std::move(piece.frames), batch.job.plan->description, {},
-                          piece.memory, piece.on_device};
-        outbox.post([delivery = std::move(delivery)](Sink& sink) { sink.deliver(delivery); });
+        for (ReducedFrame& result : piece.frames) result.frame.id = frames++;
+        SeriesResults results{series,       std::move(piece.frames), batch.job.plan->description, {},
+                              piece.memory, piece.on_device};
+        outbox.post([results = std::move(results)](ResultSink& sink) { sink.deliver(results); });
         finished = seconds_since(start) >= setting.seconds;
       });
   pipeline.join();
-  outbox.post([&](Sink& sink) { sink.closed(series, {.length = frames}); });
-  outbox.post([&](Sink& /*sink*/) {
+  outbox.post([&](ResultSink& sink) { sink.closed(series, {.length = frames}); });
+  outbox.post([&](ResultSink& /*sink*/) {
     measurement.figures["us"] = 1e6 * seconds_since(start) / static_cast<double>(frames - untimed);
   });
   outbox.close();

@@ -1,0 +1,40 @@
+#include "daemon/base/async_file_writer.hpp"
+
+#include "daemon/base/files.hpp"
+#include "daemon/base/log.hpp"
+
+namespace scatterd {
+
+AsyncFileWriter::AsyncFileWriter() : thread_([this](const std::stop_token& stopping) { work(stopping); }) {}
+
+void AsyncFileWriter::write(const std::filesystem::path& path, std::vector<std::uint8_t> content) {
+  wish(path, std::move(content));
+}
+
+void AsyncFileWriter::remove(const std::filesystem::path& path) {
+  wish(path, std::nullopt);
+}
+
+void AsyncFileWriter::wish(const std::filesystem::path& path, Content content) {
+  const std::lock_guard lock(mutex_);
+  wishes_[path] = std::move(content);
+  wished_.notify_one();
+}
+
+void AsyncFileWriter::work(const std::stop_token& stopping) {
+  std::unique_lock lock(mutex_);
+  while (wished_.wait(lock, stopping, [&] { return !wishes_.empty(); })) {
+    const auto next = wishes_.extract(wishes_.begin());
+    lock.unlock();
+    std::error_code ignored;
+    std::filesystem::remove(next.key(), ignored);
+    try {
+      if (const Content& content = next.mapped()) write_new_file(next.key(), *content);
+    } catch (const std::exception& error) {
+      log_warning("a note for after a restart is lost: {}", error.what());
+    }
+    lock.lock();
+  }
+}
+
+}  // namespace scatterd

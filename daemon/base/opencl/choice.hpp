@@ -1,0 +1,33 @@
+// Which OpenCL devices there are, and which one a config means.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scatterd/config.hpp"
+#include "scatterd/status.hpp"
+
+struct _cl_device_id;
+
+namespace scatterd {
+
+struct DeviceInfo {
+  _cl_device_id* id = nullptr;
+  std::uint32_t platform = 0, index_in_platform = 0;
+  DeviceStatus status;
+  std::string driver;
+  std::size_t largest_buffer = 0, local_memory = 0, largest_group = 0;
+  bool has_doubles = false;
+
+  bool is_cpu() const { return status.type == "cpu"; }
+};
+
+std::vector<DeviceInfo> list_devices();
+
+/// A line for each device, with the numbers that a config chooses it by.
+std::string describe(const std::vector<DeviceInfo>& devices);
+
+/// The device that meets all of `config`, a GPU before any other. Throws InputError if none does.
+DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, const DeviceConfig& config);
+
+}  // namespace scatterd

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <mutex>
+
+#include "daemon/base/numbers.hpp"
+#include "daemon/base/opencl/api.hpp"
+#include "daemon/base/opencl/tuning.hpp"
+
+namespace scatterd {
+
+/// A device with the kernels built for it. Any thread may use it; it must outlive its buffers and queues.
+class Device {
+ public:
+  Device(const DeviceInfo& info, const Tuning& tuning, double timeout_s = DeviceConfig().timeout_s);
+  Device(const DeviceInfo& info, const DeviceConfig& config)
+      : Device(info, tuning_for(info), config.timeout_s) {}
+  explicit Device(const DeviceConfig& config) : Device(choose_device(list_devices(), config), config) {}
+
+  const DeviceInfo& info() const { return info_; }
+  const Tuning& tuning() const { return tuning_; }
+
+  /// The work-groups for `count` pieces of work, in a kernel that takes them with FOR_SHARE.
+  std::size_t groups_for(std::size_t count) const {
+    return divide_up(count, std::size_t{tuning_.map_lanes} * tuning_.map_share);
+  }
+  double timeout_s() const { return timeout_s_; }
+  const cl::Context& context() const { return context_; }
+  const cl::Program& program() const { return program_; }
+
+  /// A further program; `build` keeps it in the cache on disk. They throw DeviceError with the compiler's
+  /// log.
+  cl::Program build(const std::string& source, const std::string& options) const;
+  cl::Program compile(const std::string& source, const std::string& options) const;
+
+  /// Every batch is uploaded through this one queue, so that the first to start is the first to arrive.
+  const cl::CommandQueue& uploads() const { return uploads_; }
+  cl::CommandQueue make_queue() const;
+
+ private:
+  friend class Queue;
+
+  DeviceInfo info_;
+  Tuning tuning_;
+  double timeout_s_;
+  cl::Device device_;
+  cl::Context context_;
+  cl::Program program_;
+  cl::CommandQueue uploads_;
+  mutable std::mutex turn_mutex_;
+  mutable cl::Event last_turn_;  ///< The last kernel that was queued in turn.
+};
+
+}  // namespace scatterd

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "daemon/base/opencl/choice.hpp"
+
+namespace scatterd {
+
+/// The sizes that the kernels are compiled with; each is the macro of its name in capitals. The defaults
+/// are those for a GPU.
+struct Tuning {
+  std::uint32_t scan_lanes = 256;
+  std::uint32_t offset_lanes = 64;
+  std::uint32_t offset_chunk = 32;  ///< Bytes for each lane; a multiple of 16.
+  std::uint32_t lz4_lanes = 32;
+  std::uint32_t lz4_block = 8192;  ///< The largest block that is decoded in local memory.
+  std::uint32_t tile_lanes = 256;
+  std::uint32_t tile_width = 32;
+  std::uint32_t tile_height = 8;
+  std::uint32_t tile_pairs = 384;  ///< A tile with more pairs of entries is taken in several goes.
+  std::uint32_t ell_lanes = 256;   ///< A multiple of 16.
+  std::uint32_t ell_depth = 16;    ///< Entries for each lane; a multiple of 8.
+  std::uint32_t ell_quads = 2;     ///< That each lane stages.
+  std::uint32_t ell_rows = 32;     ///< Of a tile.
+  std::uint32_t group_frames = 32;
+  std::uint32_t vector = 1;  ///< Frames for each lane.
+  std::uint32_t bin_lanes = 256;
+  std::uint32_t row_lanes = 256;   ///< A power of two.
+  std::uint32_t row_cache = 9216;  ///< Pixels that a group keeps in local memory between its passes.
+  std::uint32_t map_lanes = 128;   ///< For work that is the same for each pixel,
+  std::uint32_t map_share = 4;     ///< of which each lane takes this many pieces.
+  std::uint32_t lag_lanes = 64;
+  std::uint32_t event_lanes = 128;
+  std::uint32_t event_words = 4;
+  std::uint32_t registers = 0;  ///< The most for each lane, on NVIDIA; 0 leaves it to the compiler.
+
+  /// The words of marks that a lane of the pixel-major lists takes through all frames.
+  std::uint32_t lists_share() const { return map_lanes > 1 ? 1 : 128; }
+
+  bool operator==(const Tuning&) const = default;
+};
+
+struct TuningField {
+  const char* name;
+  std::uint32_t Tuning::*member;
+};
+const std::vector<TuningField>& tuning_fields();
+
+Tuning default_tuning(const DeviceInfo& device);
+
+/// What `scatter bench --tune` stored for this device, driver and these kernels; else the defaults.
+Tuning tuning_for(const DeviceInfo& device);
+void store_tuning(const DeviceInfo& device, const Tuning& tuning);
+
+/// These files of kernels/, one after the other.
+std::string kernel_files(std::initializer_list<const char*> names);
+
+/// The kernels as one program.
+const std::string& kernel_source();
+std::string build_options(const Tuning& tuning, const DeviceInfo& device);
+
+}  // namespace scatterd

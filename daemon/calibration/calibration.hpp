@@ -1,0 +1,79 @@
+// The geometry and correction images that a series is reduced with.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "daemon/calibration/geometry/geometry.hpp"
+#include "daemon/calibration/given_matrix.hpp"
+#include "daemon/calibration/pixel_rule.hpp"
+#include "daemon/formats/image.hpp"
+#include "scatterd/config.hpp"
+
+namespace scatterd {
+
+struct CorrectionImage {
+  std::string origin;  ///< For messages: "the mask /data/mask.edf".
+  Image image;
+  std::uint64_t checksum = 0;
+};
+
+struct Calibration {
+  std::optional<Geometry> geometry;
+  GeometricCorrections geometric;
+  Validity validity;
+  /// By role: "mask", "dark", "flat", "detector_mask", "detector_flat". Pixels are divided by the flats.
+  /// Also "absorption", "variance", "photon_dark", "xpcs_regions", "regions:INTEGRATION" and "operand:NAME".
+  std::map<std::string, std::shared_ptr<const CorrectionImage>> images;
+
+  std::map<std::string, std::shared_ptr<const GivenMatrix>> matrices;  ///< By the integration's name.
+
+  std::uint32_t revision = 0;  ///< Of the config that the geometry and corrections come from,
+  std::string config;          ///< and its text.
+  /// Set if the bins are not this calibration's own, but those that it gave to a series' first frames.
+  std::shared_ptr<const Calibration> axes;
+
+  const CorrectionImage* image(const std::string& role) const;
+
+  /// The shape that frames must have, if anything fixes one.
+  std::optional<Shape> shape() const;
+
+  /// Throws InputError, naming both shapes, if `what` has another shape than something here.
+  void check_shape(Shape shape, std::string_view what) const;
+
+  std::uint64_t checksum() const;  ///< Of the content, not of file names or times.
+};
+
+/// For a series that goes on after a reload: the geometry and corrections of `fresh`, and all else that its
+/// `config` needs from `first`. With `same_axes`, that goes for the bins too.
+Calibration revised(const Calibration& first, Calibration fresh, const Config& config, bool same_axes);
+
+/// Every image file that a config names, by its role.
+std::map<std::string, std::string> image_locations(const Config& config);
+
+/// Reads the files that a config names, and reads them again when they change. Any thread may use it.
+class CalibrationFiles {
+ public:
+  explicit CalibrationFiles(const Config& config, std::uint32_t revision = 0);  ///< Throws InputError.
+
+  /// As the files were when they were last read, with nothing of a detector.
+  Calibration from_files() const;
+
+  /// The calibration for a series that starts now. If a changed file cannot be used, the log says why and its
+  /// former content stays. Throws InputError if what the detector says does not go with the config.
+  Calibration for_series(const DetectorInfo* detector);
+
+ private:
+  void read_files();
+  std::uint64_t stamp() const;
+  void add_detector(Calibration& calibration, const DetectorInfo& detector) const;
+
+  const Config& config_;
+  const std::uint32_t revision_;
+  mutable std::mutex mutex_;
+  Calibration from_files_;
+  std::uint64_t stamp_ = 0;
+};
+
+}  // namespace scatterd

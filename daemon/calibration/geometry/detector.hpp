@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+
+#include "daemon/calibration/geometry/models.hpp"
+#include "daemon/calibration/geometry/sensor.hpp"
+#include "daemon/calibration/geometry/spline.hpp"
+
+namespace scatterd {
+
+/// Numbers for each pixel of `Detector::corners`: (z, y, x) of four corners.
+inline constexpr std::size_t corner_values = 12;
+
+/// A detector as a PONI file describes it. Pairs are {rows, columns}; lengths are in metres.
+struct Detector {
+  std::string name = "Detector";
+  std::optional<Shape> unbinned_shape;  ///< Without one, frames may have any shape.
+  std::array<std::uint32_t, 2> binning{1, 1};
+  std::array<double, 2> pixel{};  ///< After binning.
+  int orientation = 3;            ///< pyFAI's number, 1 to 4.
+  std::optional<Sensor> sensor;
+
+  Family family;
+  std::vector<Model> models;  ///< Those of its name, if that alone fixes the layout of the pixels.
+
+  std::optional<Spline> spline;
+  /// For each pixel (i, j), its corners (i, j), (i + 1, j), (i + 1, j + 1) and (i, j + 1); or empty.
+  std::vector<float> corners;
+  bool flat = true;                ///< If so, the z of `corners` is not used.
+  std::vector<std::uint8_t> mask;  ///< From a NeXus file, of `unbinned_shape`; or empty.
+
+  std::vector<std::filesystem::path> files;
+
+  /// The shape of its frames, after binning.
+  std::optional<Shape> shape() const;
+  std::uint64_t checksum() const;
+};
+
+/// The detector of a PONI file's `Detector` and `Detector_config` (JSON) lines. Files that they name are
+/// looked for from `folder`. Throws InputError, also for whatever is not supported.
+Detector make_detector(std::string_view name, std::string_view config, const std::filesystem::path& folder);
+
+}  // namespace scatterd

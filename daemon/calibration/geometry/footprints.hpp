@@ -1,0 +1,87 @@
+// What pixels cover in the radial unit and in azimuth. Azimuths are in degrees.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "daemon/calibration/geometry/layout.hpp"
+#include "daemon/calibration/geometry/placement.hpp"
+#include "daemon/calibration/geometry/units.hpp"
+#include "scatterd/binning.hpp"
+
+namespace scatterd {
+
+struct Interval {
+  double low = 0, high = 0;
+
+  double middle() const { return (low + high) / 2; }
+  bool is_finite() const { return std::isfinite(high - low); }
+};
+
+/// One coordinate of a pixel's four corners, in order round it.
+using Corners = std::array<double, 4>;
+
+inline Interval span_of(const Corners& c) {
+  return {std::min(std::min(c[0], c[1]), std::min(c[2], c[3])),
+          std::max(std::max(c[0], c[1]), std::max(c[2], c[3]))};
+}
+
+/// All that fixes the footprints; threads share it.
+struct Scene {
+  Layout layout;
+  Placement placement;
+  RadialUnit unit;
+  Split split;
+};
+
+/// The footprints of one row at a time. Going down the rows in order computes each shared corner once.
+class RowFootprints {
+ public:
+  RowFootprints(const Scene& scene, bool with_azimuth);
+
+  void load(std::uint32_t row);
+
+  /// The pixel's centre if it is not split, a box round the centre that holds its corners (bbox), or the
+  /// span of its corners (full).
+  Interval radial(std::size_t column) const {
+    if (scene_->split == Split::full) return span_of(radial_corners(column));
+    const double centre = centres_.radial[column];
+    if (scene_->split == Split::no) return {centre, centre};
+    const Interval corners = span_of(radial_corners(column));
+    const double reach = std::max(corners.high - centre, centre - corners.low);
+    return {centre - reach, centre + reach};
+  }
+
+  /// The same in azimuth. Its middle is within ±180; an end may lie beyond.
+  Interval azimuth(std::size_t column) const;
+
+  Corners radial_corners(std::size_t column) const { return corners_of(&Line::radial, column); }
+
+  /// As they are, each within ±180.
+  Corners wrapped_azimuth_corners(std::size_t column) const { return corners_of(&Line::azimuth, column); }
+
+  /// With some turned by 360 if the pixel lies across ±180, so that they are neighbours.
+  Corners azimuth_corners(std::size_t column) const;
+
+ private:
+  struct Line {
+    std::vector<double> radial, azimuth;
+  };
+
+  Corners corners_of(std::vector<double> Line::*coordinate, std::size_t column) const {
+    const double* before = &(before_.*coordinate)[column * stride_];
+    const double* after = &(after_.*coordinate)[column * stride_];
+    return {before[0], after[0], after[1], before[1]};
+  }
+
+  void project_into(Line& line);
+
+  const Scene* scene_;
+  bool with_azimuth_;
+  std::size_t stride_;
+  std::optional<std::uint32_t> next_row_;
+  std::vector<Point> points_;
+  Line centres_, before_, after_;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,222 @@
+// The matrix is built in up to three sweeps over the detector: for the extent of the axes, to count each
+// bin's entries, and to write them in place. Positions are computed afresh in each, which is cheap and
+// needs no memory beside the matrix itself.
+#include "daemon/calibration/geometry/matrix.hpp"
+
+#include <atomic>
+#include <limits>
+#include <utility>
+
+#include "daemon/base/log.hpp"
+#include "daemon/base/parallel.hpp"
+#include "daemon/calibration/geometry/splitter.hpp"
+#include "scatterd/errors.hpp"
+
+namespace scatterd {
+namespace {
+
+constexpr std::size_t most_bins = std::size_t{1} << 26;
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// Visits the pixels that are not masked. A band of rows is one thread's job, visited in order.
+class Sweep {
+ public:
+  /// Each band will need a counter for each of `bins`, so there are fewer bands if those are many.
+  Sweep(const Scene& scene, const std::vector<std::uint8_t>& mask, std::size_t bins)
+      : scene_(scene), mask_(mask), shape_(scene.layout.shape()) {
+    constexpr std::size_t most_counters = std::size_t{1} << 24, fewest_rows = 16;
+    bands_ = std::min({4 * usable_cores(), shape_.rows / fewest_rows, most_counters / bins});
+    bands_ = std::max<std::size_t>(bands_, 1);
+  }
+
+  std::size_t bands() const { return bands_; }
+  Split split() const { return scene_.split; }
+
+  /// Calls `visit(row, column, pixel)` with the footprints of the pixel's row.
+  template <class Visit>
+  void over_band(std::size_t band, bool with_azimuth, Visit&& visit) const {
+    RowFootprints footprints(scene_, with_azimuth);
+    const std::size_t end = shape_.rows * (band + 1) / bands_;
+    for (std::size_t row = shape_.rows * band / bands_; row < end; ++row) {
+      const std::span masked(&mask_[row * shape_.columns], shape_.columns);
+      if (std::ranges::find(masked, 0) == masked.end()) continue;
+      footprints.load(static_cast<std::uint32_t>(row));
+      for (std::size_t column = 0; column < masked.size(); ++column) {
+        if (masked[column] == 0) visit(footprints, column, row * masked.size() + column);
+      }
+    }
+  }
+
+  /// Calls `take(pixel, shares)`.
+  template <class Take>
+  void split_band(std::size_t band, const BinGrid& grid, Take&& take) const {
+    Splitter splitter(grid, split());
+    over_band(band, grid.needs_azimuth(split()),
+              [&](const RowFootprints& row, std::size_t column, std::size_t pixel) {
+                take(static_cast<std::uint32_t>(pixel), splitter.shares(row, column));
+              });
+  }
+
+ private:
+  const Scene& scene_;
+  const std::vector<std::uint8_t>& mask_;
+  Shape shape_;
+  std::size_t bands_;
+};
+
+struct Extent {
+  Interval radial{infinity, -infinity}, azimuth{infinity, -infinity};
+};
+
+void widen(Interval& whole, Interval part) {
+  if (part.is_finite()) whole = {std::min(whole.low, part.low), std::max(whole.high, part.high)};
+}
+
+Extent extent_of(const Sweep& sweep, bool with_azimuth) {
+  std::vector<Extent> parts(sweep.bands());
+  const bool by_corners = sweep.split() == Split::full;
+  parallel_for(sweep.bands(), [&](std::size_t band) {
+    Extent part;
+    sweep.over_band(band, with_azimuth, [&](const RowFootprints& row, std::size_t column, std::size_t) {
+      widen(part.radial, row.radial(column));
+      if (!with_azimuth) return;
+      widen(part.azimuth, by_corners ? span_of(row.wrapped_azimuth_corners(column)) : row.azimuth(column));
+    });
+    parts[band] = part;
+  });
+  Extent whole;
+  for (const Extent& part : parts) {
+    widen(whole.radial, part.radial);
+    widen(whole.azimuth, part.azimuth);
+  }
+  if (!whole.radial.is_finite()) throw InputError("every pixel is masked, so there is nothing to integrate");
+  return whole;
+}
+
+/// pyFAI moves the upper end out by one step of a float, so that the highest value is in the last bin.
+Axis axis_over(Interval range, std::uint32_t bins, std::string_view what) {
+  constexpr double step = 1 + double(std::numeric_limits<float>::epsilon());
+  const Interval opened{range.low, range.high > 0 ? range.high * step : range.high / step};
+  if (!opened.is_finite() || !std::isnormal(opened.high - opened.low) || opened.high < opened.low) {
+    throw InputError("the {} range from {} to {} is empty", what, range.low, range.high);
+  }
+  return {opened, bins};
+}
+
+Binning with_ranges(Binning binning, const Sweep& sweep, bool can_be_negative) {
+  const bool find_azimuth = binning.azimuth_bins > 0 && !binning.azimuth_range && !binning.azimuth_extent;
+  if (binning.radial_range && !find_azimuth) return binning;
+  const auto [radial, azimuth] = extent_of(sweep, find_azimuth);
+  if (!binning.radial_range)
+    binning.radial_range = {can_be_negative ? radial.low : std::max(radial.low, 0.0), radial.high};
+  if (find_azimuth) binning.azimuth_extent = {std::max(azimuth.low, -180.0), std::min(azimuth.high, 180.0)};
+  return binning;
+}
+
+/// Of a binning `with_ranges`.
+BinGrid grid_of(const Binning& binning) {
+  const bool is_cake = binning.azimuth_bins > 0;
+  const auto [low, high] = binning.radial_range.value();
+  BinGrid grid{axis_over({low, high}, binning.bins, "radial"), Axis({-180, 180}, 1), std::nullopt, is_cake};
+  if (const auto& range = binning.azimuth_range) {
+    const Sector& sector = grid.sector.emplace((*range)[0], (*range)[1]);
+    grid.azimuthal = Axis(sector.range(), std::max(binning.azimuth_bins, 1U));
+  } else if (is_cake) {
+    const auto [from, to] = binning.azimuth_extent.value();
+    grid.azimuthal = axis_over({from, to}, binning.azimuth_bins, "azimuth");
+  }
+  return grid;
+}
+
+Scene scene_of(const Geometry& geometry, Shape shape, const std::vector<std::uint8_t>& mask,
+               const Binning& binning) {
+  Scene scene{Layout(*geometry.detector, shape), Placement(geometry),
+              RadialUnit(binning.unit, geometry.wavelength), binning.split};
+  if (mask.size() != shape.pixels()) {
+    throw InputError("the mask has {} pixels, but frames are {}", mask.size(), to_string(shape));
+  }
+  return scene;
+}
+
+/// A number for each bin, for each band.
+using Counters = std::vector<std::vector<std::uint32_t>>;
+
+/// Stops as soon as the total is known to pass `limit`.
+Counters count_entries(const Sweep& sweep, const BinGrid& grid, std::size_t bins, std::size_t limit) {
+  Counters counters(sweep.bands());
+  std::atomic<std::size_t> total = 0;
+  const auto add_to_total = [&](std::size_t entries) {
+    if ((total += entries) <= limit) return;
+    throw InputError(
+        "the integration's matrix would have more than {} entries; use fewer bins or no pixel "
+        "splitting, or raise limits.matrix_entries",
+        limit);
+  };
+  parallel_for(sweep.bands(), [&](std::size_t band) {
+    constexpr std::size_t between_checks = 65536;
+    std::vector<std::uint32_t> counts(bins);
+    std::size_t entries = 0;
+    sweep.split_band(band, grid, [&](std::uint32_t, const std::vector<Share>& shares) {
+      for (const Share& share : shares) ++counts[share.bin];
+      entries += shares.size();
+      if (entries >= between_checks) add_to_total(std::exchange(entries, 0));
+    });
+    add_to_total(entries);
+    counters[band] = std::move(counts);
+  });
+  return counters;
+}
+
+/// Turns each count into the place of the band's first entry in that bin, and returns the bins' offsets.
+std::vector<std::uint32_t> assign_places(Counters& counters, std::size_t bins) {
+  std::vector<std::uint32_t> offsets(bins + 1);
+  std::uint32_t next = 0;
+  for (std::size_t bin = 0; bin < bins; ++bin) {
+    for (std::vector<std::uint32_t>& band : counters) next += std::exchange(band[bin], next);
+    offsets[bin + 1] = next;
+  }
+  return offsets;
+}
+
+}  // namespace
+
+Binning with_axes_of(const Geometry& geometry, Shape shape, const std::vector<std::uint8_t>& mask,
+                     const Binning& binning) {
+  const Scene scene = scene_of(geometry, shape, mask, binning);
+  return with_ranges(binning, Sweep(scene, mask, 1), scene.unit.can_be_negative());
+}
+
+Matrix build_matrix(const Geometry& geometry, Shape shape, const std::vector<std::uint8_t>& mask,
+                    const Binning& binning, std::size_t max_entries) {
+  const Scene scene = scene_of(geometry, shape, mask, binning);
+  const std::size_t bins = std::size_t{binning.bins} * std::max(binning.azimuth_bins, 1U);
+  if (bins == 0 || bins > most_bins) {
+    throw InputError("an integration has {} bins in all; it may have 1 to {}", bins, most_bins);
+  }
+  const Sweep sweep(scene, mask, bins);
+  BinGrid grid = grid_of(with_ranges(binning, sweep, scene.unit.can_be_negative()));
+  grid.of_another = binning.azimuth_extent.has_value();
+  Counters places = count_entries(
+      sweep, grid, bins, std::min<std::size_t>(max_entries, std::numeric_limits<std::uint32_t>::max()));
+
+  Matrix matrix;
+  matrix.offsets = assign_places(places, bins);
+  matrix.radial = grid.radial.centres();
+  if (grid.is_cake) matrix.azimuthal = grid.azimuthal.centres();
+  matrix.pixels.resize(matrix.offsets.back());
+  matrix.weights.resize(matrix.offsets.back());
+  parallel_for(sweep.bands(), [&](std::size_t band) {
+    sweep.split_band(band, grid, [&](std::uint32_t pixel, const std::vector<Share>& shares) {
+      for (const Share& share : shares) {
+        const std::uint32_t place = places[band][share.bin]++;
+        matrix.pixels[place] = pixel;
+        matrix.weights[place] = share.weight;
+      }
+    });
+  });
+  if (matrix.pixels.empty())
+    log_warning("no pixel lies within the ranges of an integration in {}", binning.unit);
+  return matrix;
+}
+
+}  // namespace scatterd

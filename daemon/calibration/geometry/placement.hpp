@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+
+#include "daemon/calibration/geometry/geometry.hpp"
+#include "daemon/calibration/geometry/parallax.hpp"
+#include "daemon/calibration/geometry/point.hpp"
+
+namespace scatterd {
+
+/// Carries points on a detector to where they are seen from the sample, with z along the beam.
+class Placement {
+ public:
+  explicit Placement(const Geometry& geometry);
+
+  /// From the sample, but along the detector's own axes and without parallax.
+  Point from_sample(const Point& p) const { return {p.y - origin_.y, p.x - origin_.x, p.z - origin_.z}; }
+
+  void to_laboratory(std::span<Point> points) const;
+
+ private:
+  Point origin_;  ///< The sample, in the detector's coordinates.
+  std::array<Point, 3> rotation_;
+  std::optional<Parallax> parallax_;
+};
+
+inline double dot(const Point& a, const Point& b) {
+  return a.y * b.y + a.x * b.x + a.z * b.z;
+}
+
+}  // namespace scatterd

@@ -1,0 +1,159 @@
+#include "daemon/calibration/geometry/splitter.hpp"
+
+namespace scatterd {
+namespace {
+
+double wrapped(double degrees) {
+  const double rest = std::remainder(degrees, 360);
+  return rest == 180 ? -180 : rest;
+}
+
+/// Calls `take(bin, weight)` for the bins that an interval covers evenly.
+template <class Take>
+inline void spread(const Axis& axis, Interval places, Take&& take) {
+  const std::uint32_t first = axis.nearest_bin(places.low), last = axis.nearest_bin(places.high);
+  if (first == last) return take(first, 1.0);
+  const double each = 1 / (places.high - places.low);
+  take(first, each * (first + 1 - places.low));
+  for (std::uint32_t bin = first + 1; bin < last; ++bin) take(bin, each);
+  if (places.high > last) take(last, each * (places.high - last));
+}
+
+/// The mean of max(0, y) while y goes linearly from `a` to `b`.
+double mean_above_zero(double a, double b) {
+  if (a >= 0 && b >= 0) return (a + b) / 2;
+  if (a <= 0 && b <= 0) return 0;
+  const double top = std::max(a, b);
+  return top * top / (2 * std::abs(a - b));
+}
+
+/// The part of a quadrilateral between x = left and x = left + 1.
+class Slice {
+ public:
+  Slice(const Corners& x, const Corners& y, double left) {
+    for (std::size_t i = 0; i < 4; ++i) {
+      const std::size_t next = (i + 1) % 4;
+      const double from = std::clamp(x[i], left, left + 1), to = std::clamp(x[next], left, left + 1);
+      if (from == to) continue;
+      const double slope = (y[next] - y[i]) / (x[next] - x[i]);
+      edges_[count_++] = {to - from, y[i] + slope * (from - x[i]), y[i] + slope * (to - x[i])};
+    }
+  }
+
+  /// Signed by the direction in which the corners go round.
+  double area_above(double level) const {
+    double area = 0;
+    for (const Edge& edge : std::span(edges_).first(count_)) {
+      area += edge.run * mean_above_zero(edge.y_from - level, edge.y_to - level);
+    }
+    return area;
+  }
+
+ private:
+  struct Edge {
+    double run, y_from, y_to;
+  };
+  std::array<Edge, 4> edges_;
+  std::size_t count_ = 0;
+};
+
+}  // namespace
+
+std::vector<double> Axis::centres() const {
+  std::vector<double> centres(bins_);
+  for (std::uint32_t bin = 0; bin < bins_; ++bin) centres[bin] = low_ + (bin + 0.5) / per_unit_;
+  return centres;
+}
+
+Sector::Sector(double from, double to) : start_(wrapped(from)), end_(wrapped(to)) {
+  constexpr double rounding = 1e-9;
+  if (std::abs(to - from) >= 360 - rounding) end_ = start_;
+  range_ = {from, from + (end_ - start_) + (end_ > start_ ? 0 : 360)};
+}
+
+bool Sector::holds(double azimuth) const {
+  if (azimuth >= 180) azimuth -= 360;
+  return start_ < end_ ? azimuth >= start_ && azimuth < end_ : azimuth >= start_ || azimuth < end_;
+}
+
+double Sector::turns_towards(double azimuth) const {
+  return -360 * std::floor((azimuth - range_.middle() + 180) / 360);
+}
+
+const std::vector<Share>& Splitter::shares(const RowFootprints& row, std::size_t column) {
+  shares_.clear();
+  const Interval radial = grid_.radial.place(row.radial(column));
+  if (!grid_.radial.touches(radial)) return shares_;
+
+  Interval azimuthal;
+  double turns = 0;
+  if (grid_.is_cake || grid_.sector) {
+    const Interval azimuth = row.azimuth(column);
+    if (grid_.sector) turns = grid_.sector->turns_towards(azimuth.middle());
+    azimuthal = grid_.azimuthal.place({azimuth.low + turns, azimuth.high + turns});
+    const bool outside = grid_.sector && split_ == Split::no
+                             ? !grid_.sector->holds(azimuth.low)
+                             : (grid_.sector || grid_.of_another) && !grid_.azimuthal.touches(azimuthal);
+    if (outside || !azimuthal.is_finite()) return shares_;
+  }
+
+  const auto in_one_bin = [](const Axis& axis, Interval places) {
+    return axis.nearest_bin(places.low) == axis.nearest_bin(places.high);
+  };
+  if (split_ == Split::full &&
+      !(in_one_bin(grid_.radial, radial) && in_one_bin(grid_.azimuthal, azimuthal))) {
+    Corners x = row.radial_corners(column), y = row.azimuth_corners(column);
+    for (double& value : x) value = grid_.radial.place(value);
+    for (double& value : y) value = grid_.azimuthal.place(value + turns);
+    share_polygon(x, y);
+  }
+  // A polygon with no area is shared as its box is.
+  if (shares_.empty()) share_box(radial, azimuthal);
+  return shares_;
+}
+
+inline void Splitter::add(std::uint32_t bin, double weight) {
+  Share& share = shares_.emplace_back();
+  share.bin = bin;
+  share.weight = static_cast<float>(weight);
+}
+
+void Splitter::share_box(Interval radial, Interval azimuthal) {
+  if (!grid_.is_cake) {
+    return spread(grid_.radial, radial, [&](std::uint32_t ring, double along) { add(ring, along); });
+  }
+  spread(grid_.azimuthal, azimuthal, [&](std::uint32_t sector, double across) {
+    spread(grid_.radial, radial, [&](std::uint32_t ring, double along) {
+      add(sector * grid_.radial.bins() + ring, across * along);
+    });
+  });
+}
+
+void Splitter::share_polygon(Corners radial, Corners azimuthal) {
+  if (grid_.is_cake) {
+    for (double& x : radial) x = std::clamp<double>(x, 0, grid_.radial.bins());
+    for (double& y : azimuthal) y = std::clamp<double>(y, 0, grid_.azimuthal.bins());
+  }
+  const Interval xs = span_of(radial), ys = span_of(azimuthal);
+  const std::uint32_t first_sector = grid_.azimuthal.nearest_bin(ys.low);
+  const std::uint32_t last_sector = grid_.azimuthal.nearest_bin(ys.high);
+  const std::uint32_t last_ring = grid_.radial.nearest_bin(xs.high);
+  // Cells that the polygon misses get rounding errors for an area.
+  const double negligible = 1e-10 * std::min(1.0, xs.high - xs.low) * (ys.high - ys.low);
+  double total = 0;
+  for (std::uint32_t ring = grid_.radial.nearest_bin(xs.low); ring <= last_ring; ++ring) {
+    const Slice slice(radial, azimuthal, ring);
+    double remaining = slice.area_above(ys.low);
+    for (std::uint32_t sector = first_sector; sector <= last_sector; ++sector) {
+      const double beyond = sector == last_sector ? 0 : slice.area_above(sector + 1);
+      const auto area = static_cast<float>(std::abs(remaining - beyond));
+      remaining = beyond;
+      if (!(area > negligible)) continue;
+      add(sector * grid_.radial.bins() + ring, area);
+      total += area;
+    }
+  }
+  for (Share& share : shares_) share.weight = static_cast<float>(share.weight / total);
+}
+
+}  // namespace scatterd

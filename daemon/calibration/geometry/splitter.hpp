@@ -1,0 +1,86 @@
+// Shares a pixel out among bins.
+#pragma once
+
+#include "daemon/calibration/geometry/footprints.hpp"
+
+namespace scatterd {
+
+/// Equal bins over an interval.
+class Axis {
+ public:
+  Axis(Interval range, std::uint32_t bins)
+      : low_(range.low), per_unit_(bins / (range.high - range.low)), bins_(bins) {}
+
+  std::uint32_t bins() const { return bins_; }
+  std::vector<double> centres() const;
+
+  /// A value counted in bins: bin k runs from k to k + 1.
+  double place(double value) const { return (value - low_) * per_unit_; }
+  Interval place(Interval values) const { return {place(values.low), place(values.high)}; }
+
+  bool touches(Interval places) const { return places.high >= 0 && places.low < bins_ && places.is_finite(); }
+  std::uint32_t nearest_bin(double place) const {
+    return static_cast<std::uint32_t>(std::min(std::max(place, 0.0), bins_ - 1.0));
+  }
+
+ private:
+  double low_, per_unit_;
+  std::uint32_t bins_;
+};
+
+/// An arc of azimuth in degrees, anticlockwise from one angle to another, wherever it starts. Equal
+/// angles, or two that are a turn apart, give the whole circle.
+class Sector {
+ public:
+  Sector(double from, double to);
+
+  /// Starts at `from` as it was given.
+  Interval range() const { return range_; }
+
+  /// The arc holds its start but not its end, so arcs that tile the circle hold each angle exactly once.
+  bool holds(double azimuth) const;
+
+  /// The whole turns, in degrees, that bring an azimuth nearest to `range`.
+  double turns_towards(double azimuth) const;
+
+ private:
+  double start_, end_;  ///< From -180 up to 180.
+  Interval range_;
+};
+
+struct Share {
+  std::uint32_t bin;
+  float weight;
+};
+
+/// The bins of a matrix. A curve has one bin in azimuth.
+struct BinGrid {
+  Axis radial, azimuthal;
+  std::optional<Sector> sector;
+  bool is_cake = false;
+  bool of_another =
+      false;  ///< The azimuthal axis is another geometry's extent, so pixels may lie outside it.
+
+  bool needs_azimuth(Split split) const { return is_cake || sector || split == Split::full; }
+};
+
+/// The weights of a pixel add up to 1 if it touches the grid at all: as in pyFAI, what overhangs the
+/// grid stays within it.
+class Splitter {
+ public:
+  Splitter(const BinGrid& grid, Split split) : grid_(grid), split_(split) {}
+
+  /// Valid until the next call. No bin comes twice.
+  const std::vector<Share>& shares(const RowFootprints& row, std::size_t column);
+
+ private:
+  void add(std::uint32_t bin, double weight);
+  void share_box(Interval radial, Interval azimuthal);
+  void share_polygon(Corners radial, Corners azimuthal);
+
+  BinGrid grid_;
+  Split split_;
+  std::vector<Share> shares_;
+};
+
+}  // namespace scatterd

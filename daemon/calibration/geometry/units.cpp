@@ -1,0 +1,134 @@
+#include "daemon/calibration/geometry/units.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "proto/text.hpp"
+#include "scatterd/binning.hpp"
+#include "scatterd/errors.hpp"
+
+namespace scatterd {
+
+/// A unit's value is outer(factor * base), where the base is r in m, 2θ in radians or sin(θ)/λ in 1/m.
+struct UnitDefinition {
+  enum class Base : std::uint8_t { radius, two_theta, sine_over_wavelength };
+  enum class Outer : std::uint8_t { none, square, inverse, log, log10, log1p, asinh };
+
+  std::string_view name, quantity, units;
+  Base base;
+  double factor;
+  Outer outer = Outer::none;
+};
+
+namespace {
+
+using Base = UnitDefinition::Base;
+using Outer = UnitDefinition::Outer;
+
+constexpr Base sine = Base::sine_over_wavelength;
+constexpr double four_pi = 4 * std::numbers::pi, nm = 1e-9, angstrom = 1e-10;
+
+constexpr auto definitions = std::to_array<UnitDefinition>({
+    {"q_nm^-1", "q", "1/nm", sine, (four_pi * nm)},
+    {"q_A^-1", "q", "1/angstrom", sine, (four_pi * angstrom)},
+    {"2th_deg", "2theta", "degrees", Base::two_theta, 180 / std::numbers::pi},
+    {"2th_rad", "2theta", "rad", Base::two_theta, 1},
+    {"r_mm", "r", "mm", Base::radius, 1e3},
+    {"r_m", "r", "m", Base::radius, 1},
+    {"d_A", "d", "angstrom", sine, 2 * angstrom, Outer::inverse},
+    {"d_nm", "d", "nm", sine, 2 * nm, Outer::inverse},
+    {"d_m", "d", "m", sine, 2, Outer::inverse},
+    {"d*2_nm^-2", "d*2", "1/nm^2", sine, 2 * nm, Outer::square},
+    {"d*2_A^-2", "d*2", "1/angstrom^2", sine, 2 * angstrom, Outer::square},
+    {"log10(q.m)_None", "log10(q.m)", "", sine, four_pi, Outer::log10},
+    {"log(q.nm)_None", "log(q.nm)", "", sine, (four_pi * nm), Outer::log},
+    {"log(1+q.nm)_None", "log(1+q.nm)", "", sine, (four_pi * nm), Outer::log1p},
+    {"log(1+q.A)_None", "log(1+q.A)", "", sine, (four_pi * angstrom), Outer::log1p},
+    {"arcsinh(q.nm)_None", "arcsinh(q.nm)", "", sine, (four_pi * nm), Outer::asinh},
+    {"arcsinh(q.A)_None", "arcsinh(q.A)", "", sine, (four_pi * angstrom), Outer::asinh},
+});
+
+const UnitDefinition& definition_of(std::string_view name) {
+  const std::string wanted = lowercase(trimmed(name));
+  std::string known;
+  for (const UnitDefinition& definition : definitions) {
+    if (lowercase(definition.name) == wanted) return definition;
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", definition.name);
+  }
+  throw InputError("the unit {} is not supported; the units are {}", quoted_text(name), known);
+}
+
+double radius(const Point& p) {
+  return std::sqrt(p.y * p.y + p.x * p.x);
+}
+
+double two_theta(const Point& p) {
+  return p.z > 0 ? std::atan(radius(p) / p.z) : std::atan2(radius(p), p.z);
+}
+
+/// sin²θ = (1 - cos 2θ) / 2, rearranged in the forward direction so that small angles do not cancel.
+double sine_of_theta(const Point& p) {
+  const double across = p.y * p.y + p.x * p.x;
+  const double length = std::sqrt(across + p.z * p.z);
+  return std::sqrt(p.z > 0 ? across / (2 * length * (length + p.z)) : (length - p.z) / (2 * length));
+}
+
+void apply(Outer outer, std::span<double> values) {
+  const auto each = [&](auto function) { std::ranges::transform(values, values.begin(), function); };
+  switch (outer) {
+    case Outer::none:
+      return;
+    case Outer::square:
+      return each([](double v) { return v * v; });
+    case Outer::inverse:
+      return each([](double v) { return 1 / v; });
+    case Outer::log:
+      return each([](double v) { return std::log(v); });
+    case Outer::log10:
+      return each([](double v) { return std::log10(v); });
+    case Outer::log1p:
+      return each([](double v) { return std::log1p(v); });
+    case Outer::asinh:
+      return each([](double v) { return std::asinh(v); });
+  }
+}
+
+}  // namespace
+
+std::string canonical_unit(std::string_view name) {
+  return std::string(definition_of(name).name);
+}
+
+AxisLabel label_of(std::string_view unit) {
+  const UnitDefinition& definition = definition_of(unit);
+  return {std::string(definition.quantity), std::string(definition.units)};
+}
+
+RadialUnit::RadialUnit(std::string_view name, std::optional<double> wavelength)
+    : definition_(&definition_of(name)), factor_(definition_->factor) {
+  if (definition_->base != sine) return;
+  if (!wavelength) {
+    throw InputError("the unit {} needs a wavelength, and the geometry has none; add one, or use 2th_deg",
+                     definition_->name);
+  }
+  factor_ /= *wavelength;
+}
+
+bool RadialUnit::can_be_negative() const {
+  return definition_->outer == Outer::log || definition_->outer == Outer::log10;
+}
+
+void RadialUnit::evaluate(std::span<const Point> points, std::span<double> values) const {
+  const double factor = factor_;
+  if (definition_->base == Base::radius) {
+    std::ranges::transform(points, values.begin(), [=](const Point& p) { return factor * radius(p); });
+  } else if (definition_->base == Base::two_theta) {
+    std::ranges::transform(points, values.begin(), [=](const Point& p) { return factor * two_theta(p); });
+  } else {
+    std::ranges::transform(points, values.begin(), [=](const Point& p) { return factor * sine_of_theta(p); });
+  }
+  apply(definition_->outer, values);
+}
+
+}  // namespace scatterd

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "scatterd/frame.hpp"
+
+namespace scatterd {
+
+/// Which values of a frame are data.
+struct Validity {
+  bool markers = true;  ///< Negative values of signed integers and the all-ones of unsigned ones are not.
+  std::optional<std::uint64_t> saturation;  ///< Nor are those above this,
+  std::optional<double> dummy;              ///< or within `delta_dummy` of this. NaN never is.
+  double delta_dummy = 0;
+
+  bool operator==(const Validity&) const = default;
+};
+
+/// A Validity for one pixel type, in the form that kernels/pixel_rule.cl tests.
+struct PixelRule {
+  std::uint32_t lowest = 0, span = 0, first_dummy = 0, dummies = 0, plain = 0;
+};
+
+/// With a `threshold`, only values at or above it are kept.
+PixelRule rule_for(const Validity& validity, Dtype dtype, std::optional<double> threshold = std::nullopt);
+
+}  // namespace scatterd

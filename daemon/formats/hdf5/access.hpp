@@ -1,0 +1,51 @@
+// Reading HDF5 files that others wrote. Hold h5::lock() around each of these.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/formats/hdf5/handle.hpp"
+
+namespace scatterd::h5in {
+
+using Sizes = std::vector<std::uint64_t>;
+
+/// Read-only; a SWMR writer may still have it open.
+h5::Handle open_file(const std::filesystem::path& path);
+
+/// Whether `path` leads to a dataset, through links of any kind.
+bool has_dataset(hid_t place, const std::string& path);
+
+h5::Handle open_dataset(hid_t place, const std::string& path);
+
+/// The names in a group, in the order of the alphabet; none if there is no such group.
+std::vector<std::string> names_in(hid_t place, const std::string& group);
+
+Sizes sizes_of(hid_t dataset);
+
+/// The file that an object lies in, which external links make differ from the one that was opened.
+std::filesystem::path file_holding(hid_t object);
+
+/// Where a file that `referrer` names is, or should be: beside it, even if both were moved together.
+std::filesystem::path resolved(const std::filesystem::path& referrer, const std::filesystem::path& name);
+
+/// The file that an external link points to; nothing for any other link.
+std::optional<std::filesystem::path> external_file(hid_t file, const std::string& link);
+
+/// The value of a dataset that holds one number or boolean.
+std::optional<double> number_at(hid_t place, const std::string& path);
+
+/// The strings of a dataset, or of any object's attribute; none if that is absent or holds something else.
+std::vector<std::string> texts_at(hid_t place, const std::string& path, const char* attribute = nullptr);
+
+/// Gives the text of an HDF5 call that takes a buffer and its size, and returns the length.
+template <class Get>
+std::string text_from(Get get) {
+  std::string text(h5::check(get(nullptr, 0), "read a name"), '\0');
+  get(text.data(), text.size() + 1);
+  return text;
+}
+
+}  // namespace scatterd::h5in

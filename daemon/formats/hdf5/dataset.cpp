@@ -1,0 +1,147 @@
+#include "daemon/formats/hdf5/dataset.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "daemon/formats/hdf5/filters.hpp"
+
+namespace scatterd::h5in {
+namespace {
+
+/// HDF5 1.10 finds a chunk's address by walking its index from the start, at about 24 ns a chunk: the time
+/// in which it reads this many bytes. Where the walk costs more than reading the chunk under the lock, the
+/// chunk is read, so that the time for a stack stays in proportion to its bytes.
+constexpr std::uint64_t bytes_per_step = 200;
+
+Element element_in(hid_t type) {
+  const H5T_class_t kind = H5Tget_class(type);
+  if (kind == H5T_ENUM) return element_in(h5::Handle(H5Tget_super(type), "read a type"));  // h5py's bool
+  const std::size_t bytes = H5Tget_size(type);
+  if ((kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_BITFIELD) ||
+      H5Tget_precision(type) != 8 * bytes) {
+    throw InputError("the dataset holds neither plain integers nor floats");
+  }
+  return checked_element(kind == H5T_FLOAT                ? Element::Kind::real
+                         : H5Tget_sign(type) == H5T_SGN_2 ? Element::Kind::signed_integer
+                                                          : Element::Kind::unsigned_integer,
+                         bytes, H5Tget_order(type) == H5T_ORDER_BE);
+}
+
+bool has_user_block(hid_t object) {
+  const h5::Handle file(H5Iget_file_id(object), "find a dataset's file");
+  hsize_t bytes = 0;
+  H5Pget_userblock(h5::Handle(H5Fget_create_plist(file), "read a file's properties"), &bytes);
+  return bytes > 0;
+}
+
+}  // namespace
+
+Dataset::Dataset(h5::Handle dataset)
+    : dataset_(std::move(dataset)),
+      creation_(H5Dget_create_plist(dataset_), "read a dataset's layout"),
+      path_(file_holding(dataset_)),
+      type_(H5Dget_type(dataset_), "read a dataset's type"),
+      sizes_(sizes_of(dataset_)),
+      count_(count_images(sizes_)),
+      shape_(checked_shape(sizes_[sizes_.size() - 2], sizes_.back())),
+      element_(element_in(type_)),
+      file_(Extent::of_file(path_)),
+      has_user_block_(has_user_block(dataset_)) {
+  if (H5Pget_layout(creation_) == H5D_CHUNKED) {
+    chunk_.resize(sizes_.size());
+    h5::check(H5Pget_chunk(creation_, static_cast<int>(chunk_.size()), chunk_.data()),
+              "read a chunk's shape");
+    const bool one_image = chunk_[chunk_.size() - 2] == shape_.rows && chunk_.back() == shape_.columns &&
+                           std::all_of(chunk_.begin(), chunk_.end() - 2, [](hsize_t n) { return n == 1; });
+    if (one_image && dtype_of(element_)) encoding_ = encoding_of(creation_);
+  } else if (H5Pget_layout(creation_) == H5D_CONTIGUOUS && H5Dget_storage_size(dataset_) > 0) {
+    if (const haddr_t offset = H5Dget_offset(dataset_); offset != HADDR_UNDEF) offset_ = offset;
+  }
+}
+
+std::optional<StoredImage> Dataset::image(std::uint64_t index) const {
+  if (offset_)
+    return raw_image_at(file_, *offset_ + index * shape_.pixels() * element_.bytes, shape_, element_);
+  const auto held = h5::lock();
+  if (encoding_ && sizes_.size() > 2) return chunk_of(index, *encoding_);
+  // A single image may well be all fill values, but in a stack they stand for a frame that never came.
+  if (sizes_.size() > 2 && !was_written(index)) return std::nullopt;
+  return read_on_host(index);
+}
+
+std::vector<hsize_t> Dataset::corner_of(std::uint64_t index) const {
+  std::vector<hsize_t> corner(sizes_.size());
+  for (std::size_t axis = sizes_.size() - 2; axis-- > 0; index /= sizes_[axis]) {
+    corner[axis] = index % sizes_[axis];
+  }
+  return corner;
+}
+
+StoredImage Dataset::read_on_host(std::uint64_t index) const {
+  constexpr std::string_view doing = "read the image";
+  const auto held = h5::lock();
+  provide_filters(creation_, element_.bytes);
+  std::vector<hsize_t> count(sizes_.size() - 2, 1);
+  count.insert(count.end(), {shape_.rows, shape_.columns});
+  const h5::Handle in_memory(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr), doing);
+  const h5::Handle in_file(H5Dget_space(dataset_), doing);
+  h5::check(
+      H5Sselect_hyperslab(in_file, H5S_SELECT_SET, corner_of(index).data(), nullptr, count.data(), nullptr),
+      doing);
+  H5D_fill_time_t fill_time = H5D_FILL_TIME_NEVER;
+  H5Pget_fill_time(creation_, &fill_time);
+  const auto read = [&](std::span<std::uint8_t> out) {
+    if (fill_time == H5D_FILL_TIME_NEVER) std::ranges::fill(out, 0);  // HDF5 skips absent chunks then
+    h5::check(H5Dread(dataset_, type_, in_memory, in_file, H5P_DEFAULT, out.data()), doing);
+  };
+  return {shape_, element_, Encoding::raw, Extent::filled(shape_.pixels() * element_.bytes, read)};
+}
+
+/// 0 for a chunk that was never written, which HDF5 reports in either of two ways.
+std::uint64_t Dataset::stored_bytes(const std::vector<hsize_t>& chunk_corner) const {
+  hsize_t bytes = 0;
+  try {
+    h5::check(H5Dget_chunk_storage_size(dataset_, chunk_corner.data(), &bytes), "find the image's chunk");
+  } catch (const h5::Error& error) {
+    if (std::strstr(error.what(), "not allocated") == nullptr) throw;
+    return 0;
+  }
+  return bytes;
+}
+
+bool Dataset::was_written(std::uint64_t index) const {
+  if (chunk_.empty()) return H5Dget_storage_size(dataset_) > 0;
+  std::vector<hsize_t> corner = corner_of(index);
+  for (std::size_t axis = 0; axis < corner.size(); ++axis) corner[axis] -= corner[axis] % chunk_[axis];
+  hsize_t& row = corner[corner.size() - 2];
+  hsize_t& column = corner.back();
+  for (row = 0; row < shape_.rows; row += chunk_[chunk_.size() - 2]) {
+    for (column = 0; column < shape_.columns; column += chunk_.back()) {
+      if (stored_bytes(corner) > 0) return true;
+    }
+  }
+  return false;
+}
+
+std::optional<StoredImage> Dataset::chunk_of(std::uint64_t index, Encoding encoding) const {
+  const std::vector<hsize_t> corner = corner_of(index);
+  const std::uint64_t bytes = stored_bytes(corner);
+  if (bytes == 0) return std::nullopt;
+  if (bytes > file_.size()) throw InputError("its chunk of {} bytes is larger than the file", bytes);
+
+  unsigned skipped_filters = 0;
+  haddr_t address = HADDR_UNDEF;
+  hsize_t found_bytes = 0;
+  // Whether an address counts the user block differs between versions of HDF5.
+  if (!has_user_block_ && index * bytes_per_step < bytes) {
+    H5Dget_chunk_info_by_coord(dataset_, corner.data(), &skipped_filters, &address, &found_bytes);
+  }
+  const auto read = [&](std::span<std::uint8_t> out) {
+    h5::check(H5Dread_chunk(dataset_, H5P_DEFAULT, corner.data(), &skipped_filters, out.data()),
+              "read the image's chunk");
+  };
+  const Extent data = found_bytes == bytes ? file_.part(address, bytes) : Extent::filled(bytes, read);
+  return StoredImage{shape_, element_, (skipped_filters & 1) != 0 ? Encoding::raw : encoding, data};
+}
+
+}  // namespace scatterd::h5in

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "daemon/formats/hdf5/access.hpp"
+#include "daemon/formats/stack.hpp"
+
+namespace scatterd::h5in {
+
+/// The images of a dataset of two or more dimensions: the last two are rows and columns, and the others
+/// count through in row-major order. An image that is one run of bytes in a file is only found, not read.
+class Dataset : public Stack {
+ public:
+  /// Throws InputError unless it holds numbers. Hold h5::lock().
+  explicit Dataset(h5::Handle dataset);
+
+  std::uint64_t size() const override { return count_; }
+  std::optional<StoredImage> image(std::uint64_t index) const override;
+  std::vector<std::filesystem::path> linked_files() const override { return {path_}; }
+
+  const Sizes& sizes() const { return sizes_; }
+  Shape shape() const { return shape_; }
+
+ protected:
+  /// The coordinates of an image's first pixel.
+  std::vector<hsize_t> corner_of(std::uint64_t index) const;
+
+  /// Lets HDF5 read and unpack it, whatever the layout.
+  StoredImage read_on_host(std::uint64_t index) const;
+
+  h5::Handle dataset_;
+  h5::Handle creation_;
+  std::filesystem::path path_;
+
+ private:
+  std::uint64_t stored_bytes(const std::vector<hsize_t>& chunk_corner) const;
+  bool was_written(std::uint64_t index) const;
+  std::optional<StoredImage> chunk_of(std::uint64_t index, Encoding encoding) const;
+
+  h5::Handle type_;
+  Sizes sizes_;
+  std::uint64_t count_;
+  Shape shape_;
+  Element element_;
+  std::vector<hsize_t> chunk_;           ///< Empty unless it is chunked.
+  std::optional<Encoding> encoding_;     ///< Set if each chunk is one image that can be passed on as it is.
+  std::optional<std::uint64_t> offset_;  ///< Set if all images lie in one run in the file.
+  Extent file_;
+  bool has_user_block_ = false;
+};
+
+/// A Dataset that, if it is virtual, goes to its sources for their chunks. `depth` counts the virtual
+/// datasets that led here. Takes h5::lock() itself.
+std::unique_ptr<Dataset> open_images(hid_t place, const std::string& path, int depth = 0);
+
+}  // namespace scatterd::h5in

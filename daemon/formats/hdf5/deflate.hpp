@@ -1,0 +1,16 @@
+// HDF5's shuffle and deflate filters, applied outside the library, which would keep them to one core.
+#pragma once
+
+#include <vector>
+
+#include "daemon/formats/hdf5/handle.hpp"
+#include "scatterd/frame.hpp"
+
+namespace scatterd {
+
+void declare_deflate(hid_t creation);
+
+/// A chunk of items of `width` bytes, as those filters store it.
+std::vector<std::uint8_t> deflated(Bytes chunk, std::size_t width);
+
+}  // namespace scatterd

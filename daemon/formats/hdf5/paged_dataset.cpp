@@ -1,0 +1,195 @@
+#include "daemon/formats/hdf5/paged_dataset.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <numeric>
+
+#include "daemon/base/numbers.hpp"
+#include "daemon/base/parallel.hpp"
+#include "daemon/formats/hdf5/deflate.hpp"
+#include "daemon/outputs/nexus/layout.hpp"
+
+namespace scatterd {
+namespace {
+
+/// Large enough that HDF5's cost for each chunk is small beside the copy; small enough for a short series.
+constexpr std::size_t chunk_bytes = std::size_t{128} << 10;
+constexpr std::size_t most_queued_bytes = 4 * mebibyte;
+constexpr std::string_view writing = "write rows";
+
+std::vector<hsize_t> with_rows(hsize_t rows, std::vector<hsize_t> row_shape) {
+  row_shape.insert(row_shape.begin(), rows);
+  return row_shape;
+}
+
+Node make_growing(const Node& group, const std::string& name, hid_t type,
+                  const std::vector<hsize_t>& row_shape, std::size_t chunk_rows, hid_t creation) {
+  constexpr std::string_view doing = "set a dataset's shape";
+  const int rank = static_cast<int>(row_shape.size() + 1);
+  h5::check(H5Pset_chunk(creation, rank, with_rows(chunk_rows, row_shape).data()), doing);
+  const h5::Handle space(
+      H5Screate_simple(rank, with_rows(0, row_shape).data(), with_rows(H5S_UNLIMITED, row_shape).data()),
+      doing);
+  return group.dataset(name, type, space, creation);
+}
+
+template <class T>
+std::vector<std::uint8_t> bytes_of_nan() {
+  const T value = std::numeric_limits<T>::quiet_NaN();
+  const Bytes bytes = bytes_of(std::span(&value, 1));
+  return {bytes.begin(), bytes.end()};
+}
+
+std::vector<std::uint8_t> blank_of(hid_t type) {
+  const std::size_t size = H5Tget_size(type);
+  if (H5Tget_class(type) != H5T_FLOAT) return std::vector<std::uint8_t>(size);
+  return size == sizeof(float) ? bytes_of_nan<float>() : bytes_of_nan<double>();
+}
+
+h5::Handle creation_for(const DatasetFormat& format, const std::vector<std::uint8_t>& value) {
+  constexpr std::string_view doing = "set a fill value";
+  h5::Handle creation(H5Pcreate(H5P_DATASET_CREATE), doing);
+  h5::check(H5Pset_fill_value(creation, format.type, value.data()), doing);
+  if (format.compressed) declare_deflate(creation);
+  return creation;
+}
+
+}  // namespace
+
+GrowingDataset::GrowingDataset(const Node& group, const std::string& name, hid_t type,
+                               const std::vector<hsize_t>& row_shape, std::size_t chunk_rows, hid_t creation)
+    : shape_(with_rows(0, row_shape)),
+      node_(make_growing(group, name, type, row_shape, chunk_rows, creation)) {}
+
+void GrowingDataset::grow_to(std::uint64_t rows) {
+  if (rows <= shape_[0]) return;
+  shape_[0] = rows;
+  h5::check(H5Dset_extent(node_.id(), shape_.data()), "extend a dataset");
+}
+
+void GrowingDataset::write_chunk(std::uint64_t first_row, Bytes chunk) const {
+  const std::array<hsize_t, H5S_MAX_RANK> offset{first_row};
+  h5::check(H5Dwrite_chunk(node_.id(), H5P_DEFAULT, 0, offset.data(), chunk.size(), chunk.data()), writing);
+}
+
+void GrowingDataset::write_rows(std::uint64_t first_row, std::uint64_t count, const void* data) const {
+  std::vector<hsize_t> block = shape_;
+  block[0] = count;
+  const h5::Handle target = rows_of(shape_, first_row, count);
+  const h5::Handle type(H5Dget_type(node_.id()), writing);
+  h5::check(H5Dwrite(node_.id(), type, space_of(block), target, H5P_DEFAULT, data), writing);
+}
+
+PagedDataset::PagedDataset(const Node& group, const std::string& name, const DatasetFormat& format,
+                           PageBudget& budget)
+    : blank_(blank_of(format.type)),
+      row_bytes_(std::reduce(format.row_shape.begin(), format.row_shape.end(), hsize_t{blank_.size()},
+                             std::multiplies())),
+      chunk_rows_(std::max<std::size_t>(1, std::min(chunk_bytes / row_bytes_, format.most_chunk_rows))),
+      dataset_(group, name, format.type, format.row_shape, chunk_rows_, creation_for(format, blank_)),
+      budget_(budget),
+      compressed_(format.compressed) {}
+
+void PagedDataset::put(std::uint64_t first_row, Bytes rows) {
+  const std::uint64_t end = first_row + rows.size() / row_bytes_;
+  expect(end);
+  for (std::uint64_t row = first_row; row < end;) {
+    const std::uint64_t chunk = row / chunk_rows_;
+    const std::size_t begin = row % chunk_rows_;
+    const std::size_t count = std::min<std::uint64_t>(chunk_rows_ - begin, end - row);
+    const Bytes piece = rows.subspan((row - first_row) * row_bytes_, count * row_bytes_);
+    if (count == chunk_rows_ && !pages_.contains(chunk)) {
+      write_whole(chunk, piece.data());
+    } else {
+      put_in_page(chunk, {begin, begin + count}, piece);
+    }
+    row += count;
+  }
+}
+
+void PagedDataset::put_in_page(std::uint64_t chunk, Run run, Bytes rows) {
+  auto found = pages_.find(chunk);
+  if (found == pages_.end()) {
+    if (budget_.used + page_bytes() > budget_.limit && !pages_.empty()) write_page(pages_.begin());
+    found = pages_.try_emplace(chunk).first;
+    budget_.used += page_bytes();
+    found->second.bytes = std::make_unique_for_overwrite<std::uint8_t[]>(page_bytes());
+  }
+  Page& page = found->second;
+  std::memcpy(&page.bytes[run.begin * row_bytes_], rows.data(), rows.size());
+  if (!page.runs.empty() && page.runs.back().end == run.begin) {
+    page.runs.back().end = run.end;
+  } else {
+    page.runs.push_back(run);
+  }
+  page.rows_put += run.end - run.begin;
+  if (page.rows_put >= chunk_rows_) write_page(found);
+}
+
+void PagedDataset::write_page(Pages::iterator found) {
+  const std::uint64_t chunk = found->first;
+  Page page = std::move(found->second);
+  pages_.erase(found);
+  budget_.used -= page_bytes();
+
+  std::ranges::sort(page.runs, {}, &Run::begin);
+  std::vector<Run> joined;
+  for (const Run& run : page.runs) {
+    if (joined.empty() || run.begin > joined.back().end) joined.push_back(run);
+    joined.back().end = std::max(joined.back().end, run.end);
+  }
+  if (chunk < untouched_) {  // the file may hold the other rows
+    for (const Run& run : joined) write_run(chunk, run, page.bytes.get());
+    return;
+  }
+  std::size_t gap = 0;
+  for (const Run& run : joined) blank(page, {std::exchange(gap, run.end), run.begin});
+  blank(page, {gap, chunk_rows_});
+  write_whole(chunk, page.bytes.get());
+}
+
+void PagedDataset::write_whole(std::uint64_t chunk, const std::uint8_t* bytes) {
+  // HDF5 1.10 moves an unfiltered chunk that is written directly a second time, under its readers' feet.
+  if (chunk < untouched_) return write_run(chunk, {0, chunk_rows_}, bytes);
+  untouched_ = chunk + 1;
+  if (compressed_) {
+    queued_.emplace_back(chunk, std::vector(bytes, bytes + page_bytes()));
+    if (queued_.size() * page_bytes() >= most_queued_bytes) write_queued();
+    return;
+  }
+  dataset_.grow_to(rows_);
+  dataset_.write_chunk(chunk * chunk_rows_, {bytes, page_bytes()});
+}
+
+void PagedDataset::write_queued() {
+  dataset_.grow_to(rows_);
+  if (queued_.empty()) return;
+  parallel_for(
+      queued_.size(), [&](std::size_t i) { queued_[i].second = deflated(queued_[i].second, blank_.size()); },
+      std::min(usable_cores(), divide_up(queued_.size(), 4)));
+  for (const auto& [chunk, bytes] : std::exchange(queued_, {}))
+    dataset_.write_chunk(chunk * chunk_rows_, bytes);
+}
+
+void PagedDataset::write_run(std::uint64_t chunk, Run run, const std::uint8_t* page) {
+  write_queued();
+  dataset_.write_rows(chunk * chunk_rows_ + run.begin, run.end - run.begin, page + run.begin * row_bytes_);
+}
+
+void PagedDataset::blank(Page& page, Run run) const {
+  if (run.begin == run.end) return;
+  std::uint8_t* first = &page.bytes[run.begin * row_bytes_];
+  const std::size_t size = (run.end - run.begin) * row_bytes_;
+  std::ranges::copy(blank_, first);
+  for (std::size_t done = blank_.size(); done < size; done *= 2) {
+    std::memcpy(first + done, first, std::min(done, size - done));
+  }
+}
+
+void PagedDataset::write_out() {
+  while (!pages_.empty()) write_page(pages_.begin());
+  write_queued();
+}
+
+}  // namespace scatterd

@@ -1,0 +1,131 @@
+// Datasets that grow by rows. Every function needs h5::lock() held, and throws h5::Error.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+
+#include "daemon/formats/hdf5/node.hpp"
+#include "scatterd/frame.hpp"
+
+namespace scatterd {
+
+/// A chunked dataset whose first axis has no end.
+class GrowingDataset {
+ public:
+  /// `creation` gains the chunk shape; it may carry a fill value or a filter.
+  GrowingDataset(const Node& group, const std::string& name, hid_t type,
+                 const std::vector<hsize_t>& row_shape, std::size_t chunk_rows, hid_t creation);
+
+  const Node& node() const { return node_; }
+  std::uint64_t rows() const { return shape_[0]; }
+  void grow_to(std::uint64_t rows);
+
+  /// Stores a whole chunk as it is, past HDF5's cache and filters.
+  void write_chunk(std::uint64_t first_row, Bytes chunk) const;
+  void write_rows(std::uint64_t first_row, std::uint64_t count, const void* data) const;
+
+ private:
+  std::vector<hsize_t> shape_;
+  Node node_;
+};
+
+/// The memory that all columns together may hold rows in. Each may have one page whatever is left.
+struct PageBudget {
+  std::size_t limit = 0;
+  std::size_t used = 0;
+};
+
+struct DatasetFormat {
+  hid_t type = H5I_INVALID_HID;
+  std::vector<hsize_t> row_shape;  ///< Empty for one value a row.
+  std::size_t most_chunk_rows = 1024;
+  bool compressed = false;  ///< By shuffle and deflate, which every HDF5 reads.
+};
+
+/// A dataset that takes rows in any order; those never given are NaN, or zero if they are not floating point.
+/// Rows gather in pages, the images of chunks, and a page is written once it is full. So in a stream that is
+/// roughly in order, each byte is copied once and written once.
+class PagedDataset {
+ public:
+  PagedDataset(const Node& group, const std::string& name, const DatasetFormat& format, PageBudget& budget);
+  PagedDataset(const PagedDataset&) = delete;
+  PagedDataset& operator=(const PagedDataset&) = delete;
+  ~PagedDataset() { budget_.used -= pages_.size() * page_bytes(); }
+
+  const Node& node() const { return dataset_.node(); }
+
+  /// From the next write on, the dataset has at least `rows`.
+  void expect(std::uint64_t rows) { rows_ = std::max(rows_, rows); }
+
+  /// Sets one or more whole rows.
+  void put(std::uint64_t first_row, Bytes rows);
+
+  template <class T>
+  void put_value(std::uint64_t row, T value) {
+    put(row, bytes_of(std::span<const T>(&value, 1)));
+  }
+
+  /// Hands everything to HDF5.
+  void write_out();
+
+ private:
+  struct Run {
+    std::size_t begin, end;  ///< Rows within a page.
+  };
+  struct Page {
+    std::unique_ptr<std::uint8_t[]> bytes;
+    std::vector<Run> runs;  ///< The rows that are set, in the order given.
+    std::size_t rows_put = 0;
+  };
+  using Pages = std::map<std::uint64_t, Page>;
+
+  std::size_t page_bytes() const { return chunk_rows_ * row_bytes_; }
+  void put_in_page(std::uint64_t chunk, Run run, Bytes rows);
+  void write_page(Pages::iterator page);
+  void write_whole(std::uint64_t chunk, const std::uint8_t* bytes);
+  void write_run(std::uint64_t chunk, Run run, const std::uint8_t* page);
+  void write_queued();
+  void blank(Page& page, Run run) const;
+
+  std::vector<std::uint8_t> blank_;  ///< One value.
+  std::size_t row_bytes_, chunk_rows_;
+  GrowingDataset dataset_;
+  PageBudget& budget_;
+  Pages pages_;
+  bool compressed_;
+  /// Whole chunks by their number, which wait to be compressed side by side.
+  std::vector<std::pair<std::uint64_t, std::vector<std::uint8_t>>> queued_;
+  std::uint64_t rows_ = 0;
+  std::uint64_t untouched_ = 0;  ///< No chunk from this one on is in the file.
+};
+
+/// Columns that have the same number of rows.
+class DatasetTable {
+ public:
+  explicit DatasetTable(PageBudget& budget) : budget_(budget) {}
+
+  PagedDataset& add(const Node& group, const std::string& name, const DatasetFormat& format) {
+    PagedDataset& column = columns_.emplace_back(group, name, format, budget_);
+    column.expect(rows_);
+    return column;
+  }
+
+  std::uint64_t rows() const { return rows_; }
+
+  void expect(std::uint64_t rows) {
+    rows_ = std::max(rows_, rows);
+    for (PagedDataset& column : columns_) column.expect(rows_);
+  }
+
+  void write_out() {
+    for (PagedDataset& column : columns_) column.write_out();
+  }
+
+ private:
+  PageBudget& budget_;
+  std::deque<PagedDataset> columns_;
+  std::uint64_t rows_ = 0;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <mutex>
+
+#include "daemon/formats/stack.hpp"
+
+namespace scatterd {
+
+/// Keeps the few most recently used of many stacks open, since a process has only so many files. Any
+/// thread may use it.
+class OpenStacks {
+ public:
+  explicit OpenStacks(std::size_t capacity) : capacity_(capacity) {}
+
+  /// Calls `open` unless the stack with this key is open.
+  template <class Open>
+  std::shared_ptr<const Stack> get(std::size_t key, Open open) {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = std::ranges::find(entries_, key, &Entry::first); found != entries_.end()) {
+      std::rotate(found, found + 1, entries_.end());
+    } else {
+      entries_.emplace_back(key, open());
+      if (entries_.size() > capacity_) entries_.erase(entries_.begin());
+    }
+    return entries_.back().second;
+  }
+
+ private:
+  using Entry = std::pair<std::size_t, std::shared_ptr<const Stack>>;
+  std::size_t capacity_;
+  std::mutex mutex_;
+  std::vector<Entry> entries_;  ///< The latest last.
+};
+
+}  // namespace scatterd

@@ -1,0 +1,26 @@
+// The groups of a result file that only products go to. These need h5::lock() held.
+#pragma once
+
+#include "daemon/outputs/nexus/derived_datasets.hpp"
+
+namespace scatterd {
+
+void make_images_group(const Node& entry, const ImagesConfig& config, Shape shape, DerivedDatasets& derived);
+
+/// What NXxpcs says of a measurement, beside its results.
+struct XpcsSetting {
+  const ReductionInfo& description;
+  std::string identifier;
+  std::optional<double> frame_time;
+};
+
+/// Makes /entry/xpcs, in a file that has the start time of its entry, and returns its empty NXdata.
+Node make_xpcs_group(const Node& entry, const XpcsSetting& setting);
+
+void make_live_xpcs_group(const Node& entry, const XpcsSetting& setting, DerivedDatasets& derived,
+                          DatasetTable& per_frame);
+
+/// Gives g2, its errors or its lags the attributes of NXxpcs.
+void mark_by_lag(const Node& dataset);
+
+}  // namespace scatterd

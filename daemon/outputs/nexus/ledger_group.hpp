@@ -1,0 +1,37 @@
+#pragma once
+
+#include "daemon/formats/hdf5/paged_dataset.hpp"
+#include "scatterd/sink.hpp"
+
+namespace scatterd {
+
+/// /entry/ledger: each row's state and source, and how the series ended.
+class LedgerGroup {
+ public:
+  LedgerGroup(const Node& entry, const Series& series, DatasetTable& per_frame, PageBudget& budget);
+
+  /// Makes the column `source`, wide enough for names like `example`, unless it is there.
+  void keep_sources(std::string_view example);
+
+  /// The state stays in memory until `commit`.
+  void note(const ReducedFrame& result);
+  std::size_t uncommitted() const { return notes_.size(); }
+
+  /// Writes the noted states. Their rows' data must have been flushed, since a reader trusts a done row.
+  void commit();
+
+  void record_end(const SeriesEnd& end) const;
+
+ private:
+  Node group_;
+  DatasetTable& per_frame_;
+  PagedDataset state_;
+  PagedDataset& bad_monitor_;
+  PagedDataset* source_ = nullptr;
+  std::size_t source_bytes_ = 0;
+  std::vector<std::pair<std::uint64_t, FrameState>> notes_;
+};
+
+void close_ledger(const Node& ledger, const Totals& totals, std::uint64_t length, std::string_view reason);
+
+}  // namespace scatterd

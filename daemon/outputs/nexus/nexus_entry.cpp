@@ -1,0 +1,147 @@
+#include "daemon/outputs/nexus/nexus_entry.hpp"
+
+#include <cmath>
+
+#include "daemon/outputs/nexus/derived_groups.hpp"
+#include "daemon/outputs/nexus/provenance.hpp"
+
+namespace scatterd {
+namespace {
+
+constexpr double flush_after_s = 0.5;
+constexpr std::size_t most_uncommitted = std::size_t{1} << 18;
+
+}  // namespace
+
+NexusEntry::NexusEntry(hid_t file, const Config& config, const Series& series, PageBudget& budget)
+    : file_(file),
+      config_(config),
+      series_(series),
+      entry_(make_entry(file, config, series)),
+      per_frame_(budget),
+      per_event_(budget),
+      derived_(budget),
+      ledger_(entry_, series, per_frame_, budget),
+      revisions_(entry_, per_frame_, budget) {
+  const Node values = entry_.group("values", "NXcollection");
+  const DatasetFormat number{hdf5_type<double>()};
+  time_ = &per_frame_.add(values, "time", number);
+  time_->node().attribute("units", "s");
+  monitor_ = &per_frame_.add(values, "monitor", number);
+  for (const std::string& name : config.value_names())
+    values_.push_back(&per_frame_.add(values, name, number));
+}
+
+void NexusEntry::prepare_for(const SeriesResults& results) {
+  const Frame* first_done = nullptr;
+  for (const ReducedFrame& result : results.frames) {
+    if (!result.frame.source.empty()) ledger_.keep_sources(result.frame.source);
+    if (first_done == nullptr && result.state == FrameState::done) first_done = &result.frame;
+  }
+  if (first_done != nullptr) lay_out(*results.description, *first_done);
+}
+
+void NexusEntry::lay_out(const ReductionInfo& description, const Frame& first) {
+  record_description(entry_, description, first.format.dtype);
+  const bool monitored =
+      !std::isnan(first.monitor) || config_.corrections.monitor || config_.has_late_monitor();
+  const PatternGroup::Setting setting{config_, description.wavelength, monitored,
+                                      !description.poni_text.empty(), series_.announcement.frames};
+  std::vector<std::string> plots;
+  for (const PatternAxes& axes : description.patterns) {
+    patterns_.emplace_back(entry_, axes, setting, per_frame_, derived_);
+    if (axes.config.write.every > 0 || axes.config.average) plots.push_back(axes.config.name);
+  }
+  if (config_.events)
+    events_.emplace(entry_, description, config_.dtype_after(first.format.dtype), per_frame_, per_event_,
+                    derived_);
+  if (config_.xpcs) {
+    const std::optional<double> frame_time = config_.xpcs->frame_time_or(series_.announcement.frame_time);
+    make_live_xpcs_group(entry_, {description, series_.name, frame_time}, derived_, per_frame_);
+    plots.emplace_back("xpcs");
+  }
+  if (config_.images && config_.images->write) {
+    make_images_group(entry_, *config_.images, description.shape, derived_);
+    plots.emplace_back("images");
+  }
+  if (config_.write && config_.write->frames) {
+    frames_.emplace(entry_, first.format);
+    plots.emplace_back("data");
+  }
+  if (!plots.empty()) entry_.attribute("default", plots[0]);
+  // The ledger may have rows by now, and a reader may take each of them to every other dataset.
+  grow_to(per_frame_.rows());
+  per_frame_.write_out();
+  h5::check(H5Fstart_swmr_write(file_), "open the file to readers");
+  laid_out_ = true;
+}
+
+void NexusEntry::grow_to(std::uint64_t rows) {
+  per_frame_.expect(rows);
+  if (frames_) frames_->grow_to(per_frame_.rows());
+}
+
+void NexusEntry::put_values(const Frame& frame) {
+  time_->put_value(frame.id, frame.time);
+  monitor_->put_value(frame.id, frame.monitor);
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    values_[i]->put_value(frame.id, i < frame.values.size() ? frame.values[i] : no_value);
+  }
+}
+
+void NexusEntry::put(const SeriesResults& results) {
+  if (!unflushed_since_) unflushed_since_ = Clock::now();
+  if (!laid_out_) prepare_for(results);
+  std::uint64_t rows = 0;
+  for (const ReducedFrame& result : results.frames) rows = std::max(rows, result.frame.id + 1);
+  grow_to(rows);
+  if (frames_) frames_->put(results.frames);
+  for (const ReducedFrame& result : results.frames) {
+    put_values(result.frame);
+    ledger_.note(result);
+    if (result.state != FrameState::done) continue;
+    for (std::size_t i = 0; i < patterns_.size(); ++i) patterns_[i].put(result, results.patterns.at(i));
+    if (events_) events_->put(result);
+    revisions_.note(result.frame.id, *results.description);
+  }
+  flush_if_due();
+}
+
+void NexusEntry::put(const DerivedResult& derived) {
+  if (!unflushed_since_) unflushed_since_ = Clock::now();
+  if (!laid_out_) {
+    if (!derived.example->source.empty()) ledger_.keep_sources(derived.example->source);
+    lay_out(*derived.description, *derived.example);
+  }
+  derived_.put(derived);
+}
+
+void NexusEntry::flush_file() const {
+  h5::check(H5Fflush(file_, H5F_SCOPE_LOCAL), "flush");
+}
+
+void NexusEntry::flush() {
+  revisions_.write_out();
+  derived_.write_out();
+  per_event_.write_out();
+  per_frame_.write_out();
+  flush_file();
+  ledger_.commit();
+  flush_file();
+  unflushed_since_.reset();
+}
+
+void NexusEntry::flush_if_due() {
+  if (!unflushed_since_) return;
+  if (seconds_since(*unflushed_since_) >= flush_after_s || ledger_.uncommitted() >= most_uncommitted) flush();
+}
+
+void NexusEntry::finish(const SeriesEnd& end) {
+  grow_to(end.length);
+  flush();
+  record_end_time(entry_);
+  ledger_.record_end(end);
+  flush_file();
+}
+
+}  // namespace scatterd

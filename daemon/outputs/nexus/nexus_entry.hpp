@@ -1,0 +1,54 @@
+#pragma once
+
+#include "daemon/outputs/nexus/event_group.hpp"
+#include "daemon/outputs/nexus/frame_store.hpp"
+#include "daemon/outputs/nexus/ledger_group.hpp"
+#include "daemon/outputs/nexus/pattern_group.hpp"
+#include "daemon/outputs/nexus/revision_log.hpp"
+#include "scatterd/time.hpp"
+
+namespace scatterd {
+
+/// All that an open result file holds; docs/results.md has the layout. The ledger and the values are there
+/// from the start. The rest takes its shapes from the first done frame, after which SWMR begins. Every
+/// function needs h5::lock() held, and may throw.
+class NexusEntry {
+ public:
+  NexusEntry(hid_t file, const Config& config, const Series& series, PageBudget& budget);
+
+  void put(const SeriesResults& results);
+  void put(const DerivedResult& derived);
+
+  /// Brings the file up to date: the data first, and then the ledger.
+  void flush();
+  void flush_if_due();
+
+  void finish(const SeriesEnd& end);
+
+ private:
+  void prepare_for(const SeriesResults& results);
+  void lay_out(const ReductionInfo& description, const Frame& first);
+  void put_values(const Frame& frame);
+  void grow_to(std::uint64_t rows);
+  void flush_file() const;
+
+  hid_t file_;
+  const Config& config_;
+  const Series& series_;
+  Node entry_;
+  DatasetTable per_frame_, per_event_;
+  DerivedDatasets derived_;
+  LedgerGroup ledger_;
+  RevisionLog revisions_;
+  PagedDataset *time_, *monitor_;
+  std::vector<PagedDataset*> values_;
+
+  bool laid_out_ = false;
+  std::vector<PatternGroup> patterns_;
+  std::optional<EventGroup> events_;
+  std::optional<FrameStore> frames_;
+
+  std::optional<Clock::time_point> unflushed_since_;
+};
+
+}  // namespace scatterd

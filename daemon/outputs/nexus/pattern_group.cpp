@@ -1,0 +1,127 @@
+#include "daemon/outputs/nexus/pattern_group.hpp"
+
+#include "daemon/outputs/nexus/provenance.hpp"
+
+namespace scatterd {
+namespace {
+
+void describe_instrument(const Node& subentry, const PatternGroup::Setting& setting) {
+  const Node instrument = subentry.group("instrument", "NXinstrument");
+  instrument.text("name", setting.config.name);
+  const Node source = instrument.group("source", "NXsource");
+  source.text("probe", "x-ray");
+  source.text("name", setting.config.source.name);
+  source.text("type", setting.config.source.type);
+  const double wavelength = setting.wavelength.value_or(no_value);
+  const Node monochromator = instrument.group("monochromator", "NXmonochromator");
+  monochromator.number("wavelength", wavelength * 1e10).attribute("units", "angstrom");
+  monochromator.number("energy", kev_of(wavelength)).attribute("units", "keV");
+}
+
+void describe_reduction(const Node& subentry, const PatternAxes& axes, const PatternGroup::Setting& setting) {
+  const CorrectionsConfig& corrections = setting.config.corrections;
+  subentry.flag("solid_angle_applied", corrections.solid_angle && setting.has_geometry);
+  subentry.flag("polarization_applied", corrections.polarization.has_value());
+  subentry.flag("normalization_applied", true);
+  subentry.flag("monitor_applied", setting.monitor_applied);
+  subentry.group("monitor", "NXmonitor").link("data", "/entry/values/monitor");
+  const Node reduction = make_process(subentry, "reduction");
+  reduction.text("reference", "The arithmetic is pyFAI's; see the manual of scatterd.");
+  const Node input = reduction.group("input", "NXparameters");
+  constexpr std::array models{"none", "poisson", "azimuthal", "hybrid", "variance"};
+  input.text("unit", axes.unit());
+  input.text("errors", models.at(static_cast<std::size_t>(axes.config.errors)));
+  input.flag("poisson_floor", axes.config.poisson_floor);
+  input.link("config", "/entry/process/config");
+  if (setting.has_geometry) input.link("poni", "/entry/process/poni");
+}
+
+Node make_plot(const Node& subentry, const std::string& name, const PatternAxes& axes,
+               std::string_view signal) {
+  const bool cake = !axes.azimuthal.empty();
+  Node data = subentry.group(name, "NXdata");
+  std::vector<std::string> names{".", "radial_axis"};
+  if (cake) names.insert(names.begin() + 1, "azimuthal_axis");
+  data.attribute("signal", std::string(signal))
+      .attribute("axes", names)
+      .attribute("interpretation", cake ? "image" : "spectrum");
+  data.attribute("radial_axis_indices", cake ? 2 : 1);
+  const AxisLabel label = axes.label();
+  data.list("radial_axis", axes.radial)
+      .attribute("long_name", label.quantity)
+      .attribute("units", label.units);
+  if (cake) {
+    data.attribute("azimuthal_axis_indices", 1);
+    const Node azimuthal = data.list("azimuthal_axis", axes.azimuthal);
+    azimuthal.attribute("long_name", "azimuthal bin center").attribute("units", "degrees");
+  }
+  return data;
+}
+
+bool is_stored(const PatternArray& array, const IntegrationConfig& config) {
+  return !array.needs_errors || config.errors != ErrorModel::none;
+}
+
+DatasetFormat row_format(const PatternAxes& axes, hid_t type, std::uint64_t most_rows) {
+  const std::vector<std::uint64_t> shape = axes.shape();
+  return {type,
+          {shape.begin(), shape.end()},
+          std::clamp<std::uint64_t>(most_rows, 1, DatasetFormat().most_chunk_rows)};
+}
+
+void describe(const PagedDataset& column, const PatternArray& array) {
+  column.node().attribute("long_name", std::string(array.long_name)).attribute("units", "arbitrary units");
+}
+
+void add_average(const Node& subentry, const std::string& name, const PatternAxes& axes,
+                 DerivedDatasets& derived) {
+  const Node data = make_plot(subentry, name, axes, "I");
+  const std::string group = axes.config.name + "/" + name;
+  derived.add(data, {group, "frames", "frames"}, {hdf5_type<std::uint64_t>()});
+  for (const PatternArray& array : std::span(pattern_arrays).first(usual_arrays)) {
+    if (!is_stored(array, axes.config)) continue;
+    describe(derived.add(data, {group, std::string(array.published), std::string(array.stored)},
+                         row_format(axes, hdf5_type<double>(), 1)),
+             array);
+  }
+}
+
+}  // namespace
+
+PatternGroup::PatternGroup(const Node& entry, const PatternAxes& axes, const Setting& setting,
+                           DatasetTable& per_frame, DerivedDatasets& derived)
+    : output_(axes.config.write) {
+  const IntegrationConfig& config = axes.config;
+  const Node subentry = entry.group(config.name, "NXsubentry");
+  subentry.text("definition", axes.azimuthal.empty() ? "NXazint1d" : "NXazint2d");
+  describe_instrument(subentry, setting);
+  describe_reduction(subentry, axes, setting);
+  const AverageConfig average = config.averages();
+  if (average.frames > 0) add_average(subentry, "average", axes, derived);
+  if (average.series) add_average(subentry, "series_average", axes, derived);
+
+  std::vector<std::size_t> taken = arrays_taken(config, output_);
+  std::erase_if(taken, [&](std::size_t i) { return !is_stored(pattern_arrays.at(i), config); });
+  if (!taken.empty() || average.frames > 0 || average.series) {
+    subentry.attribute("default", !taken.empty()       ? "data"
+                                  : average.frames > 0 ? "average"
+                                                       : "series_average");
+  }
+  if (taken.empty()) return;
+  const Node data = make_plot(subentry, "data", axes, pattern_arrays.at(taken[0]).stored);
+  // With a chunk for each row, the rows that are left out take no room.
+  const DatasetFormat format =
+      row_format(axes, hdf5_type<float>(), output_.every > 1 ? 1 : setting.frames.value_or(~0ULL));
+  for (const std::size_t i : taken) {
+    columns_.at(i) = &per_frame.add(data, std::string(pattern_arrays.at(i).stored), format);
+    describe(*columns_.at(i), pattern_arrays.at(i));
+  }
+}
+
+void PatternGroup::put(const ReducedFrame& result, const PatternBlock& block) {
+  for (std::size_t i = 0; i < columns_.size() && output_.takes(result.frame.id); ++i) {
+    if (columns_[i] != nullptr) columns_[i]->put(result.frame.id, bytes_of(block.array(result.row, i)));
+  }
+}
+
+}  // namespace scatterd

@@ -1,0 +1,121 @@
+#include "daemon/outputs/nexus/recover.hpp"
+
+#include "daemon/base/files.hpp"
+#include "daemon/base/log.hpp"
+#include "daemon/formats/hdf5/access.hpp"
+#include "daemon/outputs/nexus/layout.hpp"
+#include "daemon/outputs/nexus/ledger_group.hpp"
+#include "proto/text.hpp"
+#include "scatterd/errors.hpp"
+
+namespace scatterd {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view note_prefix = ".scatterd-open-";
+constexpr std::string_view doing = "recover the file";
+
+/// The two properties are those that HDF5's own h5clear sets.
+h5::Handle open_unclosed(const fs::path& path, unsigned mode) {
+  const h5::Handle access(H5Pcreate(H5P_FILE_ACCESS), doing);
+  hbool_t on = true;
+  h5::check(H5Pset_file_locking(access, false, true), doing);
+  if (mode == H5F_ACC_RDWR) {
+    h5::check(H5Pset(access, "clear_status_flags", &on), doing);
+    h5::check(H5Pset(access, "skip_eof_check", &on), doing);
+  }
+  return {H5Fopen(path.c_str(), mode, access), doing};
+}
+
+bool is_closed(hid_t file) {
+  return !entry_text(file, "ledger/reason").empty();
+}
+
+/// Also refuses a file that is not ours before anything is written to it, as far as it opens.
+bool was_closed_in_order(const fs::path& path) {
+  for (const bool as_written : {false, true}) {
+    try {
+      const h5::Handle file = open_unclosed(path, H5F_ACC_RDONLY | (as_written ? H5F_ACC_SWMR_READ : 0));
+      check_is_result(file, path.string());
+      return !as_written && is_closed(file);
+    } catch (const h5::Error&) {
+      continue;
+    }
+  }
+  return false;
+}
+
+/// The kill may have come between two datasets' growing.
+void even_out(hid_t file) {
+  std::vector<h5::Handle> datasets;
+  std::uint64_t rows = 0;
+  for (const std::string& path : per_frame_paths(file))
+    rows = std::max(rows, h5in::sizes_of(datasets.emplace_back(h5in::open_dataset(file, path)))[0]);
+  for (const h5::Handle& dataset : datasets) {
+    const h5in::Sizes found = h5in::sizes_of(dataset);
+    std::vector<hsize_t> sizes(found.begin(), found.end());
+    if (std::exchange(sizes[0], rows) < rows) h5::check(H5Dset_extent(dataset, sizes.data()), doing);
+  }
+}
+
+}  // namespace
+
+std::string recover_file(const fs::path& path) {
+  const FileLock lock(path, LOCK_EX);
+  if (lock.is_refused())
+    throw InputError("{} is in use: a daemon is writing it, or a reader has it open", path.string());
+  const auto held = h5::lock();
+  if (was_closed_in_order(path)) return fmt::format("{} needs no recovery", path.string());
+  h5::Handle file = open_unclosed(path, H5F_ACC_RDWR);
+  h5::check(H5Fincrement_filesize(file, 0), doing);  // takes in what was written past its recorded end
+  check_is_result(file, path.string());
+  even_out(file);
+  const std::vector<FrameState> states = read_states(file);
+  const Totals totals = totals_of(states);
+  if (!is_closed(file))
+    close_ledger(Node::root_of(file).open("entry/ledger"), totals, states.size(), "interrupted");
+  file.close(doing);
+  return fmt::format("{} is recovered: {} of its {} rows are done", path.string(), totals.done,
+                     states.size());
+}
+
+void recover_folder(const fs::path& directory) {
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(directory, ignored)) {
+    if (!entry.path().filename().native().starts_with(note_prefix)) continue;
+    fs::path file;
+    try {
+      const fs::path relative = fs::path(text_of(read_file(entry.path(), 1 << 16))).lexically_normal();
+      if (relative.empty()) continue;  // it is being written
+      if (relative.is_absolute() || *relative.begin() == "..")
+        throw InputError("its note names a file outside the folder");
+      file = directory / relative;
+      if (FileLock(file, LOCK_EX).is_refused()) continue;  // another daemon's, or a reader has it
+      if (fs::exists(file)) log_warning("{}", recover_file(file));
+    } catch (const std::exception& error) {
+      log_error("{} was left open by a daemon, and cannot be recovered: {}", quoted_text(file.string()),
+                error.what());
+    }
+    fs::remove(entry.path(), ignored);
+  }
+}
+
+OpenMark::OpenMark(const fs::path& file, const fs::path& directory) : lock_(file, LOCK_SH) {
+  if (directory.empty()) return;
+  const std::string text = file.lexically_relative(directory);
+  std::string name = directory / fmt::format("{}XXXXXX", note_prefix);
+  const int note = mkostemp(name.data(), O_CLOEXEC);
+  if (note >= 0) note_ = name;
+  if (note < 0 || write(note, text.data(), text.size()) != std::ssize(text)) {
+    log_warning("{} cannot be noted as open, so after a crash it needs `scatter recover`",
+                quoted_text(file.string()));
+  }
+  if (note >= 0) close(note);
+}
+
+OpenMark::~OpenMark() {
+  if (!note_.empty()) unlink(note_.c_str());
+}
+
+}  // namespace scatterd

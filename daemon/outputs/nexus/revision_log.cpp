@@ -1,0 +1,23 @@
+#include "daemon/outputs/nexus/revision_log.hpp"
+
+#include "proto/json.hpp"
+
+namespace scatterd {
+
+RevisionLog::RevisionLog(const Node& entry, DatasetTable& per_frame, PageBudget& budget)
+    : numbers_(per_frame.add(entry.open("ledger"), "revision", {hdf5_type<std::uint32_t>()})),
+      lines_(entry.open("process"), "revisions", {.type = hdf5_type<std::uint8_t>(), .most_chunk_rows = 4096},
+             budget) {}
+
+void RevisionLog::note(std::uint64_t row, const ReductionInfo& description) {
+  numbers_.put_value(row, description.revision);
+  if (!described_.insert(description.revision).second) return;
+  const std::string line = dumped({{"revision", description.revision},
+                                   {"config", description.config},
+                                   {"poni", description.poni_text},
+                                   {"checksums", description.checksums}}) +
+                           '\n';
+  lines_.put(std::exchange(bytes_, bytes_ + line.size()), bytes_of(line));
+}
+
+}  // namespace scatterd

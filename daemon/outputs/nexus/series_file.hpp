@@ -1,0 +1,39 @@
+#pragma once
+
+#include "daemon/outputs/nexus/nexus_entry.hpp"
+#include "daemon/outputs/nexus/recover.hpp"
+
+namespace scatterd {
+
+/// The file of one series, from its name to its close. It keeps `Series::file` up to date, and never
+/// throws: the first failure is recorded there and in the log, and ends the writing of this file.
+class SeriesFile {
+ public:
+  SeriesFile(std::shared_ptr<const Series> series, const Config& config, std::filesystem::path directory,
+             PageBudget& budget);
+  SeriesFile(const SeriesFile&) = delete;
+  SeriesFile& operator=(const SeriesFile&) = delete;
+  ~SeriesFile();  ///< Only now is the file reported as closed.
+
+  void put(const SeriesResults& results);
+  void put(const DerivedResult& derived);
+  void flush_if_due();
+  void close(const SeriesEnd& end);  ///< The last call.
+
+ private:
+  template <class Action>
+  void attempt(Action action);
+  void create();
+  void apply(const Announcement& late);
+  std::optional<std::filesystem::path> path_for(const std::string& requested) const;
+
+  std::shared_ptr<const Series> series_;
+  std::filesystem::path directory_;
+  std::string shard_;
+  FileStatus::State status_{FileStatus::Stage::open};
+  std::optional<OpenMark> mark_;
+  h5::Handle file_;
+  std::unique_ptr<NexusEntry> entry_;
+};
+
+}  // namespace scatterd

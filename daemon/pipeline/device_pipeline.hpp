@@ -1,0 +1,28 @@
+#pragma once
+
+#include "daemon/base/parallel.hpp"
+#include "daemon/pipeline/batcher.hpp"
+#include "daemon/pipeline/worker_pool.hpp"
+
+namespace scatterd {
+
+/// A device, with the batcher that feeds it and the lanes that run on it.
+struct DevicePipeline {
+  DevicePipeline(const Config& config, std::shared_ptr<Device> chosen, Profile& profile)
+      : device(std::move(chosen)),
+        budget(config, device->info()),
+        pipeline(*device, budget, profile),
+        batcher(*device, budget, config.batch.timeout_ms, profile) {}
+
+  /// Threads that help to copy a large frame into a slot. A CPU needs its cores for the kernels.
+  std::size_t copy_helpers() const {
+    return device->info().is_cpu() ? 0 : std::min<std::size_t>(3, usable_cores() / 4);
+  }
+
+  const std::shared_ptr<Device> device;
+  const BatchLimits budget;
+  WorkerPool pipeline;
+  Batcher batcher;
+};
+
+}  // namespace scatterd

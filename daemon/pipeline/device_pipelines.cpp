@@ -1,0 +1,77 @@
+#include "daemon/pipeline/device_pipelines.hpp"
+
+#include "daemon/base/log.hpp"
+
+namespace scatterd {
+
+DevicePipelines::DevicePipelines(const Config& config, std::shared_ptr<Device> given, Profile& profile) {
+  if (given) {
+    all_.emplace_back(config, std::move(given), profile);
+  } else {
+    for (const DeviceConfig& choice : config.all_devices())
+      all_.emplace_back(config, std::make_shared<Device>(choice), profile);
+  }
+  for (const Device* device : devices()) {
+    const DeviceStatus& chosen = device->info().status;
+    log_info("running on the {} {} ({})",
+             chosen.type == "gpu"   ? "GPU"
+             : chosen.type == "cpu" ? "CPU"
+                                    : "device",
+             chosen.name, chosen.platform);
+  }
+}
+
+std::vector<const Device*> DevicePipelines::devices() const {
+  std::vector<const Device*> devices;
+  for (const DevicePipeline& station : all_) devices.push_back(station.device.get());
+  return devices;
+}
+
+std::size_t DevicePipelines::choose() {
+  const std::size_t latest = latest_;
+  if (all_.size() == 1 || all_[latest].batcher.is_filling()) return latest;
+  std::size_t best = (latest + 1) % all_.size();
+  for (std::size_t step = 2; step <= all_.size(); ++step) {
+    const std::size_t index = (latest + step) % all_.size();
+    if (all_[index].batcher.free_slots() > all_[best].batcher.free_slots()) best = index;
+  }
+  latest_ = best;
+  return best;
+}
+
+void DevicePipelines::start(const WorkerPool::Deliver& deliver) {
+  for (DevicePipeline& station : all_)
+    station.pipeline.start([&station] { return station.batcher.next(); }, deliver);
+}
+
+void DevicePipelines::flush() {
+  for (DevicePipeline& station : all_) station.batcher.flush();
+}
+
+void DevicePipelines::hurry() {
+  for (DevicePipeline& station : all_) station.batcher.hurry();
+}
+
+void DevicePipelines::finish() {
+  for (DevicePipeline& station : all_) station.batcher.close();
+  for (DevicePipeline& station : all_) station.pipeline.join();
+}
+
+std::string DevicePipelines::failure() const {
+  for (const DevicePipeline& station : all_) {
+    if (std::string failure = station.pipeline.failure(); !failure.empty()) return failure;
+  }
+  return "";
+}
+
+void DevicePipelines::describe(Status& status) const {
+  for (const DevicePipeline& station : all_) {
+    status.devices.push_back(station.device->info().status);
+    status.devices.back().frames = station.pipeline.frames();
+    status.queues["batches"] += station.batcher.waiting();
+    status.queues["slots_in_use"] += station.budget.slots - station.batcher.free_slots();
+  }
+  status.device = status.devices.front();
+}
+
+}  // namespace scatterd

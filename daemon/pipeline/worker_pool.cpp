@@ -1,0 +1,86 @@
+#include "daemon/pipeline/worker_pool.hpp"
+
+#include <sys/prctl.h>
+
+#include "daemon/base/log.hpp"
+#include "daemon/pipeline/self_check.hpp"
+
+namespace scatterd {
+
+WorkerPool::WorkerPool(const Device& device, const BatchLimits& budget, Profile& profile)
+    : profile_(profile) {
+  for (std::size_t i = 0; i < budget.lanes; ++i)
+    lanes_.push_back(std::make_unique<BatchWorker>(device, budget, profile));
+  for (const auto& lane : lanes_) self_check(device, *lane);
+  profile.clear();
+}
+
+void WorkerPool::reserve(const BatchSpec& job) {
+  for (const auto& lane : lanes_) lane->reserve(job);
+}
+
+void WorkerPool::start(Next next, Deliver deliver) {
+  next_ = std::move(next);
+  deliver_ = std::move(deliver);
+  for (const auto& lane : lanes_) threads_.emplace_back([this, &lane] { work(*lane); });
+}
+
+std::string WorkerPool::failure() const {
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+void WorkerPool::fail(std::string_view reason) {
+  log_error("the device failed: {}", reason);
+  const std::lock_guard lock(mutex_);
+  if (failure_.empty()) failure_ = fmt::format("the device failed: {}", reason);
+}
+
+void WorkerPool::work(BatchWorker& lane) {
+  prctl(PR_SET_TIMERSLACK, 1000);  // in ns; the default would add 50 us to every poll of the device
+  while (true) {
+    std::unique_lock taking(next_mutex_);
+    const std::shared_ptr<const Batch> batch = next_();
+    if (!batch) return;
+    const std::uint64_t ticket = tickets_++;
+    frames_ += batch->members.size();
+    taking.unlock();
+
+    process(lane, *batch, ticket);
+    const std::lock_guard lock(mutex_);
+    ++turn_;
+    turned_.notify_all();
+  }
+}
+
+void WorkerPool::wait_for_turn(std::uint64_t ticket) {
+  std::unique_lock lock(mutex_);
+  turned_.wait(lock, [&] { return turn_ == ticket; });
+}
+
+void WorkerPool::process(BatchWorker& lane, const Batch& batch, std::uint64_t ticket) {
+  std::size_t delivered = 0;
+  const auto deliver = [&](BatchResults piece) {
+    wait_for_turn(ticket);
+    delivered += piece.frames.size();
+    const Clock::time_point start = Clock::now();
+    deliver_(batch, std::move(piece));
+    profile_.record_since("ledger", start);
+  };
+  try {
+    if (failure().empty()) lane.reduce(batch, deliver);
+  } catch (const std::exception& error) {
+    fail(error.what());
+  }
+  if (delivered == batch.members.size()) return;
+
+  BatchResults rest{.first = delivered};
+  const std::string reason = failure();
+  for (std::size_t i = delivered; i < batch.members.size(); ++i) {
+    rest.frames.push_back({.frame = batch.members[i].frame, .state = FrameState::shed});
+    rest.frames.back().frame.error = reason;
+  }
+  deliver(std::move(rest));
+}
+
+}  // namespace scatterd

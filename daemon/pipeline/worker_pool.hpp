@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <thread>
+
+#include "daemon/pipeline/batch_worker.hpp"
+
+namespace scatterd {
+
+/// Runs a thread for each lane, and gives out their results in the order of the batches.
+class WorkerPool {
+ public:
+  /// Waits for a batch; null when there will be no more. Called by one lane at a time, as is Deliver.
+  using Next = std::function<std::shared_ptr<const Batch>()>;
+  using Deliver = std::function<void(const Batch&, BatchResults)>;
+
+  /// Has launched every kernel once when it returns, so that no frame waits for a compiler.
+  WorkerPool(const Device& device, const BatchLimits& budget, Profile& profile);
+
+  /// Before `start`: takes the memory for full batches of `job`.
+  void reserve(const BatchSpec& job);
+
+  void start(Next next, Deliver deliver);
+
+  /// Returns when `next` has given null and all results are delivered.
+  void join() { threads_.clear(); }
+
+  /// Why the device failed, or nothing. From then on every frame is delivered as shed.
+  std::string failure() const;
+  void fail(std::string_view reason);
+
+  std::uint64_t frames() const { return frames_; }  ///< That it has taken.
+
+ private:
+  void work(BatchWorker& lane);
+  void process(BatchWorker& lane, const Batch& batch, std::uint64_t ticket);
+  void wait_for_turn(std::uint64_t ticket);
+
+  Profile& profile_;
+  std::vector<std::unique_ptr<BatchWorker>> lanes_;
+  Next next_;
+  Deliver deliver_;
+
+  std::mutex next_mutex_;
+  std::uint64_t tickets_ = 0;
+  std::atomic<std::uint64_t> frames_ = 0;
+
+  mutable std::mutex mutex_;
+  std::condition_variable turned_;
+  std::uint64_t turn_ = 0;
+  std::string failure_;
+
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,164 @@
+#include "daemon/series/account.hpp"
+
+#include "daemon/base/log.hpp"
+#include "proto/text.hpp"
+
+namespace scatterd {
+
+SeriesStatus ClosedSeries::status() const {
+  SeriesStatus status{series->name,    end.reason,         end.length,        end.totals,
+                      end.first_error, series->file.now(), series->start_time};
+  if (status.file.stage != FileStatus::Stage::closed) status.reason.reset();
+  return status;
+}
+
+Account::Account(std::shared_ptr<const Series> series, bool started)
+    : series_(std::move(series)), config_(*series_->config), started_(started) {
+  if (started && series_->continuation) reach_ = series_->announcement.frames.value_or(0);
+}
+
+// A frame that a whole series already has is more likely the first of a new run under the same name, whose
+// sender skips the optional start, than a stray; that series gets the time of any other.
+void Account::continue_from(const ClosedSeries& before, std::uint64_t first_id) {
+  reach_ = before.end.length;
+  const bool whole = before.end.totals.done == before.end.length;
+  if (!whole || first_id >= before.end.length) ending_ = CloseReason::end;
+}
+
+SeriesStatus Account::status() const {
+  return {series_->name, std::nullopt,        length(),           totals_,
+          first_error_,  series_->file.now(), series_->start_time};
+}
+
+std::optional<std::uint64_t> Account::announced() const {
+  return late_announcement_ ? late_announcement_->frames : series_->announcement.frames;
+}
+
+void Account::note_error(std::uint64_t id, std::string_view outcome, const std::string& reason) {
+  log_warning("series {}: frame {} is {}: {}", quoted_text(series_->name), id, outcome, reason);
+  if (first_error_.empty()) first_error_ = fmt::format("frame {}: {}", id, reason);
+}
+
+bool Account::admit(std::uint64_t id, std::size_t input) {
+  active_ = true;
+  inputs_.insert(input);
+  ++totals_.received;
+  if (series_->continuation && !started_) ++totals_.late;
+
+  const std::optional<std::uint64_t> declared = stated_length_ ? stated_length_ : announced();
+  const std::uint64_t reached = std::max(highest_, reach_);
+  std::string refusal;
+  if (declared && id >= *declared) {
+    refusal = fmt::format("its id is past the declared length of {} frames", *declared);
+  } else if (id >= reached && id - reached >= config_.limits.id_jump) {
+    refusal = fmt::format("its id is more than limits.id_jump ({}) past the highest so far",
+                          config_.limits.id_jump);
+  }
+  if (!refusal.empty()) {
+    ++totals_.refused;
+    note_error(id, "refused", refusal);
+    return false;
+  }
+  if (rows_.state(id) == FrameState::done) {
+    ++totals_.duplicate;
+    return false;
+  }
+  highest_ = std::max(highest_, id + 1);
+  ++in_flight_;
+  return true;
+}
+
+std::uint64_t& Account::counter(FrameState state) {
+  return state == FrameState::done      ? totals_.done
+         : state == FrameState::corrupt ? totals_.corrupt
+                                        : totals_.shed;
+}
+
+bool Account::settle(ReducedFrame& result) {
+  active_ = true;
+  --in_flight_;
+  Frame& frame = result.frame;
+  if (result.state == FrameState::done && format_ &&
+      (format_->shape != frame.format.shape || format_->dtype != frame.format.dtype)) {
+    result.state = FrameState::corrupt;
+    frame.error =
+        fmt::format("it is {} of {}, but the series' frames are {} of {}", to_string(frame.format.shape),
+                    name_of(frame.format.dtype), to_string(format_->shape), name_of(format_->dtype));
+  }
+
+  // Of the frames with one id, the first good one counts, or else the first; the others are duplicates.
+  const FrameState before = rows_.state(frame.id);
+  if (before != FrameState::missing) {
+    ++totals_.duplicate;
+    if (before == FrameState::done || result.state != FrameState::done) return false;
+    --counter(before);
+  }
+  ++counter(result.state);
+  rows_.set(frame.id, result.state);
+  if (result.state != FrameState::done) {
+    note_error(frame.id, result.state == FrameState::corrupt ? "corrupt" : "shed", frame.error);
+    return true;
+  }
+  if (!format_) format_ = frame.format;
+  if (result.events_left_out) ++totals_.events_left_out;
+  return true;
+}
+
+bool Account::adopt(const Announcement& announcement, std::size_t input) {
+  if (started_ || inputs_.contains(input) || age_ > config_.series.grace_s) return false;
+  if (series_->continuation && is_ending()) return false;
+  started_ = true;
+  late_announcement_ = announcement;
+  return true;
+}
+
+void Account::end(std::optional<std::uint64_t> frames) {
+  active_ = true;
+  has_own_end_ = true;
+  ending_ = CloseReason::end;
+  if (!frames) return;
+  const std::uint64_t reached = std::max(highest_, reach_);
+  if (*frames > reached && *frames - reached > config_.limits.id_jump) {
+    log_warning(
+        "series {}: the length {} of its end is refused, as it is more than limits.id_jump past its frames",
+        quoted_text(series_->name), *frames);
+    return;
+  }
+  if (*frames < highest_) {
+    log_warning("series {}: its end says {} frames, but frame {} came before that and is kept",
+                quoted_text(series_->name), *frames, highest_ - 1);
+  }
+  stated_length_ = frames;
+}
+
+void Account::give_up(CloseReason reason, bool at_once) {
+  if (!ending_) ending_ = reason;
+  urgent_ |= at_once;
+  active_ |= !at_once;
+}
+
+void Account::tick(double now) {
+  if (!opened_) opened_ = now;
+  if (std::exchange(active_, false)) last_active_ = now;
+  age_ = now - *opened_;
+  quiet_for_ = now - last_active_;
+}
+
+std::optional<SeriesEnd> Account::outcome() const {
+  if (in_flight_ > 0) return std::nullopt;
+  const std::uint64_t missing = length() - totals_.done - totals_.corrupt - totals_.shed;
+  const bool whole = has_own_end_ && missing == 0;
+  // An end that states no length leaves open whether more frames are on their way, unless all announced are
+  // here.
+  const bool certain = whole && (stated_length_ || announced() == length());
+  const double patience = ending_ ? config_.series.grace_s : config_.series.silence_s;
+  if (!certain && !urgent_ && (active_ || quiet_for_ < patience)) return std::nullopt;
+
+  SeriesEnd end{whole ? CloseReason::complete : ending_.value_or(CloseReason::silence), length(), totals_,
+                first_error_, late_announcement_};
+  end.totals.missing = missing;
+  end.totals.not_taken = std::max(announced().value_or(0), length()) - length();
+  return end;
+}
+
+}  // namespace scatterd

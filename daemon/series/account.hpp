@@ -1,0 +1,91 @@
+#pragma once
+
+#include <set>
+
+#include "daemon/series/row_states.hpp"
+#include "scatterd/sink.hpp"
+#include "scatterd/status.hpp"
+
+namespace scatterd {
+
+/// What is remembered of a closed series.
+struct ClosedSeries {
+  std::shared_ptr<const Series> series;
+  SeriesEnd end;
+
+  SeriesStatus status() const;
+};
+
+/// One open series: which of its frames have come, what became of them, and when it is over. Times are
+/// seconds during which every input was being read and was empty.
+class Account {
+ public:
+  /// The series must have its config.
+  Account(std::shared_ptr<const Series> series, bool started);
+
+  /// Makes this the series that takes the late frames of `before`, the first of which is `first_id`.
+  void continue_from(const ClosedSeries& before, std::uint64_t first_id);
+
+  const std::shared_ptr<const Series>& series() const { return series_; }
+  const Totals& totals() const { return totals_; }
+  bool is_ending() const { return ending_.has_value(); }
+  SeriesStatus status() const;
+
+  /// Its end has come, and the frames in flight may be all that it lacks.
+  bool may_be_whole() const {
+    return has_own_end_ && in_flight_ > 0 &&
+           totals_.done + totals_.corrupt + totals_.shed + in_flight_ >= length();
+  }
+
+  /// Counts a frame as received. If true it is in flight, and must be settled.
+  bool admit(std::uint64_t id, std::size_t input);
+
+  /// Enters the outcome of an admitted frame. False if that leaves its row as it was.
+  bool settle(ReducedFrame& result);
+
+  /// Takes a start message as this series' own if its frames on other inputs may have overtaken it.
+  bool adopt(const Announcement& announcement, std::size_t input);
+
+  void end(std::optional<std::uint64_t> frames);
+
+  /// No end will come. The series closes for `reason` after the grace; or, `at_once`, when nothing is in
+  /// flight.
+  void give_up(CloseReason reason, bool at_once);
+
+  void tick(double now);
+
+  /// How it ends, if it is over.
+  std::optional<SeriesEnd> outcome() const;
+
+  /// False if its missing rows are rows of the series that it continues, and counted there.
+  bool owns_missing_rows() const { return !series_->continuation || has_own_end_; }
+
+ private:
+  std::optional<std::uint64_t> announced() const;
+  std::uint64_t length() const { return std::max(highest_, stated_length_.value_or(0)); }
+  std::uint64_t& counter(FrameState state);
+  void note_error(std::uint64_t id, std::string_view outcome, const std::string& reason);
+
+  std::shared_ptr<const Series> series_;
+  const Config& config_;
+  bool started_;
+  std::optional<Announcement> late_announcement_;
+  std::set<std::size_t> inputs_;  ///< That its frames came on.
+
+  RowStates rows_;
+  Totals totals_;
+  std::string first_error_;
+  std::optional<FrameFormat> format_;  ///< Of its first done frame.
+  std::uint64_t highest_ = 0;          ///< The highest id admitted, plus one.
+  std::uint64_t reach_ = 0;            ///< The length of the series that it continues.
+  std::uint64_t in_flight_ = 0;
+
+  std::optional<CloseReason> ending_;  ///< The reason if frames stay missing, once no more are expected.
+  std::optional<std::uint64_t> stated_length_;
+  bool has_own_end_ = false, urgent_ = false;
+  bool active_ = true;  ///< Something came since the last tick.
+  double last_active_ = 0, quiet_for_ = 0, age_ = 0;
+  std::optional<double> opened_;
+};
+
+}  // namespace scatterd

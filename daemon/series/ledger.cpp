@@ -1,0 +1,237 @@
+#include "daemon/series/ledger.hpp"
+
+#include <algorithm>
+
+#include "daemon/base/log.hpp"
+#include "proto/text.hpp"
+#include "scatterd/time.hpp"
+
+namespace scatterd {
+namespace {
+
+void log_closed(const Series& series, const SeriesEnd& end) {
+  std::string counts;
+  end.totals.each([&](std::string_view name, std::uint64_t count) {
+    if (count > 0 && name != "received") counts += fmt::format(", {} {}", count, name);
+  });
+  log_at(end.totals.done == end.length && end.totals.refused == 0 ? Severity::info : Severity::warning,
+         "series {} is closed ({}): {} frames{}", quoted_text(series.name), name_of(end.reason), end.length,
+         counts);
+}
+
+}  // namespace
+
+Ledger::Ledger(const Config& config, SinkDispatcher& outbox, MakeTerms make_terms,
+               std::function<void()> hurry)
+    : config_(config), make_terms_(std::move(make_terms)), hurry_(std::move(hurry)), outbox_(&outbox) {}
+
+void Ledger::divert(SinkDispatcher& outbox) {
+  const std::lock_guard lock(mutex_);
+  outbox_ = &outbox;
+}
+
+Ledger::Place Ledger::find(const std::string& name) {
+  const auto number = numbers_.find(name);
+  return number == numbers_.end() ? open_.end() : open_.find(number->second);
+}
+
+/// At the limit, a series that only waits out its grace makes way.
+bool Ledger::make_room(const std::string& name) {
+  if (numbers_.size() < config_.limits.open_series) return true;
+  for (auto place = open_.begin(); place != open_.end(); ++place) {
+    if (!place->second.account.is_ending() || find(place->second.account.series()->name) != place) continue;
+    give_up(place, CloseReason::end, true);
+    return true;
+  }
+  log_error("series {} is refused: {} series are open already (limits.open_series)", quoted_text(name),
+            numbers_.size());
+  return false;
+}
+
+Ledger::Place Ledger::open(const std::string& name, std::optional<Announcement> announcement, Terms terms,
+                           bool resumed) {
+  if (!make_room(name)) return open_.end();
+  const bool started = announcement.has_value();
+  auto series = std::make_shared<Series>();
+  series->name = name;
+  series->announcement = std::move(announcement).value_or(Announcement());
+  series->start_time = unix_time();
+  series->continuation = resumed || (!started && history_.find(name) != nullptr);
+  series->config = std::move(terms.config);
+  numbers_[name] = ++opened_;
+  const bool named = !next_file_.empty() && taker_ == 0 && !series->continuation;
+  if (named) {
+    series->announcement.file = next_file_;
+    taker_ = opened_;
+  }
+  if (!config_.write) series->file.set({.stage = FileStatus::Stage::closed});
+  outbox_->post([series](ResultSink& sink) { sink.opened(series); });
+  return open_.emplace(opened_, Open{Account(series, started), std::move(terms.course), named}).first;
+}
+
+void Ledger::give_up(Place place, CloseReason reason, bool at_once) {
+  Account& account = place->second.account;
+  account.give_up(reason, at_once);
+  if (at_once && find(account.series()->name) == place) numbers_.erase(account.series()->name);
+  close_if_over(place);
+}
+
+void Ledger::close_if_over(Place place) {
+  const Account& account = place->second.account;
+  std::optional<SeriesEnd> end = account.outcome();
+  if (!end) return;
+  if (place->second.named && end->late_announcement) end->late_announcement->file.clear();
+  const std::shared_ptr<const Series> series = account.series();
+  Totals totals = end->totals;
+  if (!account.owns_missing_rows()) totals.missing = 0;
+  closed_totals_ += totals;
+  log_closed(*series, *end);
+  outbox_->post([series, end = *end](ResultSink& sink) { sink.closed(series, end); });
+  history_.add({series, *end});
+  if (place->first == taker_) closed_taker_ = {series, *end};
+  if (find(series->name) == place) numbers_.erase(series->name);
+  open_.erase(place);
+}
+
+void Ledger::start(const StartMessage& message, Terms terms, std::size_t input) {
+  Announcement announcement{message.meta, message.file, message.frames};
+  if (message.detector) announcement.frame_time = message.detector->frame_time;
+  const std::lock_guard lock(mutex_);
+  const auto same = find(message.series);
+  if (same != open_.end() && same->second.account.adopt(announcement, input)) {
+    if (message.detector) {
+      log_warning("series {}: frames overtook its start, so the detector's mask and saturation are not used",
+                  quoted_text(message.series));
+    }
+    close_if_over(same);
+    return;
+  }
+  if (same != open_.end()) give_up(same, CloseReason::aborted, true);
+  // A detector takes one series at a time; but on another input, frames of the last may still be coming.
+  for (auto next = open_.begin(); message.detector && next != open_.end();) {
+    const auto place = next++;
+    if (!place->second.account.is_ending()) give_up(place, CloseReason::aborted, config_.inputs.size() <= 1);
+  }
+  open(message.series, std::move(announcement), std::move(terms), message.resumed);
+}
+
+void Ledger::end(const EndMessage& message) {
+  const std::lock_guard lock(mutex_);
+  auto place = find(message.series);
+  if (place == open_.end()) {
+    if (history_.find(message.series) != nullptr) {
+      log_warning("series {} is closed already, so its end changes nothing", quoted_text(message.series));
+      return;
+    }
+    if ((place = open(message.series, std::nullopt, make_terms_(message.series))) == open_.end()) return;
+  }
+  place->second.account.end(message.frames);
+  close_if_over(place);
+}
+
+std::optional<Ledger::Admission> Ledger::admit(const std::string& name, std::uint64_t id, std::size_t input) {
+  std::unique_lock lock(mutex_);
+  auto place = find(name);
+  for (; place != open_.end() && place->second.account.may_be_whole(); place = find(name)) {
+    hurry_();
+    settled_.wait_for(lock, std::chrono::milliseconds(10));
+  }
+  if (place == open_.end()) {
+    if ((place = open(name, std::nullopt, make_terms_(name))) == open_.end()) {
+      closed_totals_ += {.received = 1, .refused = 1};
+      return std::nullopt;
+    }
+    if (const ClosedSeries* before = history_.find(name)) {
+      log_warning("series {} is closed, so its late frames go to a continuation", quoted_text(name));
+      place->second.account.continue_from(*before, id);
+    }
+  }
+  Account& account = place->second.account;
+  if (!account.admit(id, input)) return std::nullopt;
+  return Admission{place->first, place->second.course, account.is_ending()};
+}
+
+void Ledger::settle(std::uint64_t series, SeriesResults results) {
+  const std::lock_guard lock(mutex_);
+  const auto place = open_.find(series);
+  Account& account = place->second.account;
+  std::vector<ReducedFrame> changed;
+  changed.reserve(results.frames.size());
+  for (ReducedFrame& result : results.frames) {
+    if (account.settle(result)) changed.push_back(std::move(result));
+  }
+  if (std::ranges::count(changed, FrameState::done, &ReducedFrame::state) == 0) results = {};
+  results.series = account.series();
+  results.frames = std::move(changed);
+  if (!results.frames.empty())
+    outbox_->post([results = std::move(results)](ResultSink& sink) { sink.deliver(results); });
+  close_if_over(place);
+  settled_.notify_all();
+}
+
+void Ledger::tick(double quiet_s) {
+  const std::lock_guard lock(mutex_);
+  for (auto next = open_.begin(); next != open_.end();) {
+    next->second.account.tick(quiet_s);
+    close_if_over(next++);
+  }
+}
+
+void Ledger::shut_down() {
+  const std::lock_guard lock(mutex_);
+  for (auto next = open_.begin(); next != open_.end();) give_up(next++, CloseReason::shutdown, true);
+}
+
+void Ledger::describe(Status& status) const {
+  const std::lock_guard lock(mutex_);
+  status.frames = closed_totals_;
+  status.series_closed = opened_ - open_.size();
+  for (const auto& [number, open] : open_) {
+    status.frames += open.account.totals();
+    status.open_series.push_back(open.account.status());
+  }
+}
+
+std::optional<SeriesStatus> Ledger::series(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  for (auto place = open_.rbegin(); place != open_.rend(); ++place) {
+    if (place->second.account.series()->name == name) return place->second.account.status();
+  }
+  const ClosedSeries* closed = history_.find(name);
+  return closed == nullptr ? std::nullopt : std::optional(closed->status());
+}
+
+std::vector<SeriesStatus> Ledger::finished(std::size_t count) const {
+  std::unique_lock lock(mutex_);
+  const std::vector<ClosedSeries> newest = history_.newest(count);
+  lock.unlock();
+  std::vector<SeriesStatus> finished;
+  for (const ClosedSeries& closed : newest) {
+    if (SeriesStatus status = closed.status(); status.reason) finished.push_back(std::move(status));
+  }
+  return finished;
+}
+
+void Ledger::name_next_file(std::string file) {
+  const std::lock_guard lock(mutex_);
+  next_file_ = std::move(file);
+  taker_ = 0;
+  closed_taker_.reset();
+}
+
+NextFile Ledger::next_file() const {
+  const std::lock_guard lock(mutex_);
+  if (closed_taker_) return {next_file_, closed_taker_->status()};
+  if (taker_ != 0) return {next_file_, open_.at(taker_).account.status()};
+  return {next_file_};
+}
+
+std::string Ledger::write_error() const {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [number, open] : open_) {
+    if (std::string error = open.account.series()->file.now().error; !error.empty()) return error;
+  }
+  return open_.empty() && history_.latest() != nullptr ? history_.latest()->series->file.now().error : "";
+}
+
+}  // namespace scatterd

@@ -1,0 +1,72 @@
+#include "daemon/series/reloader.hpp"
+
+#include <fmt/format.h>
+
+#include "daemon/config/changes.hpp"
+#include "proto/text.hpp"
+#include "scatterd/errors.hpp"
+
+namespace scatterd {
+
+Reloader::Reloader(const Config& config, std::vector<const Device*> devices, Profile& profile)
+    : devices_(std::move(devices)),
+      profile_(profile),
+      current_(std::make_shared<Revision>(config, devices_, profile, nullptr)) {}
+
+std::shared_ptr<Revision> Reloader::current() const {
+  const std::lock_guard lock(mutex_);
+  return current_;
+}
+
+std::shared_ptr<SeriesPlanner> Reloader::begin(const std::string& series,
+                                               const std::optional<DetectorInfo>& detector) {
+  const auto kept = detector ? std::make_shared<const DetectorInfo>(*detector) : nullptr;
+  const std::lock_guard lock(mutex_);
+  if (kept) latest_detector_ = kept;
+  std::erase_if(courses_, [](const auto& course) { return course.second.expired(); });
+  auto course = std::make_shared<SeriesPlanner>(current_, kept);
+  courses_.emplace_back(series, course);
+  return course;
+}
+
+/// The detector may be about to change its mode, so a misfit with its latest series is only a warning.
+void Reloader::prepare(const std::shared_ptr<Revision>& next, Reloaded& outcome) const {
+  if (next->config->geometry || !next->config->needs_geometry()) SeriesPlanner(next, nullptr).prepare();
+  std::unique_lock lock(mutex_);
+  SeriesPlanner like_latest(next, latest_detector_);
+  lock.unlock();
+  try {
+    if (like_latest.detector()) like_latest.prepare();
+  } catch (const InputError& error) {
+    outcome.warnings.push_back(
+        fmt::format("a series like the latest could not be reduced: {}", error.what()));
+  }
+}
+
+Reloaded Reloader::reload(Config config, const std::function<void(const Config&)>& before_switch) {
+  const std::lock_guard one_at_a_time(reloading_);
+  const std::shared_ptr<Revision> before = current();
+  if (const auto keys = changes_needing_restart(before->config->json, config.json); !keys.empty())
+    throw InputError("a change of {} needs a restart", fmt::join(keys, ", "));
+  const auto next = std::make_shared<Revision>(std::move(config), devices_, profile_, before.get());
+  if (next->is_same_as(*before)) return {before->number};
+  Reloaded outcome{next->number, true};
+  prepare(next, outcome);
+  before_switch(*next->config);
+
+  std::unique_lock lock(mutex_);
+  current_ = next;
+  const auto open = courses_;
+  lock.unlock();
+  for (const auto& [series, weak] : open) {
+    try {
+      if (const std::shared_ptr<SeriesPlanner> course = weak.lock()) course->follow(*next);
+    } catch (const std::exception& error) {
+      outcome.warnings.push_back(
+          fmt::format("series {} keeps its geometry and corrections: {}", quoted_text(series), error.what()));
+    }
+  }
+  return outcome;
+}
+
+}  // namespace scatterd

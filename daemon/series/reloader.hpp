@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <list>
+
+#include "daemon/pipeline/series_planner.hpp"
+
+namespace scatterd {
+
+/// The current revision, and the courses that must follow the next. Any thread may use it.
+class Reloader {
+ public:
+  /// Throws InputError.
+  Reloader(const Config& config, std::vector<const Device*> devices, Profile& profile);
+
+  std::shared_ptr<Revision> current() const;
+
+  /// For a series that opens now.
+  std::shared_ptr<SeriesPlanner> begin(const std::string& series,
+                                       const std::optional<DetectorInfo>& detector = {});
+
+  /// Prepares `config` on the caller's thread, calls `before_switch`, and then switches. Throws InputError,
+  /// having changed nothing.
+  Reloaded reload(Config config, const std::function<void(const Config&)>& before_switch);
+
+ private:
+  void prepare(const std::shared_ptr<Revision>& next, Reloaded& outcome) const;
+
+  const std::vector<const Device*> devices_;
+  Profile& profile_;
+  std::mutex reloading_;
+  mutable std::mutex mutex_;  ///< Guards what follows, and is never held for long.
+  std::shared_ptr<Revision> current_;
+  std::list<std::pair<std::string, std::weak_ptr<SeriesPlanner>>> courses_;
+  std::shared_ptr<const DetectorInfo> latest_detector_;
+};
+
+}  // namespace scatterd

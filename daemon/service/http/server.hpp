@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+
+#include "daemon/service/http/route.hpp"
+#include "scatterd/config.hpp"
+#include "scatterd/status.hpp"
+
+namespace scatterd {
+
+/// Serves the HTTP routes on threads of its own while it lives. Throws InputError if it cannot listen.
+class StatsServer {
+ public:
+  /// Without a `token`, only GET is served.
+  StatsServer(const StatsConfig& config, const StatusSource& source, std::vector<Route> more = {},
+              std::string token = {});
+  ~StatsServer();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,50 @@
+#include "daemon/service/http/status_routes.hpp"
+
+#include "daemon/base/embedded.hpp"
+#include "daemon/service/http/metrics.hpp"
+#include "daemon/service/http/report.hpp"
+#include "proto/text.hpp"
+#include "tools/scatter/profile_table.hpp"
+
+namespace scatterd {
+namespace {
+
+Reply series(const StatusSource& source, const Request& request) {
+  const std::string name = request.path.substr(std::string_view("/series/").size());
+  std::optional<SeriesStatus> found;
+  request.wait_until([&](double seconds) { return (found = source.series(name, seconds)) && found->reason; });
+  if (!found) return {404, fmt::format("no series is named {}\n", quoted_text(name))};
+  return {200, series_json(*found), json_text};
+}
+
+Reply health(const StatusSource& source) {
+  const std::string trouble = source.trouble();
+  return trouble.empty() ? Reply{200, "ok\n"} : Reply{503, trouble + '\n'};
+}
+
+Reply metrics(const StatusSource& source) {
+  return {200, prometheus_metrics(source.status(), source.trouble().empty()),
+          "text/plain; version=0.0.4; charset=utf-8"};
+}
+
+Reply stats(const StatusSource& source) {
+  return {200, stats_json(source.status(), source.trouble(), recent_problems()), json_text};
+}
+
+}  // namespace
+
+std::vector<Route> status_routes(const StatusSource& source) {
+  return {{"GET", "/stats", [&](const Request&) { return stats(source); }},
+          {"GET", "/profile",
+           [&](const Request&) {
+             return Reply{200, profile_table(source.status().profile)};
+           }},
+          {"GET", "/metrics", [&](const Request&) { return metrics(source); }},
+          {"GET", "/healthz", [&](const Request&) { return health(source); }},
+          {"GET", "/series/*", [&](const Request& request) { return series(source, request); }},
+          {"GET", "/openapi.json", [](const Request&) {
+             return Reply{200, std::string(embedded("proto/openapi.json")), json_text};
+           }}};
+}
+
+}  // namespace scatterd

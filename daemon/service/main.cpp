@@ -1,0 +1,125 @@
+#include <sysexits.h>
+#include <systemd/sd-daemon.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+#include <future>
+
+#include "daemon/base/log.hpp"
+#include "daemon/base/opencl/choice.hpp"
+#include "daemon/service/check.hpp"
+#include "daemon/service/service.hpp"
+#include "daemon/service/watchdog.hpp"
+#include "proto/text.hpp"
+#include "scatterd/errors.hpp"
+#include "scatterd/version.hpp"
+
+namespace scatterd {
+namespace {
+
+/// Blocked before any thread starts and then waited for, since PoCL replaces signal handlers.
+sigset_t block_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGXFSZ}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+/// The status line, and the watchdog's ping. Sending waits for the reader, so nothing is sent without need.
+void report_to_systemd(const Engine& engine, Watchdog& watchdog, std::string& last_line) {
+  const Status status = engine.status();
+  const Totals& frames = status.frames;
+  const bool healthy = watchdog.is_healthy(status);
+  if (!healthy) log_error("the pipeline hangs, so the watchdog is no longer fed");
+  const std::string line = fmt::format(
+      "{}STATUS={} frames done, {} missing, {} corrupt, {} shed; {} series open{}",
+      healthy ? "WATCHDOG=1\n" : "", frames.done, frames.missing, frames.corrupt, frames.shed,
+      status.open_series.size(), engine.trouble().empty() ? "" : "; " + quoted_text(engine.trouble()));
+  if (std::exchange(last_line, line) != line || sd_watchdog_enabled(0, nullptr) > 0)
+    sd_notify(0, line.c_str());
+}
+
+/// systemd is told that the daemon is ready again whatever came of it, since the former config goes on.
+void reload(Control& control) {
+  sd_notify(0, "RELOADING=1");
+  try {
+    control.reload();
+  } catch (const InputError&) {  // it is in the log and the stats
+  }
+  sd_notify(0, "READY=1");
+}
+
+int serve(const Config& config, const std::string& path) {
+  if (config.inputs.empty())
+    throw InputError("the config has no `inputs`; to reduce files, use `scatter reduce`");
+  const sigset_t signals = block_signals();
+  Service service(config, nullptr, std::filesystem::absolute(path));
+  log_info("{} is ready", config.name);
+  sd_notify(0, "READY=1");
+
+  const timespec interval{0, 100'000'000};
+  Watchdog watchdog(config);
+  std::string status_line;
+  std::future<void> reloading;
+  bool reload_due = false;
+  for (std::uint64_t round = 0; service.engine().failure().empty(); ++round) {
+    if (round % 20 == 0) report_to_systemd(service.engine(), watchdog, status_line);
+    const int number = sigtimedwait(&signals, nullptr, &interval);
+    if (number == SIGTERM || number == SIGINT) break;
+    reload_due |= number == SIGHUP;
+    const bool busy = reloading.valid() && reloading.wait_for(Clock::duration()) != std::future_status::ready;
+    if (!busy && std::exchange(reload_due, false))
+      reloading = std::async(std::launch::async, reload, std::ref(service.control()));
+    service.tick();
+  }
+  log_info("draining");
+  if (reloading.valid()) reloading.wait();
+  sd_notify(0, "STOPPING=1");
+  service.drain();
+  if (!service.engine().failure().empty()) std::_Exit(EXIT_FAILURE);  // releasing a lost device can hang
+  log_info("stopped");
+  return EXIT_SUCCESS;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Reduces X-ray detector frames from ZeroMQ on a GPU, and publishes and writes the results.",
+               "scatterd");
+  app.set_version_flag("--version", std::string("scatterd ") + library_version);
+  std::string path;
+  bool check = false;
+  bool list = false;
+  CLI::Option* config_option = app.add_option("-c,--config", path, "The JSON config")->type_name("FILE");
+  app.add_flag("--check", check, "Validate the config and the files that it names, and exit")
+      ->needs(config_option);
+  app.add_flag("--list-devices", list, "List the OpenCL devices and exit");
+  CLI11_PARSE(app, argc, argv);
+  if (list) {
+    fmt::print("{}", describe(list_devices()));
+    return EXIT_SUCCESS;
+  }
+  if (path.empty()) return app.exit(CLI::RequiredError("--config"));
+
+  const Config config = read_config(path);
+  if (!check) return serve(config, path);
+  check_files(config);
+  fmt::print("{} is valid\n", path);
+  return EXIT_SUCCESS;
+}
+
+}  // namespace
+}  // namespace scatterd
+
+int main(int argc, char** argv) {
+  try {
+    scatterd::start_logging();
+    return scatterd::run(argc, argv);
+  } catch (const scatterd::InputError& error) {
+    std::fprintf(stderr, "scatterd: %s\n", error.what());
+    return EX_CONFIG;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "scatterd: %s\n", error.what());
+    return EXIT_FAILURE;
+  }
+}

@@ -1,0 +1,150 @@
+// The data is for the page alone, which comes with the daemon, so its form may change. A table is float64:
+// rows, columns, the frames that a row stands for, and then the cells.
+#include "daemon/service/page/routes.hpp"
+
+#include <thread>
+
+#include "daemon/base/embedded.hpp"
+#include "daemon/base/job_thread.hpp"
+#include "daemon/outputs/live/thumbnail.hpp"
+#include "proto/json.hpp"
+
+namespace scatterd {
+namespace {
+
+std::vector<double> every(std::size_t step, const std::vector<double>& all) {
+  std::vector<double> some;
+  for (std::size_t i = 0; i < all.size(); i += step) some.push_back(all[i]);
+  return some;
+}
+
+Reply table(std::size_t rows, std::size_t columns, std::uint64_t step, const std::vector<double>& cells) {
+  const std::vector head{static_cast<double>(rows), static_cast<double>(columns), static_cast<double>(step)};
+  std::string body(text_of(bytes_of(std::span(head))));
+  return {200, std::move(body.append(text_of(bytes_of(std::span(cells))))), "application/octet-stream"};
+}
+
+Reply state(LiveView& view, const Request& /*request*/) {
+  Shown copy;
+  Json json;
+  view.look([&](const Shown& shown, std::uint64_t changes) {
+    copy = {shown.series, shown.description, shown.frame, shown.patterns, {}, shown.value_names};
+    copy.g2 = shown.g2;
+    copy.sample = shown.sample;
+    json["changes"] = changes;
+  });
+  if (!copy.series) return {200, dumped(json), json_text};
+  json["series"] = copy.series->name;
+  json["frame"] = copy.frame;
+  json["values"] = copy.value_names;
+  json["given_values"] = 3 + copy.series->config->values.size();
+  json["g2"] = copy.g2;
+  if (const auto& sample = copy.sample) {
+    const Shape shape = sample->frame.format.shape;
+    json["sample"] = {{"series", sample->series->name},
+                      {"frame", sample->frame.id},
+                      {"rows", shape.rows},
+                      {"columns", shape.columns}};
+  }
+  Json& patterns = json["patterns"] = Json::array();
+  for (std::size_t i = 0; i < copy.patterns.size(); ++i) {
+    const Shown::Pattern& pattern = copy.patterns[i];
+    const PatternAxes& axes = copy.description->patterns[i];
+    patterns.push_back({{"name", axes.config.name},
+                        {"quantity", axes.label().quantity},
+                        {"units", axes.label().units},
+                        {"radial", every(pattern.radial_step, axes.radial)},
+                        {"azimuthal", every(pattern.azimuthal_step, axes.azimuthal)},
+                        {"intensity", pattern.intensity},
+                        {"sigma", pattern.sigma}});
+  }
+  return {200, dumped(json), json_text};
+}
+
+Reply waterfall(LiveView& view, const Request& request) {
+  const auto index = static_cast<std::size_t>(request.number("pattern", 0, 1e6));
+  DecimatedRows copy(0, 0);
+  view.look([&](const Shown& shown, std::uint64_t) {
+    if (index < shown.waterfalls.size()) copy = shown.waterfalls[index];
+  });
+  return table(copy.rows(), copy.columns(), copy.step(), copy.numbers());
+}
+
+/// Three of the values, by their places.
+Reply values(LiveView& view, const Request& request) {
+  std::vector<std::size_t> chosen;
+  for (const char* name : {"x", "y", "z"})
+    chosen.push_back(static_cast<std::size_t>(request.number(name, 0, 1e6)));
+  std::vector<double> cells;
+  std::uint64_t step = 1;
+  view.look([&](const Shown& shown, std::uint64_t) {
+    const DecimatedRows& all = shown.values;
+    step = all.step();
+    cells.reserve(3 * all.rows());
+    for (std::size_t row = 0; row < all.rows(); ++row) {
+      for (const std::size_t column : chosen)
+        cells.push_back(column < all.columns() ? all.numbers()[row * all.columns() + column] : no_value);
+    }
+  });
+  return table(cells.size() / 3, 3, step, cells);
+}
+
+Reply frame(LiveView& view, const Request& /*request*/) {
+  std::shared_ptr<const Shown::Sample> sample;
+  view.look([&](const Shown& shown, std::uint64_t) { sample = shown.sample; });
+  const Thumbnail thumbnail = sample ? thumbnail_of(*sample) : Thumbnail();
+  return table(thumbnail.shape.rows, thumbnail.shape.columns, 1, thumbnail.pairs);
+}
+
+/// Lets requests through one at a time, and rests after each for nine times as long as it took.
+class Turnstile {
+ public:
+  Reply pass(const std::function<Reply()>& answer) {
+    Reply reply{};
+    const auto paced = [&] {
+      std::this_thread::sleep_until(rested_);
+      const Clock::time_point start = Clock::now();
+      reply = answer();
+      rested_ = start + 10 * (Clock::now() - start);
+    };
+    room_.seated([&] { worker_.run(paced); });
+    return reply;
+  }
+
+ private:
+  WaitingRoom room_{4};
+  Clock::time_point rested_;
+  JobThread worker_;
+};
+
+Route file(const char* path, const std::string& name) {
+  const char* type = name.ends_with(".js")    ? "text/javascript; charset=utf-8"
+                     : name.ends_with(".css") ? "text/css; charset=utf-8"
+                                              : "text/html; charset=utf-8";
+  const std::string_view content = embedded("daemon/service/page/" + name);
+  return {"GET", path != nullptr ? path : "/page/" + name, [=](const Request&) {
+            return Reply{200, std::string(content), type};
+          }};
+}
+
+}  // namespace
+
+std::vector<Route> live_routes(LiveView& view) {
+  std::vector<Route> routes{file("/", "index.html")};
+  for (const char* name :
+       {"page.css", "main.js", "charts.js", "pictures.js", "status.js", "dygraph.min.js", "dygraph.css"})
+    routes.push_back(file(nullptr, name));
+  const auto turnstile = std::make_shared<Turnstile>();
+  const auto add = [&](const char* path, Reply (*answer)(LiveView&, const Request&)) {
+    routes.push_back({"GET", path, [&view, turnstile, answer](const Request& request) {
+                        return turnstile->pass([&] { return answer(view, request); });
+                      }});
+  };
+  add("/live/state", state);
+  add("/live/waterfall", waterfall);
+  add("/live/values", values);
+  add("/live/frame", frame);
+  return routes;
+}
+
+}  // namespace scatterd

@@ -1,0 +1,121 @@
+#include "daemon/stages/decode/decoder.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace scatterd {
+namespace {
+
+constexpr std::size_t read_ahead = 32;  // the kernels may read this far past a stream
+
+/// Block of kernels/decode/lz4.cl.
+struct DeviceBlock {
+  std::uint32_t source, source_bytes, target, target_bytes;
+};
+constexpr std::uint32_t stored_bit = 0x80000000U;
+
+}  // namespace
+
+void Decoder::reserve(std::size_t encoded_bytes, std::size_t dense_bytes) {
+  input_.reserve(queue_.device(), encoded_bytes + read_ahead);
+  dense_.pixels.reserve(queue_.device(), dense_bytes);
+}
+
+const DenseFrames& Decoder::decode(const FrameFormat& format, const std::uint8_t* slot,
+                                   std::span<const EncodedFrame> frames) {
+  dense_.shape = format.shape;
+  dense_.dtype = format.dtype;
+  dense_.count = to_u32(frames.size());
+  dense_.stride = padded(format.decoded_bytes());
+  const std::size_t bytes = frames.back().offset + frames.back().bytes;
+  const bool raw = format.encoding == Encoding::raw;
+  reserve(raw ? 0 : bytes, dense_.stride * dense_.count);
+
+  const Pieces pieces = upload_table(format, frames);
+  const bool any_large = upload_blocks(frames, format.encoding == Encoding::byte_offset ? 0 : pieces.total);
+  queue_.upload("upload_frames", slot, bytes, raw ? dense_.pixels : input_);
+  if (format.encoding == Encoding::byte_offset) {
+    decode_byte_offset(pieces);
+  } else if (!raw) {
+    decode_lz4(pieces, any_large, format.encoding == Encoding::bslz4);
+  }
+  return dense_;
+}
+
+std::span<const FrameEntry> Decoder::download_table() {
+  queue_.download("download_table", dense_.table, 0, dense_.count * sizeof(FrameEntry), host_table_.data());
+  return {host_table_.data<FrameEntry>(), dense_.count};
+}
+
+Decoder::Pieces Decoder::upload_table(const FrameFormat& format, std::span<const EncodedFrame> frames) {
+  const Device& device = queue_.device();
+  const std::size_t tile = std::size_t{device.tuning().offset_lanes} * device.tuning().offset_chunk;
+  const std::size_t bytes = frames.size() * sizeof(FrameEntry);
+  host_table_.reserve(device, std::bit_ceil(bytes | 4096));
+  dense_.table.reserve(device, host_table_.bytes());
+  Pieces all;
+  FrameEntry* entry = host_table_.data<FrameEntry>();
+  for (const EncodedFrame& frame : frames) {
+    const std::size_t pieces =
+        format.encoding == Encoding::byte_offset ? divide_up(frame.bytes, tile) : frame.blocks.size();
+    *entry++ = {.offset = to_u32(frame.offset),
+                .bytes = to_u32(frame.bytes),
+                .first_piece = to_u32(all.total),
+                .pieces = to_u32(pieces),
+                .monitor = frame.monitor,
+                .fault = frame.bytes == 0 ? Fault::unread : Fault::none};
+    all = {all.total + pieces, std::max(all.most, pieces)};
+  }
+  queue_.upload("upload_table", host_table_.data(), bytes, dense_.table);
+  return all;
+}
+
+/// Returns whether a block may be too large for local memory; the kernels make the exact test.
+bool Decoder::upload_blocks(std::span<const EncodedFrame> frames, std::size_t blocks) {
+  if (blocks == 0) return false;
+  const Device& device = queue_.device();
+  host_blocks_.reserve(device, std::bit_ceil(blocks * sizeof(DeviceBlock)));
+  blocks_.reserve(device, host_blocks_.bytes());
+  const std::uint32_t small = device.tuning().lz4_block;
+  bool any_large = false;
+  DeviceBlock* next = host_blocks_.data<DeviceBlock>();
+  for (const EncodedFrame& frame : frames) {
+    for (const Block& block : frame.blocks) {
+      *next++ = {block.source, block.source_bytes | (block.stored ? stored_bit : 0), block.target,
+                 block.target_bytes};
+      any_large |= block.target_bytes > small || block.source_bytes > small + small / 255 + 16;
+    }
+  }
+  queue_.upload("upload_blocks", host_blocks_.data(), blocks * sizeof(DeviceBlock), blocks_);
+  return any_large;
+}
+
+void Decoder::decode_byte_offset(Pieces tiles) {
+  const Device& device = queue_.device();
+  const std::size_t room = std::bit_ceil(tiles.total);
+  tile_maps_.reserve(device, room * sizeof(cl_ulong));
+  tile_entries_.reserve(device, room);
+  tile_counts_.reserve(device, room * sizeof(cl_uint));
+  tile_sums_.reserve(device, room * sizeof(cl_uint));
+  const Grid lane_each{divide_up(tiles.most, device.tuning().scan_lanes), dense_.count};
+  const Grid group_each{tiles.most, dense_.count};
+  queue_.run("offset_maps", lane_each, input_, dense_.table, tile_maps_);
+  queue_.run("offset_entries", lane_each, dense_.table, tile_maps_, tile_entries_);
+  queue_.run("offset_count", group_each, input_, dense_.table, tile_entries_, tile_counts_, tile_sums_);
+  queue_.run("offset_scan", {1, dense_.count}, dense_.table, tile_counts_, tile_sums_,
+             to_u32(dense_.shape.pixels()));
+  queue_.run("offset_decode", group_each, input_, dense_.table, tile_entries_, tile_counts_, tile_sums_,
+             dense_.pixels, dense_.stride, to_u32(size_of(dense_.dtype)));
+}
+
+void Decoder::decode_lz4(Pieces blocks, bool any_large, bool shuffled) {
+  const Grid grid{blocks.most, dense_.count};
+  const std::uint32_t width = shuffled ? to_u32(size_of(dense_.dtype)) : 0;
+  queue_.run("lz4_small", grid, input_, dense_.table, blocks_, dense_.pixels, dense_.stride, width);
+  if (!any_large) return;
+  if (shuffled) planes_.reserve(queue_.device(), dense_.stride * dense_.count + read_ahead);
+  queue_.run("lz4_large", grid, input_, dense_.table, blocks_, shuffled ? planes_ : dense_.pixels,
+             dense_.pixels, dense_.stride, width);
+}
+
+}  // namespace scatterd

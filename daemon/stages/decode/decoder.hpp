@@ -1,0 +1,42 @@
+#pragma once
+
+#include "daemon/base/opencl/queue.hpp"
+#include "daemon/stages/decode/dense_frames.hpp"
+#include "daemon/stages/decode/encoded.hpp"
+
+namespace scatterd {
+
+/// Uploads a batch and decodes it on the device, in a few launches and with no read-back between them.
+class Decoder {
+ public:
+  explicit Decoder(Queue& queue) : queue_(queue) {}
+
+  /// Takes the memory for batches of this size now, rather than when they come.
+  void reserve(std::size_t encoded_bytes, std::size_t dense_bytes);
+
+  /// Queues the work; the queue must be idle. `slot` holds the frames, which have passed
+  /// `check_encoded_size` and `index_encoded`.
+  const DenseFrames& decode(const FrameFormat& format, const std::uint8_t* slot,
+                            std::span<const EncodedFrame> frames);
+
+  /// Queues the download of the frames' entries, which are valid after the queue's next `wait`.
+  std::span<const FrameEntry> download_table();
+
+ private:
+  struct Pieces {
+    std::size_t total = 0, most = 0;  ///< In the batch, and in one frame.
+  };
+
+  Pieces upload_table(const FrameFormat& format, std::span<const EncodedFrame> frames);
+  bool upload_blocks(std::span<const EncodedFrame> frames, std::size_t blocks);
+  void decode_byte_offset(Pieces tiles);
+  void decode_lz4(Pieces blocks, bool any_large, bool shuffled);
+
+  Queue& queue_;
+  DenseFrames dense_;
+  Pinned host_table_, host_blocks_;
+  Buffer input_, blocks_, planes_;
+  Buffer tile_maps_, tile_entries_, tile_counts_, tile_sums_;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,70 @@
+#include "daemon/stages/events/event_finder.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "daemon/base/numbers.hpp"
+
+namespace scatterd {
+
+constexpr std::size_t word = sizeof(std::uint32_t);
+
+std::span<const std::uint32_t> EventFinder::compact(const DenseFrames& frames, const Validity& validity,
+                                                    const EventsConfig& config, const Buffer& usable,
+                                                    const PeakCuts* peaks) {
+  const Device& device = queue_.device();
+  const std::size_t offsets = frames.count + 1;
+  host_offsets_.reserve(device, std::bit_ceil(offsets * word | 4096));
+  offsets_.reserve(device, host_offsets_.bytes());
+  pixels_.reserve(device, window_ * word);
+  counts_.reserve(device, window_ * word);
+
+  const auto most =
+      static_cast<cl_uint>(config.max_fill.value_or(1) * static_cast<double>(frames.shape.pixels()));
+  marks_.set(queue_, frames, validity, config.threshold, usable);
+  if (peaks != nullptr) marks_.keep_peaks(queue_, frames, validity, *peaks);
+  queue_.run("event_scan", {1, frames.count}, frames.table, marks_.tile_events, marks_.tiles);
+  queue_.run("event_offsets", {}, frames.table, frames.count, most, offsets_);
+  scatter(frames, 0, frames.count, 0);  // as a rule the whole list, before the host knows its length
+  queue_.download("download_offsets", offsets_, 0, offsets * word, host_offsets_.data());
+  return {host_offsets_.data<std::uint32_t>(), offsets};
+}
+
+void EventFinder::scatter(const DenseFrames& frames, std::size_t first, std::size_t last,
+                          std::uint32_t start) {
+  queue_.run("event_scatter", {marks_.tiles, last - first}, frames.pixels, frames.stride, frames.type_code(),
+             to_u32(first), marks_.bits, marks_.words, marks_.tile_events, offsets_, start, window_, pixels_,
+             counts_);
+  holds_first_window_ = start == 0;
+}
+
+template <class Take>
+void EventFinder::each_window(const DenseFrames& frames, std::size_t first, std::size_t last, Take take) {
+  const std::size_t begin = host_offsets_.data<std::uint32_t>()[first];
+  const std::size_t end = host_offsets_.data<std::uint32_t>()[last];
+  for (std::size_t start = begin; start < end; start += window_) {
+    if (start != 0 || !holds_first_window_) scatter(frames, first, last, to_u32(start));
+    take(start - begin, std::min<std::size_t>(window_, end - start) * word);
+  }
+}
+
+void EventFinder::download(const DenseFrames& frames, std::size_t first, std::size_t last,
+                           std::uint32_t* pixels, std::uint32_t* counts) {
+  each_window(frames, first, last, [&](std::size_t start, std::size_t bytes) {
+    queue_.download("download_events", pixels_, 0, bytes, pixels + start);
+    queue_.download("download_events", counts_, 0, bytes, counts + start);
+  });
+}
+
+void EventFinder::keep(const DenseFrames& frames, std::size_t first, std::size_t last, Buffer& pixels,
+                       Buffer& counts) {
+  const std::uint32_t* offsets = host_offsets_.data<std::uint32_t>();
+  for (Buffer* list : {&pixels, &counts})
+    list->reserve(queue_.device(), (offsets[last] - offsets[first]) * word);
+  each_window(frames, first, last, [&](std::size_t start, std::size_t bytes) {
+    queue_.gather("keep_events", pixels_, {0, bytes}, pixels, start * word);
+    queue_.gather("keep_events", counts_, {0, bytes}, counts, start * word);
+  });
+}
+
+}  // namespace scatterd

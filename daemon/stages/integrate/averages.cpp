@@ -1,0 +1,93 @@
+#include "daemon/stages/integrate/averages.hpp"
+
+#include <cmath>
+
+#include "daemon/base/numbers.hpp"
+#include "daemon/stages/frame_groups.hpp"
+
+namespace scatterd {
+namespace {
+
+enum Array : std::uint8_t { intensity, sigma, signal, variance, normalization, count };
+
+struct Pooled {
+  std::array<std::vector<double>, usual_arrays> arrays;
+  std::uint64_t frames = 0;
+};
+
+/// Enough for frames that are some thousand ids out of order, within 32 MiB.
+std::uint64_t most_open(const PatternAxes& axes, std::uint64_t size) {
+  const std::uint64_t affordable = 32 * mebibyte / (axes.bins() * 4 * sizeof(double));
+  return 2 + std::min(affordable, 4096 / std::max<std::uint64_t>(size, 1));
+}
+
+class Average final : public Accumulator {
+ public:
+  Average(const PatternAxes& axes, std::size_t index, std::uint64_t size, Emit emit)
+      : axes_(axes),
+        index_(index),
+        size_(size),
+        emit_(std::move(emit)),
+        groups_(size, most_open(axes, size), [this](auto& group) { give(group.index, group.state); }) {}
+
+  void add(const SeriesResults& results) override {
+    for (const ReducedFrame& result : results.frames) {
+      if (result.state != FrameState::done) continue;
+      groups_.add(groups_.index_of(result.frame.id), 1, [&](auto& group) {
+        if (result.bad_monitor) return;
+        ++group.state.frames;
+        for (const Array array : {signal, variance, normalization, count}) {
+          const std::span<const float> values = results.patterns.at(index_).array(result.row, array);
+          std::vector<double>& sums = group.state.arrays[array];
+          sums.resize(values.size());
+          for (std::size_t bin = 0; bin < values.size(); ++bin) sums[bin] += values[bin];
+        }
+      });
+    }
+  }
+
+  void finish(const SeriesEnd& /*end*/) override { groups_.finish(); }
+
+ private:
+  void give(std::uint64_t row, Pooled& pooled) const {
+    if (pooled.frames == 0) return;
+    auto& arrays = pooled.arrays;
+    const IntegrationConfig& config = axes_.config;
+    for (std::size_t bin = 0; bin < axes_.bins(); ++bin) {
+      const double divisor = arrays[normalization][bin];
+      arrays[intensity].push_back(divisor == 0 ? config.empty : arrays[signal][bin] / divisor);
+      arrays[sigma].push_back(config.errors == ErrorModel::none ? 0
+                              : divisor == 0                    ? config.empty
+                                                                : std::sqrt(arrays[variance][bin]) / divisor);
+    }
+    DerivedResult derived{.topic = size_ == 0 ? Topic::series_average : Topic::average,
+                          .integration = config.name,
+                          .unit = axes_.unit(),
+                          .ids = {row * size_},
+                          .group = config.name + (size_ == 0 ? "/series_average" : "/average"),
+                          .row = row};
+    derived.add("radial", axes_.radial);
+    if (!axes_.azimuthal.empty()) derived.add("azimuthal", axes_.azimuthal);
+    derived.add("frames", std::vector{pooled.frames});
+    std::vector<std::uint64_t> shape = axes_.shape();
+    shape.insert(shape.begin(), 1);
+    for (std::size_t i = 0; i < usual_arrays; ++i)
+      derived.add(std::string(pattern_arrays.at(i).published), std::move(arrays.at(i)), shape);
+    emit_(std::move(derived));
+  }
+
+  const PatternAxes& axes_;
+  std::size_t index_;
+  std::uint64_t size_;
+  Emit emit_;
+  FrameGroups<Pooled> groups_;
+};
+
+}  // namespace
+
+std::unique_ptr<Accumulator> make_average(const PatternAxes& axes, std::size_t index, std::uint64_t size,
+                                          Accumulator::Emit emit) {
+  return std::make_unique<Average>(axes, index, size, std::move(emit));
+}
+
+}  // namespace scatterd

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <variant>
+
+#include "daemon/stages/integrate/csr_by_bin.hpp"
+#include "daemon/stages/integrate/csr_tiled.hpp"
+#include "daemon/stages/integrate/ell.hpp"
+
+namespace scatterd {
+
+using DeviceMatrix = std::variant<TiledMatrix, EllMatrix, ByBinMatrix>;
+
+/// What its statistics need; else the config's choice, or the layout that measures faster on this type of
+/// device.
+MatrixLayout layout_for(const IntegrationConfig& config, const DeviceInfo& device);
+
+DeviceMatrix empty_matrix(MatrixLayout layout);
+DeviceMatrix lay_out(const Matrix& matrix, MatrixLayout layout, const PixelFactors& factors,
+                     const Tuning& tuning);
+
+}  // namespace scatterd

@@ -1,0 +1,117 @@
+#include "daemon/stages/xpcs/live_g2.hpp"
+
+#include "daemon/base/log.hpp"
+#include "proto/text.hpp"
+
+namespace scatterd {
+
+class LiveG2::Run final : public Accumulator {
+ public:
+  Run(ImageSummer& summer, const Config& config, Correlator correlator, const Series& series, Emit emit)
+      : summer_(summer),
+        config_(config.xpcs.value()),
+        threshold_(config.events.value().threshold),
+        frame_time_(config_.frame_time_or(series.announcement.frame_time)),
+        correlator_(std::move(correlator)),
+        emit_(std::move(emit)) {
+    correlator_.multi_tau->start([this](std::uint64_t first, std::uint32_t present, const LagSums& sums) {
+      give_sums(first, present, sums);
+    });
+  }
+
+  void add(const SeriesResults& results) override {
+    const FramesOnDevice& from = *results.on_device;
+    std::vector<std::size_t> rows;
+    std::vector<MultiTau::Member> members;
+    for (const ReducedFrame& result : results.frames) {
+      if (result.state != FrameState::done) continue;
+      rows.push_back(result.row);
+      members.push_back({result.frame.id, to_u32(from.first + result.row)});
+    }
+    summer_.add(image_, from, rows, threshold_);
+    correlator_.multi_tau->add(from.frames.dense,
+                               rule_for(from.frames.validity, from.frames.dense.dtype, threshold_), members);
+    changed_ = true;
+    tick();
+  }
+
+  void tick() override {
+    if (changed_ && seconds_since(given_) >= config_.publish_s) give_g2(correlator_.multi_tau->length());
+  }
+
+  void finish(const SeriesEnd& end) override {
+    correlator_.multi_tau->finish();
+    give_g2(end.length);
+    DerivedResult image{.group = "xpcs/data"};
+    summer_.take(image_, *correlator_.plan, ImageSummer::Form::raw, image);
+    emit_(std::move(image));
+  }
+
+ private:
+  void give_sums(std::uint64_t first, std::uint32_t present, const LagSums& sums) const {
+    std::vector<double> rows;
+    for (std::size_t point = 0; present >> point != 0; ++point) {
+      for (std::size_t region = 0; region < sums.blocks().regions(); ++region) {
+        rows.push_back((present >> point & 1) != 0 ? sums.region_sum(region, point) : no_value);
+      }
+    }
+    DerivedResult derived{.group = "xpcs/frames", .row = first};
+    derived.add("region_sums", std::move(rows));
+    emit_(std::move(derived));
+  }
+
+  void give_g2(std::uint64_t length) {
+    MultiTau& multi_tau = *correlator_.multi_tau;
+    const Regions& regions = correlator_.plan->description->regions;
+    const G2 g2 = multi_tau.g2();
+    DerivedResult published{.topic = Topic::g2, .group = "xpcs/data"};
+    published.add("lags", g2.lags);
+    published.add("g2", g2.values, {regions.count, g2.lags.size()});
+    published.add("g2_err", g2.errors, {regions.count, g2.lags.size()});
+    std::vector<double> seconds;
+    for (const std::uint64_t lag : g2.lags)
+      seconds.push_back(static_cast<double>(lag) * frame_time_.value_or(no_value));
+    if (frame_time_) published.add("lag_times", std::move(seconds));
+    if (!regions.radial.empty()) published.add("radial", regions.radial);
+    published.add("frames_used", std::vector{multi_tau.used()});
+    published.add("frames_late", std::vector{multi_tau.late()});
+    published.add("frames_missing", std::vector{length - multi_tau.used() - multi_tau.late()});
+    emit_(std::move(published));
+
+    DerivedResult written{.group = "xpcs/data"};
+    written.add("g2_by_lag", by_lag(g2.values, g2.lags.size()));
+    written.add("g2_err_by_lag", by_lag(g2.errors, g2.lags.size()));
+    emit_(std::move(written));
+    changed_ = false;
+    given_ = Clock::now();
+  }
+
+  ImageSummer& summer_;
+  const XpcsConfig& config_;
+  double threshold_;
+  std::optional<double> frame_time_;
+  Correlator correlator_;
+  Emit emit_;
+  ImageSum image_;
+  bool changed_ = false;
+  Clock::time_point given_ = Clock::now();
+};
+
+std::unique_ptr<Accumulator> LiveG2::make(const Config& config, const Series& series,
+                                          const std::shared_ptr<const Plan>& plan, Accumulator::Emit emit) {
+  const auto free = std::ranges::find_if(
+      correlators_, [](const Correlator& kept) { return kept.multi_tau.use_count() <= 1; });
+  if (free == correlators_.end()) {
+    log_error("series {} gets no live g2, since {} others are being correlated; use scatter correlate",
+              quoted_text(series.name), correlators_.size());
+    return nullptr;
+  }
+  if (free->plan != plan) {
+    *free = {};
+    *free = {plan,
+             std::make_shared<MultiTau>(summer_.queue(), plan->description->regions, config.xpcs.value())};
+  }
+  return std::make_unique<Run>(summer_, config, *free, series, std::move(emit));
+}
+
+}  // namespace scatterd

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "daemon/base/opencl/queue.hpp"
+#include "daemon/calibration/pixel_rule.hpp"
+#include "daemon/stages/decode/dense_frames.hpp"
+#include "daemon/stages/xpcs/lag_sums.hpp"
+
+namespace scatterd {
+
+/// Throws InputError, saying what to lower, if a correlator would not fit, or has no pixel.
+void check_fit(const XpcsConfig& config, const Regions& regions, const LimitsConfig& limits,
+               const DeviceInfo& device);
+
+/// The live correlator of one series. It puts frames in the order of their ids, in chunks.
+class MultiTau {
+ public:
+  /// Gets the first id of a chunk and a bit for each of its frames that came, when their region sums are
+  /// known.
+  using OnChunk = std::function<void(std::uint64_t, std::uint32_t, const LagSums&)>;
+
+  /// A frame, and where it is among the DenseFrames.
+  struct Member {
+    std::uint64_t id;
+    std::uint32_t index;
+  };
+
+  MultiTau(Queue& queue, const Regions& regions, const XpcsConfig& config);
+
+  /// Begins a series.
+  void start(OnChunk on_chunk);
+
+  /// No id may come twice. It is done with `frames` when it returns. `rule` keeps the pixels that count.
+  void add(const DenseFrames& frames, const PixelRule& rule, std::span<const Member> members);
+
+  /// Takes in the frames that wait for earlier ones, and the last points of every level.
+  void finish();
+
+  G2 g2();
+  std::uint64_t length() const { return length_; }  ///< The highest id, plus one.
+  std::uint64_t used() const { return used_; }
+  std::uint64_t late() const { return late_; }
+
+ private:
+  struct Chunk {
+    Buffer values;
+    std::uint32_t present = 0;
+  };
+  struct Level {
+    Chunk before, chunk;
+    std::uint64_t index = 0;  ///< Of `chunk`.
+  };
+  struct Report {
+    std::size_t level;
+    std::uint64_t index;
+    std::uint32_t present;
+  };
+  struct Reports {
+    Pinned sums;
+    std::vector<Report> list;
+  };
+
+  Buffer take_buffer();
+  void advance(bool to_the_end);
+  void correlate(std::size_t level);
+  void settle();
+  void fold();
+
+  Queue& queue_;
+  std::uint64_t window_;
+  LagSums sums_;
+  std::size_t cells_, report_bytes_;
+  Buffer pixels_, first_of_cell_, cell_sums_;
+  std::array<Reports, 2> both_;
+  Reports *coming_ = both_.data(),
+          *arrived_ = &both_[1];  ///< The host adds up some while the device makes others.
+  std::vector<Level> levels_;
+  std::map<std::uint64_t, Chunk> waiting_;
+  std::vector<Buffer> spares_;
+  OnChunk on_chunk_;
+  std::uint64_t length_ = 0, used_ = 0, late_ = 0;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,265 @@
+// The daemon's settings. config/config.schema.json describes each key; paths here are absolute.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "binning.hpp"
+#include "messages.hpp"
+
+namespace scatterd {
+
+enum class DeviceType : std::uint8_t { automatic, gpu, cpu };
+
+struct DeviceConfig {
+  DeviceType type = DeviceType::automatic;
+  std::string name;  ///< Part of the device's name, in any letter case.
+  std::optional<std::uint32_t> platform;
+  std::optional<std::uint32_t> index;  ///< Within the platform if one is given, else among all devices.
+  double timeout_s = 60;               ///< A batch that takes longer means that the device hangs.
+  std::uint32_t turn = 0;  ///< Which of the devices that meet all this, counted round. No key sets it.
+};
+
+struct Endpoint {
+  std::string address;
+  bool bind = false;
+};
+
+struct InputConfig {
+  Protocol protocol =
+      Protocol::native;  ///< Native, or one detector protocol with one `channel` for all others.
+  Endpoint endpoint;
+  std::string channel;
+  std::optional<bool>
+      curve;  ///< By default a native input uses the keys of `access`, and a detector's does not.
+};
+
+struct CorrectionsConfig {
+  std::string mask, dark, flat, absorption, variance;  ///< Locations for `read_image`, or empty.
+  bool solid_angle = true;
+  bool absolute_solid_angle = false;
+  bool monitor = false;  ///< Every frame must have one.
+  std::optional<double> polarization;
+  std::optional<double> dummy;
+  double delta_dummy = 0;
+  bool invalid_markers = true;  ///< Leave out negative and all-ones pixels of integer frames.
+  bool detector_flat = false;   ///< Apply a flat field that the detector sent and has not applied.
+};
+
+/// The kernels know these numbers.
+enum class ErrorModel : std::uint8_t { none, poisson, azimuthal, hybrid, variance };
+
+/// How the matrix lies on the device; `rows` is for statistics, and no choice of the config's.
+enum class MatrixLayout : std::uint8_t { automatic, csr, lut, rows };
+
+struct SigmaClipConfig {
+  double threshold = 5;
+  std::uint32_t cycles = 5;
+  bool chauvenet = true;
+};
+
+struct MedianConfig {
+  std::array<double, 2> quantiles{0.5, 0.5};
+};
+
+/// The area under a curve between two radial positions.
+struct WindowConfig {
+  std::string name;
+  std::array<double, 2> range{};
+  bool subtract_baseline = false;
+};
+
+/// What a sink takes of an integration.
+struct OutputConfig {
+  std::vector<std::string> arrays;  ///< Empty for the usual ones.
+  std::uint64_t every = 1;          ///< The frames whose id is a multiple of this; 0 for none.
+
+  bool takes(std::uint64_t id) const { return every > 0 && id % every == 0; }
+};
+
+struct AverageConfig {
+  std::uint64_t frames = 0;  ///< In a group; 0 for no groups.
+  bool series = true;
+};
+
+struct IntegrationConfig {
+  std::string name;
+  Binning binning;
+  ErrorModel errors = ErrorModel::none;
+  double empty = 0;  ///< Intensity and sigma of a bin with no valid pixel.
+  MatrixLayout layout = MatrixLayout::automatic;
+  bool poisson_floor = true;  ///< A pixel's variance is at least 1, as in pyFAI.
+  std::string regions;        ///< An image of labels, or
+  std::string matrix;         ///< an .npz file, in place of the geometry's bins.
+  std::optional<SigmaClipConfig> sigma_clip;
+  std::optional<MedianConfig> median;
+  std::vector<WindowConfig> windows;
+  std::optional<AverageConfig> average;
+  OutputConfig write, publish;
+
+  bool needs_geometry() const { return regions.empty() && matrix.empty(); }
+  AverageConfig averages() const { return average.value_or(AverageConfig{0, false}); }
+};
+
+/// Only pixels that stand out from the background of their bin are events.
+struct PeaksConfig {
+  std::string integration;
+  double sigmas = 3;
+};
+
+struct EventsConfig {
+  double threshold = 1;  ///< Above 0.
+  std::optional<double> max_fill;
+  std::optional<PeaksConfig> peaks;
+};
+
+/// A name that expressions can use: an image, or else a constant.
+struct OperandConfig {
+  std::string name, image;
+  double value = 0;
+};
+
+/// An expression, or else a user's kernel.
+struct OperationConfig {
+  std::string expression;
+  std::filesystem::path file;
+  std::string kernel = "operate";
+};
+
+/// The kernels know these numbers.
+enum class Statistic : std::uint8_t { sum, min, max, mean };
+
+struct ScalarConfig {
+  std::string name, expression = "x";
+  Statistic statistic = Statistic::sum;
+};
+
+struct PhotonsConfig {
+  std::string dark;
+  double adu_per_photon = 1;
+  std::optional<double> threshold;  ///< Half a photon if absent.
+};
+
+struct ImagesConfig {
+  std::uint64_t every = 1;  ///< 0 only with `sum`, for the whole series.
+  bool sum = false, write = true, publish = true;
+};
+
+struct LateValuesConfig {
+  std::vector<std::string> names;
+  double timeout_s = 5;
+};
+
+struct XpcsConfig {
+  std::string regions;
+  std::optional<Binning> rings;  ///< In place of `regions`.
+  std::uint32_t levels = 16;
+  std::uint32_t window = 128;
+  std::optional<double> frame_time;
+  double publish_s = 1;
+
+  std::optional<double> frame_time_or(std::optional<double> announced) const {
+    return frame_time ? frame_time : announced;
+  }
+};
+
+struct BatchConfig {
+  std::uint32_t frames = 32;  ///< 1 to 4096.
+  double timeout_ms = 5;
+  std::optional<std::uint32_t> in_flight;  ///< 1 to 16; the default suits the device.
+};
+
+struct SeriesConfig {
+  double grace_s = 2;
+  double silence_s = 3600;
+};
+
+struct LimitsConfig {
+  std::uint64_t id_jump = 10'000'000;
+  std::uint64_t memory_mb = 2048;  ///< Host memory, in MiB.
+  std::uint64_t message_mb = 256;  ///< One part of a message, in MiB.
+  std::uint64_t pixels = std::uint64_t{1} << 26;
+  std::uint64_t open_series = 64;
+  std::uint64_t matrix_entries = 500'000'000;  ///< At most 2^31.
+};
+
+struct PublishConfig {
+  std::string bind;
+};
+
+/// What becomes of a frame for which the pipeline has no room.
+enum class Overload : std::uint8_t { wait, shed };
+
+struct WriteConfig {
+  std::filesystem::path directory;
+  bool frames = false;  ///< Store the compressed frames too.
+};
+
+struct StatsConfig {
+  std::string host = "127.0.0.1";
+  std::uint16_t port = 8080;
+};
+
+/// The facility, as NeXus files must name it.
+struct SourceConfig {
+  std::string name = "unknown", type = "unknown";
+};
+
+/// Files, so that no secret is in the config, which result files hold.
+struct AccessConfig {
+  std::filesystem::path token_file, secret_key;
+  std::vector<std::filesystem::path> allowed;  ///< Public keys, or folders of them.
+};
+
+struct Config {
+  std::string name = "scatterd";
+  DeviceConfig device;
+  std::vector<InputConfig> inputs;
+  std::optional<std::filesystem::path> geometry;
+  CorrectionsConfig corrections;
+  std::vector<IntegrationConfig> integrations;
+  std::optional<EventsConfig> events;
+  std::vector<std::string> values;
+  std::optional<LateValuesConfig> late_values;
+  std::vector<OperandConfig> operands;
+  std::vector<OperationConfig> operations;
+  std::vector<ScalarConfig> scalars;
+  std::optional<PhotonsConfig> photon_counting;
+  std::optional<ImagesConfig> images;
+  std::optional<XpcsConfig> xpcs;
+  BatchConfig batch;
+  SeriesConfig series;
+  LimitsConfig limits;
+  std::optional<PublishConfig> publish;
+  std::optional<Endpoint> push;  ///< The published messages once more, with none lost.
+  Overload overload = Overload::wait;
+  std::optional<WriteConfig> write;
+  std::optional<StatsConfig> stats;
+  std::vector<DeviceConfig> devices;  ///< If there are any, `device` is the first.
+  AccessConfig access;
+  SourceConfig source;
+  std::string shard;  ///< If not empty, other daemons get the other frames of each series.
+
+  std::string json = "{}";  ///< What was read, as plain JSON, for the record in result files.
+
+  /// A frame's values: those that senders give, then the scalars, the windows, and with `xpcs` the fill
+  /// factor.
+  std::vector<std::string> value_names() const;
+  bool needs_geometry() const;
+  bool has_late_monitor() const;
+  bool has_users_kernel() const;
+  std::vector<DeviceConfig> all_devices() const { return devices.empty() ? std::vector{device} : devices; }
+
+  /// The type of frames after the operations and the photon counting.
+  Dtype dtype_after(Dtype sent) const;
+};
+
+/// Reads and validates a config without opening the files that it names. Throws InputError.
+Config read_config(const std::filesystem::path& path);
+
+/// The same for text; its paths are relative to `folder`.
+Config parse_config(std::string_view text, const std::filesystem::path& folder);
+
+}  // namespace scatterd

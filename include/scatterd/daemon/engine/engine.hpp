@@ -1,0 +1,5 @@
+// This is the path under which release 0.1 installed the header.
+#pragma once
+
+#include "../../engine.hpp"
+#include "../../release_0_1.hpp"

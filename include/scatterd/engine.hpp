@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+
+#include "sink.hpp"
+#include "status.hpp"
+
+namespace scatterd {
+
+class Device;
+
+/// All of scatterd but its inputs and its HTTP server: messages go in, and results reach the sinks. The
+/// daemon, `scatter reduce` and the benchmarks all run it.
+class Engine final : public StatusSource {
+ public:
+  /// Makes the writer and the publisher that the config asks for, and is ready for frames when it returns.
+  /// `sink` is one more; `device` stands in for the config's choice. Throws InputError if the config or its
+  /// files cannot be used, and DeviceError.
+  explicit Engine(const Config& config, std::unique_ptr<ResultSink> sink = nullptr,
+                  std::shared_ptr<Device> device = nullptr);
+  ~Engine() override;
+
+  /// From any thread; waits while the pipeline is full. Whatever is wrong with a frame ends in the ledger.
+  /// `input` tells the links of a stream apart.
+  void submit(const Message& message, std::size_t input = 0);
+
+  /// One frame whose `bytes` are not in memory yet: `fill` reads them straight into pinned memory, or throws.
+  void submit(const std::string& series, const Frame& frame, std::size_t bytes,
+              const std::function<void(std::span<std::uint8_t>)>& fill, std::size_t input = 0);
+
+  /// Counts and logs a message that could not be read.
+  void reject(std::string_view reason);
+
+  /// Lets series time out. `quiet_s` is how long, in all, every input has been read and empty.
+  void tick(double quiet_s);
+
+  /// Prepares another config on the caller's thread while frames go on, and then switches. Open series take
+  /// its geometry and corrections from their next frame on, and keep all else. Throws InputError, having
+  /// changed nothing. Not once `finish` is called.
+  Reloaded reload(Config config);
+  std::shared_ptr<const Config> config() const;
+
+  /// For the next series that opens, in place of its `meta.file`. Empty takes the name back.
+  void name_next_file(std::string file);
+  NextFile next_file() const;
+
+  /// Of the `count` latest closed series, those whose files are closed too; the latest first.
+  std::vector<SeriesStatus> finished(std::size_t count) const;
+
+  /// From now on a consumer that takes nothing is waited for only briefly.
+  void prepare_to_finish();
+
+  /// Once nothing more is submitted: finishes the frames in flight, and closes every series and file.
+  void finish();
+
+  /// The shape that the config's files fix for frames, if they do.
+  std::optional<Shape> shape() const;
+
+  /// Why a device failed, or nothing. Its frames since then are in the ledger as shed.
+  std::string failure() const;
+
+  Status status() const override;
+  std::string trouble() const override;
+  std::optional<SeriesStatus> series(const std::string& name, double wait_s) const override;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,72 @@
+// What the stats show.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "profile.hpp"
+#include "series.hpp"
+
+namespace scatterd {
+
+struct SeriesStatus {
+  std::string name;
+  std::optional<CloseReason> reason;  ///< Set once the series and its file are closed.
+  std::uint64_t length = 0;           ///< So far, while it is open.
+  Totals totals;
+  std::string first_error;
+  FileStatus::State file;
+  double start_time = 0;  ///< Unix seconds.
+};
+
+/// A name that was given for the next series' file.
+struct NextFile {
+  std::string file;                    ///< Empty if none was.
+  std::optional<SeriesStatus> series;  ///< That has taken it.
+};
+
+/// What came of a reload that was not refused.
+struct Reloaded {
+  std::uint32_t revision = 0;  ///< 0 at the start, and one more for each reload that changed something.
+  bool changed = false;
+  std::vector<std::string> warnings;
+};
+
+struct DeviceStatus {
+  std::string name, platform;
+  std::string type;  ///< "gpu", "cpu" or "other".
+  std::uint64_t memory_bytes = 0;
+  std::uint64_t frames = 0;  ///< That it has been given.
+};
+
+struct Status {
+  std::string name, run;
+  double uptime_s = 0;
+  DeviceStatus device;
+  Totals frames;
+  std::uint64_t bad_messages = 0;  ///< Those that could not be laid on any frame.
+  std::uint64_t bytes_received = 0;
+  std::uint64_t series_closed = 0;
+  std::vector<SeriesStatus> open_series;
+  std::map<std::string, std::uint64_t> queues;  ///< What waits at each stage.
+  std::vector<Profile::Summary> profile;
+  std::vector<DeviceStatus> devices;  ///< `device` is the first.
+  std::string shard;
+  std::uint32_t revision = 0;
+  std::string reload_error;  ///< Why the latest reload was refused, if it was.
+};
+
+/// Answers from any thread, whatever stage is stalled.
+class StatusSource {
+ public:
+  virtual ~StatusSource() = default;
+  virtual Status status() const = 0;
+
+  /// Why the daemon cannot do its job, such as "starting"; empty if it can.
+  virtual std::string trouble() const = 0;
+
+  /// The latest series of this name. Waits up to `wait_s` for it to appear and close.
+  virtual std::optional<SeriesStatus> series(const std::string& name, double wait_s) const = 0;
+};
+
+}  // namespace scatterd

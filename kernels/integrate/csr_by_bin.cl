@@ -1,0 +1,297 @@
+// Integration that needs more than weighted sums: errors from the spread, outlier removal, the median.
+//
+// A work-group takes ROW_LANES / `ways` bins of one frame, and `ways` lanes share a bin. Each has a stretch of the
+// bin's entries, in the order of pixels; they lie as [step][lane], padded with entries of no weight. The frame's
+// pixels are gathered once and kept in local memory, as far as it goes. A lane sums ROW_BLOCK entries at a time in
+// single precision, and all else in double.
+//
+// No pixel is marked as dropped. Each has a *key* that sorts by its intensity and then by its place, and what a bin
+// keeps is an interval of keys: sigma-clipping narrows it, and the median finds it by bisection.
+
+#define ROW_BLOCK 16
+
+// ErrorModel of include/scatterd/config.hpp.
+enum { NO_ERRORS, POISSON, AZIMUTHAL, HYBRID, GIVEN_VARIANCE };
+
+// RowRule of daemon/stages/integrate/integrator.cpp.
+typedef struct {
+  uint model, cycles, chauvenet, median;
+  float least_variance, threshold, low_quantile, high_quantile, empty, peak_sigmas;
+} RowRule;
+
+typedef struct __attribute__((aligned(16))) {
+  uint pixel;
+  float weight, normalization, dark;
+} RowEntry;
+
+// A lane's stretch of entries.
+typedef struct {
+  __global const RowEntry* entries;
+  __global const uchar* frame;
+  __local float* cache;
+  PixelRule rule;
+  uint dtype, steps, first_place, place_bits;
+} Stretch;
+
+typedef struct {
+  uint pixel;
+  float raw, signal, weight, normalization, intensity;  // the last is NaN unless the entry counts
+  ulong key;
+} Sample;
+
+// Floats in the order of their values.
+INLINE uint ordered(float value) {
+  const uint bits = as_uint(value + 0.0f);
+  return bits >> 31 ? ~bits : bits | 0x80000000;
+}
+
+#ifdef __NV_CL_C_VERSION
+#define QUOTIENT(a, b) native_divide(a, b)  // good to two bits there
+
+INLINE double from_lane_before(double value, uint distance) {
+  uint2 halves = as_uint2(value);
+  uint low, high;
+  asm volatile("shfl.sync.up.b32 %0, %1, %2, 0, 0xffffffff;" : "=r"(low) : "r"(halves.x), "r"(distance));
+  asm volatile("shfl.sync.up.b32 %0, %1, %2, 0, 0xffffffff;" : "=r"(high) : "r"(halves.y), "r"(distance));
+  return as_double((uint2)(low, high));
+}
+
+INLINE double4 four_from_lane_before(double4 v, uint distance) {
+  return (double4)(from_lane_before(v.x, distance), from_lane_before(v.y, distance), from_lane_before(v.z, distance),
+                   from_lane_before(v.w, distance));
+}
+#else
+#define QUOTIENT(a, b) ((a) / (b))
+#endif
+
+INLINE float gather(const Stretch* mine, RowEntry entry, uint dtype) {
+  const float value = valid_value(load_pixel(mine->frame, entry.pixel, dtype), mine->rule, dtype);
+  return entry.weight == 0 ? NAN : value;
+}
+
+INLINE void fill_cache(const Stretch* mine, uint dtype) {
+#pragma unroll 4
+  for (uint step = 0; step < min(mine->steps, (uint)(ROW_CACHE / ROW_LANES)); ++step) {
+    mine->cache[step * ROW_LANES] = gather(mine, mine->entries[step * ROW_LANES], dtype);
+  }
+}
+
+// The caller may know that the step is `cached`; then the loads of several steps need not wait for a branch.
+INLINE Sample sample_at(const Stretch* mine, uint step, bool cached) {
+  const RowEntry entry = mine->entries[step * ROW_LANES];
+  const float raw = cached || step < ROW_CACHE / ROW_LANES ? mine->cache[step * ROW_LANES] : gather(mine, entry, mine->dtype);
+  const float intensity = QUOTIENT(raw - entry.dark, entry.normalization);
+  const Sample sample = {entry.pixel, raw, raw - entry.dark, entry.weight, entry.normalization, intensity,
+                         (ulong)ordered(intensity) << mine->place_bits | (mine->first_place + step)};
+  return sample;
+}
+
+INLINE bool is_kept(Sample sample, ulong2 keys) {
+  return sample.intensity == sample.intensity && sample.key >= keys.x && sample.key <= keys.y;
+}
+
+// The sum of `value` over the bin's lanes before this one, and in `total` over all of them.
+INLINE double4 scan_ways(double4 value, uint ways, __local double4* scratch, double4* total) {
+#if ROW_LANES == 1
+  *total = value;
+  return 0;
+#else
+  const uint lane = get_local_id(0), way = lane & (ways - 1);
+#ifdef __NV_CL_C_VERSION
+  if (ways >= 32) {
+#pragma unroll
+    for (uint step = 1; step < 32; step *= 2) {
+      const double4 other = four_from_lane_before(value, step);
+      if (lane % 32 >= step) value += other;
+    }
+    if (lane % 32 == 31) scratch[lane / 32] = value;
+    value = four_from_lane_before(value, 1);
+    if (lane % 32 == 0) value = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    *total = 0;
+    for (uint warp = (lane - way) / 32; warp < (lane - way + ways) / 32; ++warp) {
+      if (warp == lane / 32) value += *total;
+      *total += scratch[warp];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return value;
+  }
+#endif
+  for (uint step = 1; step < ROW_LANES; step *= 2) {
+    scratch[lane] = value;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (way >= step) value += scratch[lane - step];
+    barrier(CLK_LOCAL_MEM_FENCE);
+  }
+  scratch[lane] = value;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  *total = scratch[lane - way + ways - 1];
+  value = way == 0 ? (double4)0 : scratch[lane - 1];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  return value;
+#endif
+}
+
+// The normalization of the bin's pixels whose key is at most each of `keys`.
+INLINE double2 weigh_up_to(const Stretch* mine, ulong2 keys, uint ways, __local double4* scratch) {
+  double4 weights = 0, total;
+  for (uint step = 0; step < mine->steps; ++step) {
+    const Sample sample = sample_at(mine, step, false);
+    const double weight = (double)sample.weight * sample.normalization;
+    weights.x += is_kept(sample, (ulong2)(0, keys.x)) ? weight : 0;
+    weights.y += is_kept(sample, (ulong2)(0, keys.y)) ? weight : 0;
+  }
+  scan_ways(weights, ways, scratch, &total);
+  return total.lo;
+}
+
+// pyFAI's rule: the pixels that lie wholly between the quantiles, or else the one that spans them.
+INLINE ulong2 keys_between_quantiles(const Stretch* mine, RowRule rule, uint ways, __local double4* scratch) {
+  const double2 targets = weigh_up_to(mine, ~0UL, ways, scratch) * (double2)(rule.low_quantile, rule.high_quantile);
+  ulong2 keys = 0;  // of the first pixel that reaches the low one, and the first that passes the high one
+  for (ulong bit = 1UL << (31 + mine->place_bits); bit != 0; bit /= 2) {
+    const double2 weights = weigh_up_to(mine, keys | (bit - 1), ways, scratch);
+    keys |= (ulong2)(weights.x < targets.x ? bit : 0, weights.y <= targets.y ? bit : 0);
+  }
+  const double2 weights = weigh_up_to(mine, keys - (ulong2)(0, 1), ways, scratch);
+  const bool spanned = weights.x >= targets.y || weights.y <= targets.x;
+  const bool none_between = weights.x == weights.y && !spanned;
+  return (ulong2)(keys.x + !(targets.x == 0 || weights.x >= targets.y || none_between),
+                  keys.y - !(weights.y <= targets.x || none_between));
+}
+
+// What a lane keeps.
+typedef struct {
+  double4 sums;  // signal, normalization, count and entries
+  double variance, squares;  // the model's, and of the normalization
+  float least, greatest;     // intensity
+} Kept;
+
+INLINE Kept sum_kept(const Stretch* mine, ulong2 keys, RowRule rule, __global const float* restrict variance, bool cached) {
+  Kept kept = {(double4)0, 0, 0, INFINITY, -INFINITY};
+  for (uint first = 0; first < mine->steps; first += ROW_BLOCK) {
+    float4 sums = 0;
+    float2 squares = 0;
+#pragma unroll 4
+    for (uint step = first; step < min(mine->steps, first + ROW_BLOCK); ++step) {
+      const Sample sample = sample_at(mine, step, cached);
+      const bool counts = is_kept(sample, keys);
+      const float weight = sample.weight, share = weight * sample.normalization;
+      const float own = !cached && rule.model == GIVEN_VARIANCE ? variance[sample.pixel] : fmax(sample.raw, rule.least_variance);
+      sums += counts ? (float4)(weight * sample.signal, share, weight, 1) : 0;
+      squares += counts ? (float2)(weight * weight * own, share * share) : 0;
+      kept.least = fmin(kept.least, counts ? sample.intensity : NAN);
+      kept.greatest = fmax(kept.greatest, counts ? sample.intensity : NAN);
+    }
+    kept.sums += convert_double4(sums);
+    kept.variance += squares.x;
+    kept.squares += squares.y;
+  }
+  return kept;
+}
+
+// pyFAI's variance from the spread: each pixel is set against the mean of those before it, and with it. `before` has
+// their signal and normalization.
+INLINE double sum_spread(const Stretch* mine, ulong2 keys, double2 before, bool cached) {
+  double spread = 0;
+  for (uint first = 0; first < mine->steps; first += ROW_BLOCK) {
+    const float weight_before = (float)before.y;
+    float mean = before.y != 0 ? (float)(before.x / before.y) : 0, own = 0;
+    float2 added = 0;
+#pragma unroll 4
+    for (uint step = first; step < min(mine->steps, first + ROW_BLOCK); ++step) {
+      const Sample sample = sample_at(mine, step, cached);
+      const bool counts = is_kept(sample, keys);
+      const float share = sample.weight * sample.normalization, excess = sample.intensity - mean;
+      const float weight = weight_before + added.y, inverse = QUOTIENT(1.0f, weight + share);
+      own = counts ? fma(share * excess, share * excess * (weight * inverse), own) : own;
+      mean = counts ? fma(excess, share * inverse, mean) : mean;
+      added += counts ? (float2)(sample.weight * sample.signal, share) : 0;
+    }
+    spread += own;
+    before += convert_double2(added);
+  }
+  return spread;
+}
+
+INLINE bool is_cut(Kept kept, ulong2 keys, uint place_bits) {
+  return (ulong)ordered(kept.least) << place_bits < keys.x || (ulong)ordered(kept.greatest) << place_bits > keys.y;
+}
+
+// The margin keeps pixels that differ from the mean only by rounding.
+INLINE ulong2 narrowed(ulong2 keys, double4 sums, double deviation, RowRule rule, uint place_bits) {
+  const float chauvenet = sqrt(2 * log(fmax(3.0f, (float)sums.z) * 0.39894228f));
+  const double mean = sums.x / sums.y;
+  const double reach = fmax(deviation * fmax(rule.threshold, rule.chauvenet ? chauvenet : 0), fabs(mean) * 1e-6);
+  return (ulong2)(max(keys.x, (ulong)ordered((float)(mean - reach)) << place_bits),
+                  min(keys.y, (((ulong)ordered((float)(mean + reach)) + 1) << place_bits) - 1));
+}
+
+// The grid is (groups of bins, frames). Patterns have all eight arrays. `cuts`, unless null, gets the intensity
+// above which a pixel of each bin is a peak, without the monitor.
+KERNEL(ROW_LANES) integrate_rows(__global const uchar* restrict dense, ulong stride, uint dtype, PixelRule pixel_rule,
+                                 __global const FrameEntry* restrict table, __global const uint* restrict first_steps,
+                                 __global const RowEntry* restrict entries, __global const float* restrict variance,
+                                 uint bins, uint ways, RowRule rule, __global float* restrict patterns,
+                                 ulong first_pattern, __global float* restrict cuts) {
+  __local float cache[ROW_CACHE];
+  __local double4 scratch[ROW_LANES];
+  __local uint votes[ROW_LANES];
+  const uint lane = get_local_id(0), way = lane & (ways - 1), bin = (uint)get_global_id(0) / ways;
+  const size_t frame = get_group_id(1);
+  const uint first = first_steps[get_group_id(0)], steps = first_steps[get_group_id(0) + 1] - first;
+  const Stretch mine = {entries + (ulong)first * ROW_LANES + lane, dense + frame * stride, cache + lane, pixel_rule,
+                        dtype, steps, way * steps, 32 - clz(steps * ways)};
+  FOR_TYPE(dtype, fill_cache(&mine, TYPE))
+
+  ulong2 keys = (ulong2)(0, ~0UL), former = keys;
+  if (rule.median) keys = keys_between_quantiles(&mine, rule, ways, scratch);
+  Kept own = {(double4)0, 0, 0, 0, 0};
+  double4 sums = -1, squares = 0;  // of the bin; the second has the variance, the squares and the spread
+  bool by_spread = rule.model == AZIMUTHAL || rule.model == HYBRID, changed = true;
+  const bool cached = steps <= ROW_CACHE / ROW_LANES && rule.model != GIVEN_VARIANCE;  // all that the sums need
+  uint cycles = rule.cycles, going_on;
+  do {
+    // As a rule a cycle drops none of a lane's pixels.
+    if (changed && (sums.w < 0 || is_cut(own, keys, mine.place_bits))) {
+      own = cached ? sum_kept(&mine, keys, rule, variance, true) : sum_kept(&mine, keys, rule, variance, false);
+    }
+    double4 new_sums, new_squares;
+    const double4 before = scan_ways(own.sums, ways, scratch, &new_sums);
+    changed = changed && new_sums.w != sums.w;
+    double spread = 0;
+    if (changed && by_spread) spread = cached ? sum_spread(&mine, keys, before.lo, true) : sum_spread(&mine, keys, before.lo, false);
+    scan_ways((double4)(own.variance, own.squares, spread, 0), ways, scratch, &new_squares);
+    if (changed && new_sums.w == 0 && sums.w > 0) {
+      // One huge pixel can pull the mean away from all of them, where the model's variance does not grow with it.
+      cycles = by_spread ? 0 : cycles + 1;
+      by_spread = true;
+      keys = former;
+      sums = -1;
+    } else if (changed) {
+      sums = new_sums;
+      squares = new_squares;
+      changed = cycles-- > 0 && sums.w > 0;
+      former = keys;
+      keys = narrowed(keys, sums, sqrt((by_spread ? squares.z : squares.x) / squares.y), rule, mine.place_bits);
+    }
+    // It ends here if no lane has anything to drop.
+    scan_lanes(changed && (sums.w < 0 || is_cut(own, keys, mine.place_bits)), votes, ROW_LANES, &going_on);
+  } while (going_on != 0);
+
+  if (way != 0 || bin >= bins) return;
+  const double monitor = table[frame].monitor, scale = monitor == 0 ? NAN : 1 / monitor;
+  const double total = rule.model == NO_ERRORS ? 0 : rule.model == AZIMUTHAL ? squares.z : squares.x;
+  const double deviation = sqrt(total / squares.y);
+  const bool filled = sums.y != 0, errors = rule.model != NO_ERRORS;
+  __global float* out = patterns + first_pattern + frame * 8 * bins + bin;
+  out[0] = filled ? (float)(sums.x / sums.y * scale) : rule.empty;
+  out[bins] = !errors ? 0 : filled ? (float)(sqrt(total) / sums.y * scale) : rule.empty;
+  out[2 * bins] = (float)sums.x;
+  out[3 * bins] = (float)total;
+  out[4 * bins] = (float)(sums.y * monitor);
+  out[5 * bins] = (float)sums.z;
+  out[6 * bins] = !errors ? 0 : filled ? (float)(deviation * scale) : rule.empty;
+  out[7 * bins] = (float)(squares.y * monitor * monitor);
+  if (cuts != 0) cuts[frame * bins + bin] = filled ? (float)(sums.x / sums.y + rule.peak_sigmas * deviation) : INFINITY;
+}

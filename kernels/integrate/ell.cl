@@ -1,0 +1,196 @@
+// The first step of integration with the matrix as a padded look-up table (ELL); integrate_bins is the second.
+//
+// A work-group takes one tile (daemon/stages/integrate/ell.hpp) through GROUP_FRAMES frames, two at a time. Each lane
+// keeps ELL_DEPTH entries of one bin in registers for all that time, so a frame costs only its own pixels:
+//   1. lanes stage the tile's quads as (first frame, second frame) in local memory,
+//      with NaN for an invalid pixel; the loads for the next two frames are then started;
+//   2. each lane sums its entries;
+//   3. a lane for each *segment*, the adjacent lanes of one bin, adds their sums and stores them in its slot.
+// As in integrate_tiles, normalization and count are constants unless a signal comes out as NaN; then the lane
+// sums again with care, and the variance's sign says so.
+
+#define ELL_TILE_QUADS (ELL_LANES * ELL_QUADS)
+#define ELL_PLACES (4 * ELL_TILE_QUADS)
+#define ELL_ZEROS 16  // places after those, for the entries that pad: one in each bank
+
+typedef struct {
+  uint slot;                 // of the segment that it adds in step 3,
+  ushort first_lane, lanes;  // if it has one
+  float normalization, count;  // of its own entries
+} PaddedLane;
+
+// The halves of a quad lie apart, so that adjacent lanes store to adjacent lines.
+INLINE void stage_quad(uint4 first, uint4 second, PixelRule rule, uint dtype, __local float4* lines) {
+  const uint4 both = first | second;
+  float4 a, b;
+  if ((both.x | both.y | both.z | both.w) < rule.plain) {
+    a = convert_float4(as_int4(first));
+    b = convert_float4(as_int4(second));
+  } else {
+    a = values_of_quad(first, rule, dtype);
+    b = values_of_quad(second, rule, dtype);
+  }
+  lines[0] = (float4)(a.x, b.x, a.y, b.y);
+  lines[ELL_TILE_QUADS] = (float4)(a.z, b.z, a.w, b.w);
+}
+
+INLINE void stage_image(__global const float* restrict image, uint pixels, uint quad, __local float* places) {
+#pragma unroll
+  for (uint i = 0; i < 4; ++i) places[i / 2 * 2 * ELL_TILE_QUADS + i % 2] = image[min(4 * quad + i, pixels - 1)];
+}
+
+typedef struct {
+  uint offsets[ELL_DEPTH];  // in bytes, among the staged pairs
+  float weights[ELL_DEPTH];
+} PaddedRow;
+
+#define STAGED_PAIR(staged, offset) (*(__local const float2*)((__local const uchar*)(staged) + (offset)))
+#define STAGED_IMAGE(image, offset) (*(__local const float*)((__local const uchar*)(image) + (offset) / 2))
+
+// `sums` has the signals of both frames, and then their variances. A weight's square would take a register.
+INLINE float4 add_pair(float4 sums, float2 raw, float dark, float weight, float least_variance) {
+  return (float4)(fma((float2)weight, raw - dark, sums.lo),
+                  fma((float2)weight, weight * fmax(raw, least_variance), sums.hi));
+}
+
+INLINE float4 sum_row(const PaddedRow* row, __local const float4* staged, __local const float* darks, bool has_dark,
+                      float least_variance) {
+  float4 sums = 0;
+#pragma unroll
+  for (uint i = 0; i < ELL_DEPTH; ++i) {
+    const float dark = has_dark ? STAGED_IMAGE(darks, row->offsets[i]) : 0;
+    sums = add_pair(sums, STAGED_PAIR(staged, row->offsets[i]), dark, row->weights[i], least_variance);
+  }
+  return sums;
+}
+
+// A tile's entries are lines of [line][lane]: first the weights, four to a line, then the offsets, eight to one.
+#define ELL_LINES (ELL_DEPTH / 4 + ELL_DEPTH / 8)
+
+INLINE void load_row(__global const uint4* restrict lines, PaddedRow* row) {
+#pragma unroll
+  for (uint i = 0; i < ELL_DEPTH / 4; ++i) vstore4(as_float4(lines[i * ELL_LANES]), i, row->weights);
+#pragma unroll
+  for (uint i = 0; i < ELL_DEPTH / 8; ++i) {
+    const uint4 packed = lines[(ELL_DEPTH / 4 + i) * ELL_LANES];
+    vstore4(unpack_quad(packed, 2), 2 * i, row->offsets);
+    vstore4(unpack_quad(packed.zwzw, 2), 2 * i + 1, row->offsets);
+  }
+}
+
+// Sums the frames whose signal is NaN again, and sets their part of `constants`. It reads the entries from
+// memory, so that this rare path takes no registers from the other.
+INLINE float4 mend_row(float4 sums, float4* constants, __global const uint4* restrict lines,
+                       __local const float4* staged, __local const float* darks, bool has_dark,
+                       __local const float* normalizations, float least_variance) {
+  float4 valid = 0, shares = 0;
+#pragma unroll 2
+  for (uint i = 0; i < ELL_DEPTH; ++i) {
+    const float weight = ((__global const float*)(lines + i / 4 * ELL_LANES))[i % 4];
+    const uint offset = ((__global const ushort*)(lines + (ELL_DEPTH / 4 + i / 8) * ELL_LANES))[i % 8];
+    const float2 raw = STAGED_PAIR(staged, offset);
+    const float4 added = add_pair(valid, raw, has_dark ? STAGED_IMAGE(darks, offset) : 0, weight, least_variance);
+    valid = raw.xyxy == raw.xyxy ? added : valid;
+    const float2 share = raw == raw ? (float2)weight : (float2)0;
+    shares = (float4)(fma(share, (float2)STAGED_IMAGE(normalizations, offset), shares.lo), shares.hi + share);
+  }
+  const int4 kept = sums.xyxy == sums.xyxy;
+  *constants = kept ? *constants : shares;
+  return kept ? sums : (float4)(valid.lo, -valid.hi);
+}
+
+INLINE void store_segment(PaddedLane segment, __local const float4* sums, __local const float4* constants,
+                          __global float2* restrict partial, __global float2* restrict mended) {
+  float4 total = 0;
+  int2 signs = 0;
+  for (uint i = segment.first_lane; i < segment.first_lane + segment.lanes; ++i) {
+    const float4 part = sums[i];
+    total += (float4)(part.lo, fabs(part.hi));
+    signs |= as_int2(part.hi);
+  }
+  partial[0] = total.lo;
+  partial[GROUP_FRAMES / 2] = signs < 0 ? -total.hi : total.hi;
+  if ((signs.x | signs.y) >= 0) return;
+  total = 0;
+  for (uint i = segment.first_lane; i < segment.first_lane + segment.lanes; ++i) total += constants[i];
+  mended[0] = total.lo;
+  mended[GROUP_FRAMES / 2] = total.hi;
+}
+
+// Those of integrate_tiles.
+#define PADDED_PARAMETERS                                                                                       \
+  __global const uchar *restrict dense, ulong stride, uint frames, uint dtype, uint rows, uint columns,         \
+      PixelRule rule, float least_variance, __global const float *restrict dark,                                \
+      __global const float *restrict normalization, __global const uint *restrict tiles,                        \
+      __global const PaddedLane *restrict lanes, __global const uint4 *restrict entries, uint slots,            \
+      __global float2 *restrict partial, __global float2 *restrict mended
+
+INLINE void integrate_padded(PADDED_PARAMETERS, uint width, bool has_dark, __local float4* staged,
+                             __local float4* sums, __local float4* constants, __local float* darks,
+                             __local float* normalizations) {
+  const uint lane = get_local_id(0), groups = (frames + GROUP_FRAMES - 1) / GROUP_FRAMES;
+  const uint group = (uint)get_group_id(0) % groups, tile = (uint)get_group_id(0) / groups;
+  const uint last = min((uint)GROUP_FRAMES, frames - group * GROUP_FRAMES) - 1;
+  dense += group * GROUP_FRAMES * stride;
+  entries += (ulong)tile * ELL_LINES * ELL_LANES + lane;
+  uint quads[ELL_QUADS];
+  uint4 first[ELL_QUADS], second[ELL_QUADS];
+  PaddedRow row;
+  load_row(entries, &row);
+  const PaddedLane mine = lanes[tile * ELL_LANES + lane];
+#pragma unroll
+  for (uint i = 0; i < ELL_QUADS; ++i) {
+    quads[i] = tiles[tile * ELL_TILE_QUADS + i * ELL_LANES + lane];
+    first[i] = load_quad(dense, quads[i], width);
+    second[i] = load_quad(dense + min(1U, last) * stride, quads[i], width);
+    stage_image(normalization, rows * columns, quads[i], normalizations + 2 * (i * ELL_LANES + lane));
+    if (has_dark) stage_image(dark, rows * columns, quads[i], darks + 2 * (i * ELL_LANES + lane));
+  }
+  if (lane < ELL_ZEROS) {
+    ((__local float2*)staged)[ELL_PLACES + lane] = 0;
+    normalizations[ELL_PLACES + lane] = 0;
+    if (has_dark) darks[ELL_PLACES + lane] = 0;
+  }
+  bool changed = true;  // this lane's `constants` are not the usual ones
+  for (uint frame = 0; frame <= last; frame += 2) {
+#pragma unroll
+    for (uint i = 0; i < ELL_QUADS; ++i) {
+      stage_quad(unpack_quad(first[i], width), unpack_quad(second[i], width), rule, dtype,
+                 staged + i * ELL_LANES + lane);
+    }
+#pragma unroll
+    for (uint i = 0; i < ELL_QUADS; ++i) {
+      first[i] = load_quad(dense + min(frame + 2, last) * stride, quads[i], width);
+      second[i] = load_quad(dense + min(frame + 3, last) * stride, quads[i], width);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    float4 own = sum_row(&row, staged, darks, has_dark, least_variance);
+    const bool invalid = own.x != own.x || own.y != own.y;
+    if (invalid || changed) {
+      float4 usual = (float4)((float2)mine.normalization, (float2)mine.count);
+      if (invalid) own = mend_row(own, &usual, entries, staged, darks, has_dark, normalizations, least_variance);
+      constants[lane] = usual;
+      changed = invalid;
+    }
+    sums[lane] = own;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const ulong place = ((ulong)group * slots + mine.slot) * GROUP_FRAMES + frame / 2;
+    if (mine.lanes > 0) store_segment(mine, sums, constants, partial + place, mended + place);
+  }
+}
+
+// The grid is (groups of frames, tiles) flattened. A kernel for each case keeps the registers few.
+#define DEFINE_INTEGRATE_PADDED(name, width, has_dark)                                                             \
+  KERNEL(ELL_LANES) name(PADDED_PARAMETERS) {                                                                      \
+    __local float4 staged[(ELL_PLACES + ELL_ZEROS) / 2], sums[ELL_LANES], constants[ELL_LANES];                    \
+    __local float darks[has_dark ? ELL_PLACES + ELL_ZEROS : 1], normalizations[ELL_PLACES + ELL_ZEROS];            \
+    integrate_padded(dense, stride, frames, dtype, rows, columns, rule, least_variance, dark, normalization, tiles, \
+                     lanes, entries, slots, partial, mended, width, has_dark, staged, sums, constants, darks,      \
+                     normalizations);                                                                              \
+  }
+DEFINE_INTEGRATE_PADDED(integrate_lut8, 1, false)
+DEFINE_INTEGRATE_PADDED(integrate_lut16, 2, false)
+DEFINE_INTEGRATE_PADDED(integrate_lut32, 4, false)
+DEFINE_INTEGRATE_PADDED(integrate_lut8_dark, 1, true)
+DEFINE_INTEGRATE_PADDED(integrate_lut16_dark, 2, true)
+DEFINE_INTEGRATE_PADDED(integrate_lut32_dark, 4, true)

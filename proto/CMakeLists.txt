@@ -1,6 +1,0 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(scatterd_proto STATIC ${sources})
-target_include_directories(scatterd_proto PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
-target_compile_features(scatterd_proto PUBLIC cxx_std_20)
-target_link_libraries(scatterd_proto PUBLIC nlohmann_json::nlohmann_json fmt::fmt PkgConfig::cbor PkgConfig::lz4)
-target_link_libraries(scatterd_proto PRIVATE simdjson::simdjson)

@@ -1,0 +1,100 @@
+#include "tools/scatter/correlate/stored_events.hpp"
+
+#include <algorithm>
+
+#include "daemon/formats/hdf5/access.hpp"
+#include "daemon/outputs/nexus/layout.hpp"
+#include "daemon/outputs/nexus/provenance.hpp"
+#include "scatterd/errors.hpp"
+
+namespace scatterd {
+namespace {
+
+constexpr std::string_view reading = "read the events";
+
+}  // namespace
+
+StoredEvents::StoredEvents(const std::filesystem::path& path) : name_(path.string()) {
+  const auto held = h5::lock();
+  file_ = h5in::open_file(path);
+  if (!h5in::has_dataset(file_, "/entry/events/masked_pixels"))
+    throw InputError("{} is no result file with events", name_);
+  // The ledger first: a file that is being written has the data of every row that it calls done.
+  for (const FrameState state : read_states(file_)) present_.push_back(state == FrameState::done ? 1 : 0);
+  starts_ = entry_numbers<std::uint64_t>(file_, "events/start");
+  lengths_ = entry_numbers<std::uint32_t>(file_, "events/length");
+  const auto left_out = entry_numbers<std::uint8_t>(file_, "events/left_out");
+  pixels_ = h5in::open_dataset(file_, "/entry/events/pixels");
+  counts_ = h5in::open_dataset(file_, "/entry/events/counts");
+  describe();
+  const h5in::Sizes listed = h5in::sizes_of(pixels_);
+  if (listed.size() != 1 || h5in::sizes_of(counts_).size() != 1 ||
+      std::min({starts_.size(), lengths_.size(), left_out.size()}) < frames()) {
+    throw InputError("the events of {} are damaged", name_);
+  }
+  for (std::size_t i = 0; i < frames(); ++i) {
+    if (left_out[i] != 0) present_[i] = 0;
+    if (present_[i] != 0 && (lengths_[i] > description_.shape.pixels() || starts_[i] > listed[0] ||
+                             lengths_[i] > listed[0] - starts_[i])) {
+      throw InputError("the events of frame {} of {} are damaged", i, name_);
+    }
+  }
+}
+
+StoredEvents::~StoredEvents() {
+  const auto held = h5::lock();
+  pixels_ = {};
+  counts_ = {};
+  file_ = {};
+}
+
+std::string StoredEvents::text(const std::string& path_in_entry) const {
+  const auto held = h5::lock();
+  return entry_text(file_, path_in_entry);
+}
+
+void StoredEvents::describe() {
+  auto sides = entry_numbers<std::uint64_t>(file_, "process/frame_shape", 2);
+  sides.resize(2);
+  const std::size_t pixels = (description_.shape = checked_shape(sides[0], sides[1])).pixels();
+  dtype_ = dtype_named(text("events/frame_dtype"));
+  description_.poni_text = text("process/poni");
+  description_.masked_pixels = entry_numbers<std::uint32_t>(file_, "events/masked_pixels", pixels);
+  std::erase_if(description_.masked_pixels, [&](std::uint32_t pixel) { return pixel >= pixels; });
+  const auto known = [&](const std::string& path) { return known_number(file_, "xpcs/instrument/" + path); };
+  frame_time_ = known("detector/frame_time");
+  description_.beam_centre = {known("detector/beam_center_x").value_or(no_value),
+                              known("detector/beam_center_y").value_or(no_value)};
+  if (const auto kev = known("incident_beam/incident_energy")) description_.wavelength = kev_of(1) / *kev;
+  if (!h5in::has_dataset(file_, "/entry/xpcs/instrument/masks/dynamic_roi_map")) return;
+  Regions& regions = description_.regions;
+  const auto labels = entry_numbers<std::uint16_t>(file_, "xpcs/instrument/masks/dynamic_roi_map", pixels);
+  regions.labels.assign(labels.begin(), labels.end());
+  regions.labels.resize(pixels);
+  if (h5in::has_dataset(file_, "/entry/xpcs/instrument/masks/dynamic_q_list"))
+    regions.radial = entry_numbers<double>(file_, "xpcs/instrument/masks/dynamic_q_list", 1 << 16);
+  for (const std::string& units :
+       h5in::texts_at(file_, "/entry/xpcs/instrument/masks/dynamic_q_list", "units"))
+    regions.units = units;
+  regions.count =
+      std::max(std::ranges::max(regions.labels), static_cast<std::uint32_t>(regions.radial.size()));
+}
+
+void StoredEvents::read(std::uint64_t frame, std::uint32_t* pixels, std::uint32_t* counts) const {
+  const hsize_t start = starts_[frame], length = count(frame);
+  if (length == 0) return;
+  const auto held = h5::lock();
+  const auto read_list = [&](hid_t dataset, hid_t type, std::uint32_t* to) {
+    const h5::Handle part(H5Dget_space(dataset), reading);
+    h5::check(H5Sselect_hyperslab(part, H5S_SELECT_SET, &start, nullptr, &length, nullptr), reading);
+    h5::check(H5Dread(dataset, type, space_of({&length, 1}), part, H5P_DEFAULT, to), reading);
+  };
+  read_list(pixels_, H5T_NATIVE_UINT32, pixels);
+  read_list(counts_, dtype_ == Dtype::float32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_UINT32, counts);
+  if (std::adjacent_find(pixels, pixels + length, std::greater_equal()) != pixels + length ||
+      pixels[length - 1] >= description_.shape.pixels()) {
+    throw InputError("the events of frame {} of {} are damaged", frame, name_);
+  }
+}
+
+}  // namespace scatterd

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+
+#include "daemon/formats/hdf5/handle.hpp"
+#include "scatterd/sink.hpp"
+
+namespace scatterd {
+
+/// The events in a result file, which may still be open for writing. Every function throws InputError or
+/// h5::Error.
+class StoredEvents {
+ public:
+  explicit StoredEvents(const std::filesystem::path& path);
+  ~StoredEvents();
+
+  /// With the file's own regions, if it has any, and no patterns.
+  const ReductionInfo& description() const { return description_; }
+  Dtype dtype() const { return dtype_; }
+  std::optional<double> frame_time() const { return frame_time_; }
+  std::string text(const std::string& path_in_entry) const;
+
+  std::uint64_t frames() const { return present_.size(); }
+
+  /// 1 for each frame that is done and whose events were kept; the others have none.
+  const std::vector<std::uint8_t>& present() const { return present_; }
+  std::uint64_t count(std::uint64_t frame) const { return present_[frame] != 0 ? lengths_[frame] : 0; }
+
+  /// Into room for `count(frame)` numbers each. Counts are the bits of floats if `dtype` is.
+  void read(std::uint64_t frame, std::uint32_t* pixels, std::uint32_t* counts) const;
+
+ private:
+  void describe();
+
+  std::string name_;
+  h5::Handle file_, pixels_, counts_;
+  ReductionInfo description_;
+  Dtype dtype_ = Dtype::uint32;
+  std::optional<double> frame_time_;
+  std::vector<std::uint8_t> present_;
+  std::vector<std::uint64_t> starts_;
+  std::vector<std::uint32_t> lengths_;
+};
+
+}  // namespace scatterd

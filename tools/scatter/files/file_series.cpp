@@ -1,0 +1,163 @@
+#include "tools/scatter/files/file_series.hpp"
+
+#include <sys/stat.h>
+
+#include <set>
+
+#include "daemon/base/log.hpp"
+#include "daemon/base/parallel.hpp"
+
+namespace scatterd {
+namespace {
+
+/// Numbers further apart than this are dates or the like, not a count of frames.
+constexpr std::uint64_t longest_sequence_gap = 1'000'000;
+
+/// The same for every path to one file.
+std::optional<std::pair<dev_t, ino_t>> identity_of(const std::filesystem::path& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  return std::pair(status.st_dev, status.st_ino);
+}
+
+}  // namespace
+
+void FileFrame::fail(std::string_view reason) {
+  frame.error = fmt::format("cannot read {}: {}", frame.source, reason);
+  data = {};
+}
+
+FileSeries::FileSeries(const std::vector<std::string>& arguments, const FileSeriesOptions& options)
+    : channel_(options.channel) {
+  for (Listed& listed : list_files(arguments)) files_.push_back({std::move(listed.location), listed.named});
+  if (files_.empty()) throw InputError("no files were given");
+  parallel_for(files_.size(), [&](std::size_t index) { examine(files_[index]); });
+  const auto unreadable = [](const File& file) { return !file.error.empty(); };
+  if (std::ranges::all_of(files_, unreadable)) {
+    throw InputError("cannot read {}: {}", files_[0].location, files_[0].error);
+  }
+  drop_other_files(options.left_out);
+
+  const bool numbered = !options.consecutive && follow_numbers();
+  std::uint64_t count = 0;
+  for (File& file : files_) {
+    file.first = count;
+    if (!numbered) file.first_id = count;
+    count += file.rows;
+  }
+  if (count == 0 || std::ranges::all_of(files_, unreadable))
+    throw InputError("the files hold no readable frame");
+  if (!numbered && !options.consecutive && files_.size() > 1) {
+    log_info("the {} files are not one numbered sequence of equal parts, so ids count up in order",
+             files_.size());
+  }
+}
+
+void FileSeries::examine(File& file) const {
+  try {
+    const std::unique_ptr<Stack> stack = open_stack(file.location, channel_);
+    file.rows = file.images = stack->size();
+    file.count_known = !stack->breaks_off();
+    file.linked = stack->linked_files();
+    if (!file.linked.empty()) {
+      const auto own = identity_of(file_of(file.location));
+      std::erase_if(file.linked, [&](const std::filesystem::path& path) { return identity_of(path) == own; });
+    }
+  } catch (const NoImagesError& error) {
+    file.error = error.what();
+    file.without_images = true;
+  } catch (const std::runtime_error& error) {
+    file.error = error.what();
+  }
+}
+
+/// A master file stands for its data files, and a folder may hold masks and earlier results.
+void FileSeries::drop_other_files(const std::vector<std::filesystem::path>& left_out) {
+  std::set<std::pair<dev_t, ino_t>> linked;
+  std::set<std::pair<dev_t, ino_t>> others;
+  for (const File& file : files_) {
+    for (const std::filesystem::path& path : file.linked) {
+      if (const auto identity = identity_of(path)) linked.insert(*identity);
+    }
+  }
+  for (const std::filesystem::path& path : left_out) {
+    if (const auto identity = identity_of(path)) others.insert(*identity);
+  }
+  std::erase_if(files_, [&](const File& file) {
+    if (!file.named && file.without_images) {
+      log_warning("{} is left out: {}", file.location, file.error);
+      return true;
+    }
+    const auto identity =
+        linked.empty() && others.empty() ? std::nullopt : identity_of(file_of(file.location));
+    return identity && (linked.contains(*identity) || (!file.named && others.contains(*identity)));
+  });
+}
+
+bool FileSeries::follow_numbers() {
+  std::vector<std::string> locations;
+  std::uint64_t stride = 1;
+  for (const File& file : files_) {
+    locations.push_back(file.location);
+    if (file.count_known) stride = std::max(stride, file.images);
+  }
+  const auto fits = [&](const File& file) {
+    return file.count_known ? file.images == stride || &file == &files_.back() : file.images <= stride + 1;
+  };
+  const std::optional<std::vector<std::uint64_t>> numbers = sequence_numbers(locations);
+  if (!numbers || !std::ranges::all_of(files_, fits)) return false;
+  const auto far_apart = [&](std::uint64_t a, std::uint64_t b) {
+    return b - a - 1 > longest_sequence_gap / stride;
+  };
+  if (std::ranges::adjacent_find(*numbers, far_apart) != numbers->end()) return false;
+  for (std::size_t i = 0; i < files_.size(); ++i) {
+    files_[i].first_id = ((*numbers)[i] - numbers->front()) * stride;
+    if (!files_[i].count_known) files_[i].rows = stride;
+  }
+  return true;
+}
+
+std::optional<FileFrame> FileSeries::frame(std::uint64_t index) const {
+  const auto file = std::ranges::upper_bound(files_, index, {}, &File::first) - 1;
+  const std::uint64_t within = index - file->first;
+  FileFrame result;
+  result.frame.id = file->first_id + within;
+  result.frame.source = file->rows == 1 ? file->location : fmt::format("{}[{}]", file->location, within);
+  try {
+    if (!file->error.empty()) throw InputError("{}", file->error);
+    const auto open = [&] { return open_stack(file->location, channel_); };
+    const std::shared_ptr<const Stack> stack =
+        file->rows == 1 ? open() : open_.get(file - files_.begin(), open);
+    if (stack->size() < file->images) throw InputError("it has lost images since it was first opened");
+    const std::optional<StoredImage> stored = stack->image(std::min(within, file->images - 1));
+    if (!stored) return std::nullopt;
+    StoredFrame encoded = frame_of(*stored);
+    result.frame.format = encoded.format;
+    result.data = std::move(encoded.data);
+  } catch (const std::runtime_error& error) {
+    result.fail(error.what());
+  }
+  return result;
+}
+
+bool FileSeries::reads(const std::filesystem::path& path) const {
+  const auto identity = identity_of(path);
+  const auto is_it = [&](const std::filesystem::path& other) { return identity_of(other) == identity; };
+  return identity && std::ranges::any_of(files_, [&](const File& file) {
+           return is_it(file_of(file.location)) || std::ranges::any_of(file.linked, is_it);
+         });
+}
+
+StartMessage FileSeries::start_message(const std::string& series) const {
+  const File& file = *std::ranges::find_if(files_, [](const File& each) { return each.error.empty(); });
+  StartMessage start{.series = series.empty() ? series_name_for(file_of(file.location)) : series,
+                     .frames = length()};
+  try {
+    start.detector = open_stack(file.location, channel_)->detector();
+  } catch (const std::runtime_error& error) {
+    throw InputError("cannot read {}: {}", file.location, error.what());
+  }
+  return start;
+}
+
+}  // namespace scatterd

@@ -1,0 +1,168 @@
+#include "tools/scatter/files/names.hpp"
+
+#include <glob.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <memory>
+
+#include "daemon/formats/stack.hpp"
+#include "proto/text.hpp"
+
+namespace scatterd {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view digits = "0123456789";
+constexpr std::size_t longest_number = 18;
+
+std::string_view leading_digits(std::string_view text) {
+  return text.substr(0, std::ranges::find_if_not(text, is_digit) - text.begin());
+}
+
+/// Removes the digits that `text` starts with, and gives what orders them as numbers.
+std::pair<std::size_t, std::string_view> take_number(std::string_view& text) {
+  std::string_view number = leading_digits(text);
+  text.remove_prefix(number.size());
+  while (number.starts_with('0')) number.remove_prefix(1);
+  return {number.size(), number};
+}
+
+/// Where the last extension starts, or the one before ".gz".
+std::size_t extensions_at(std::string_view name) {
+  const std::size_t end = name.size() - (lowercase(name).ends_with(".gz") ? 3 : 0);
+  return std::min(name.substr(0, end).rfind('.'), end);
+}
+
+bool has_extension(std::string_view name, std::initializer_list<std::string_view> known) {
+  std::string extension = lowercase(name.substr(extensions_at(name)));
+  if (extension.ends_with(".gz")) extension.resize(extension.size() - 3);
+  return !name.starts_with('.') && std::ranges::find(known, extension) != known.end();
+}
+
+std::vector<std::string> images_in(const fs::path& folder) {
+  std::vector<std::string> files;
+  std::error_code failure;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, failure)) {
+    if (std::error_code ignored;
+        is_image_name(entry.path().filename().native()) && !entry.is_directory(ignored)) {
+      files.push_back(entry.path());
+    }
+  }
+  if (failure) throw InputError("cannot list {}: {}", folder.string(), failure.message());
+  if (files.empty())
+    throw InputError("the folder {} holds no CBF, EDF, TIFF, NPY or HDF5 file", folder.string());
+  return files;
+}
+
+std::vector<std::string> matches_of(const std::string& pattern) {
+  if (pattern.find_first_of("*?[{") == std::string::npos) throw InputError("there is no file {}", pattern);
+  glob_t found{};
+  const std::unique_ptr<glob_t, void (*)(glob_t*)> guard(&found, globfree);
+  glob(pattern.c_str(), GLOB_NOSORT | GLOB_BRACE | GLOB_TILDE | GLOB_MARK, nullptr, &found);
+  std::vector<std::string> files(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  std::erase_if(files, [](const std::string& file) { return file.ends_with('/'); });
+  if (files.empty()) throw InputError("no file matches {}", pattern);
+  return files;
+}
+
+}  // namespace
+
+bool naturally_before(std::string_view a, std::string_view b) {
+  const bool on_a_tie = a < b;
+  while (!a.empty() && !b.empty()) {
+    if (is_digit(a[0]) && is_digit(b[0])) {
+      const auto first = take_number(a), second = take_number(b);
+      if (first != second) return first < second;
+    } else if (a[0] != b[0]) {
+      return a.substr(0, 1) < b.substr(0, 1);
+    } else {
+      a.remove_prefix(1);
+      b.remove_prefix(1);
+    }
+  }
+  return a.empty() && b.empty() ? on_a_tie : a.empty();
+}
+
+bool is_hdf5_name(std::string_view name) {
+  return has_extension(name, {".h5", ".hdf5", ".hdf", ".nxs", ".nx"});
+}
+
+bool is_image_name(std::string_view name) {
+  return has_extension(name, {".cbf", ".edf", ".tif", ".tiff", ".npy"}) || is_hdf5_name(name);
+}
+
+std::vector<Listed> list_files(const std::vector<std::string>& arguments) {
+  std::vector<Listed> listed;
+  for (const std::string& argument : arguments) {
+    const fs::path path = file_of(argument);
+    std::error_code failure;
+    const fs::file_status status = fs::status(path, failure);
+    if (!fs::status_known(status)) throw InputError("cannot read {}: {}", path.string(), failure.message());
+    if (fs::exists(status) && !fs::is_directory(status)) {
+      listed.push_back({argument});
+      continue;
+    }
+    for (std::string& file : fs::is_directory(status) ? images_in(path) : matches_of(path)) {
+      listed.push_back({std::move(file.append(argument, path.native().size())), false});
+    }
+  }
+  std::ranges::sort(listed, naturally_before, &Listed::location);
+  return listed;
+}
+
+std::optional<std::vector<std::uint64_t>> sequence_numbers(const std::vector<std::string>& locations) {
+  if (locations.size() < 2) return std::nullopt;
+  const std::string_view first = locations.front();
+  std::size_t start = std::ranges::mismatch(first, locations.back()).in1 - first.begin();
+  while (start > 0 && is_digit(first[start - 1])) --start;
+  const std::string_view prefix = first.substr(0, start);
+  const std::string_view suffix = first.substr(start + leading_digits(first.substr(start)).size());
+  const bool in_name = start < file_of(locations.front()).native().size() &&
+                       suffix.substr(0, suffix.find("::")).find('/') == std::string_view::npos;
+  if (!in_name || (!suffix.empty() && std::isalpha(static_cast<unsigned char>(suffix[0])) != 0))
+    return std::nullopt;
+
+  std::vector<std::uint64_t> numbers;
+  for (const std::string_view location : locations) {
+    if (!location.starts_with(prefix)) return std::nullopt;
+    const std::string_view number = leading_digits(location.substr(start));
+    if (number.empty() || number.size() > longest_number ||
+        location.substr(start + number.size()) != suffix) {
+      return std::nullopt;
+    }
+    numbers.push_back(whole_number(number, "a file's number"));
+  }
+  if (std::ranges::adjacent_find(numbers) != numbers.end()) return std::nullopt;
+  return numbers;
+}
+
+NumberedName split_name(std::string_view name) {
+  const std::string_view stem = name.substr(0, extensions_at(name));
+  const std::string_view number = stem.substr(stem.find_last_not_of(digits) + 1);
+  NumberedName parts{std::string(stem), std::nullopt, std::string(name.substr(stem.size()))};
+  if (!number.empty() && number.size() <= longest_number) {
+    parts.prefix.resize(stem.size() - number.size());
+    parts.number = whole_number(number, "a file's number");
+  }
+  return parts;
+}
+
+std::string series_name_for(const fs::path& file) {
+  std::string name = split_name(file.filename().native()).prefix;
+  if (constexpr std::string_view master = "_master"; name.ends_with(master))
+    name.resize(name.size() - master.size());
+  name.erase(name.find_last_not_of("_-. ") + 1);
+  if (name.empty()) name = fs::absolute(file).lexically_normal().parent_path().filename();
+  return name.empty() ? "frames" : name;
+}
+
+std::string numbered_cbf_name(const std::string& series, std::uint64_t id) {
+  if (series.find('/') != std::string::npos)
+    throw InputError("the series' name starts the files' names, so it cannot hold '/'");
+  return fmt::format("{}_{:05}.cbf", series, id);
+}
+
+}  // namespace scatterd

@@ -1,0 +1,158 @@
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <map>
+
+#include "daemon/base/files.hpp"
+#include "daemon/calibration/geometry/geometry.hpp"
+#include "daemon/calibration/geometry/units.hpp"
+#include "daemon/formats/image.hpp"
+#include "proto/names.hpp"
+#include "proto/text.hpp"
+#include "scatterd/config.hpp"
+#include "scatterd/errors.hpp"
+#include "tools/scatter/command.hpp"
+#include "tools/scatter/init/pyfai_job.hpp"
+
+namespace scatterd {
+namespace {
+
+namespace fs = std::filesystem;
+using Section = nlohmann::ordered_json;
+
+struct Options {
+  std::string source;
+  std::string output = "scatterd.json";
+  std::string protocol = "native";
+  std::string connect = "127.0.0.1";
+  bool force = false;
+};
+
+/// A bare host gets the port on which a DECTRIS detector serves the protocol.
+std::string address_of(const Options& options) {
+  const std::string& given = options.connect;
+  if (given.find("://") != std::string::npos) return given;
+  if (given.find(':') != std::string::npos && !given.ends_with(']')) return "tcp://" + given;
+  return fmt::format("tcp://{}:{}", given, usual_port(protocol_named(options.protocol)));
+}
+
+/// Relative for what lies in the config's folder, so that the folder can be moved as a whole.
+std::string seen_from(const fs::path& folder, const std::string& location) {
+  const fs::path file = file_of(location);
+  const fs::path whole = fs::weakly_canonical(fs::absolute(file).parent_path()) / file.filename();
+  const fs::path relative = whole.lexically_relative(fs::weakly_canonical(folder));
+  return (*relative.begin() == ".." ? whole : relative).string() + location.substr(file.string().size());
+}
+
+PyfaiJob job_for_poni(const Geometry& geometry) {
+  const Binning usual;
+  return {.corrections = {{"solid_angle", true}},
+          .integration = {{"bins", usual.bins},
+                          {"unit", geometry.wavelength ? usual.unit : "2th_deg"},
+                          {"split", "bbox"},
+                          {"errors", "poisson"}}};
+}
+
+/// Also tries what the daemon will need of the job, so that a config is written only if it works.
+PyfaiJob job_from_json(const fs::path& source, std::string_view text, const fs::path& config_folder) {
+  try {
+    PyfaiJob job = parse_pyfai_job(text, fs::absolute(source).parent_path());
+    const Geometry geometry = parse_poni(job.poni_text, config_folder);
+    [[maybe_unused]] const RadialUnit unit(job.integration["unit"].get<std::string>(), geometry.wavelength);
+    for (Section& value : job.corrections) {
+      if (!value.is_string()) continue;
+      detector_mask(geometry, read_image(value).shape);
+      value = seen_from(config_folder, value);
+    }
+    return job;
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", quoted_text(source.string()), error.what());
+  }
+}
+
+std::string name_for(const Section& integration) {
+  if (integration.contains("azimuth_bins")) return "cake";
+  const std::string quantity = label_of(integration["unit"].get<std::string>()).quantity;
+  if (quantity == "2theta") return "tth";
+  return quantity.size() == 1 ? quantity : "radial";
+}
+
+std::string config_text(const Options& options, const std::string& poni, const PyfaiJob& job) {
+  Section integration{{"name", name_for(job.integration)}};
+  integration.update(job.integration);
+  const Section input{{"protocol", options.protocol}, {"connect", address_of(options)}};
+  const Section config{{"inputs", Section::array({input})},
+                       {"geometry", poni},
+                       {"corrections", job.corrections},
+                       {"integrations", Section::array({integration})},
+                       {"publish", {{"bind", "tcp://127.0.0.1:5556"}}},
+                       {"write", {{"directory", "out"}}},
+                       {"stats", {{"listen", "127.0.0.1:8080"}}}};
+  return config.dump(2) + "\n";
+}
+
+void write_file(const fs::path& path, const std::string& text, bool replace) {
+  std::FILE* file = std::fopen(path.c_str(), replace ? "w" : "wx");
+  const bool written = file != nullptr && std::fwrite(text.data(), 1, text.size(), file) == text.size();
+  if (file == nullptr || std::fclose(file) != 0 || !written) {
+    throw InputError("cannot write {}: {}", quoted_text(path.string()), std::strerror(errno));
+  }
+}
+
+/// Writes none of the files if one of them is in the way.
+void write_files(const std::map<fs::path, std::string>& files, const Options& options) {
+  for (const auto& [path, text] : files) {
+    if (!fs::exists(fs::symlink_status(path))) continue;
+    if (fs::exists(path) && fs::equivalent(path, options.source)) {
+      throw InputError("{} is the file being read; choose another --output", quoted_text(path.string()));
+    }
+    if (!options.force) {
+      throw InputError("{} exists; choose another --output, or give --force", quoted_text(path.string()));
+    }
+  }
+  for (const auto& [path, text] : files) {
+    fs::create_directories(fs::absolute(path).parent_path());
+    write_file(path, text, options.force);
+    fmt::print("wrote {}\n", path.string());
+  }
+}
+
+int run(const Options& options) {
+  const fs::path output = options.output;
+  if (!output.has_filename() || fs::is_directory(output) ||
+      lowercase(output.extension().string()) == ".poni") {
+    throw InputError("--output must name a config file, such as scatterd.json, not {}",
+                     quoted_text(options.output));
+  }
+  const fs::path folder = fs::absolute(output).parent_path();
+  const std::string text = read_text_file(options.source);
+  const bool is_json = trimmed(text).starts_with('{') || lowercase(options.source).ends_with(".json");
+  const PyfaiJob job =
+      is_json ? job_from_json(options.source, text, folder) : job_for_poni(read_poni(options.source));
+  const fs::path poni = is_json ? fs::path(output).replace_extension(".poni") : fs::path(options.source);
+
+  std::map<fs::path, std::string> files{{output, config_text(options, seen_from(folder, poni), job)}};
+  parse_config(files[output], folder);
+  if (is_json) files[poni] = job.poni_text;
+  write_files(files, options);
+  if (!job.corrections.contains("polarization")) {
+    fmt::print(
+        "polarization is not corrected; at a synchrotron, set corrections.polarization (about 0.99)\n");
+  }
+  return 0;
+}
+
+Command make() {
+  const auto options = std::make_shared<Options>();
+  return {{{"SOURCE", &options->source, "A PONI file, or a JSON file saved by pyFAI-integrate", true},
+           {"--output", &options->output, "The config to write"},
+           {"--protocol", &options->protocol, "What the detector sends", false, protocol_names()},
+           {"--connect", &options->connect, "The detector: HOST, HOST:PORT or a ZeroMQ address"},
+           {"--force", &options->force, "Replace files that exist"}},
+          [options] { return run(*options); }};
+}
+
+const Subcommand init("init", "Write a config from a PONI file or a pyFAI-integrate file", make);
+
+}  // namespace
+}  // namespace scatterd

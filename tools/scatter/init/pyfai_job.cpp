@@ -1,0 +1,272 @@
+#include "tools/scatter/init/pyfai_job.hpp"
+
+#include "daemon/base/files.hpp"
+#include "daemon/calibration/geometry/models.hpp"
+#include "daemon/calibration/geometry/named_file.hpp"
+#include "daemon/calibration/geometry/settings.hpp"
+#include "daemon/formats/image.hpp"
+#include "proto/text.hpp"
+#include "scatterd/binning.hpp"
+#include "scatterd/errors.hpp"
+
+namespace scatterd {
+namespace {
+
+using Path = std::filesystem::path;
+using Section = nlohmann::ordered_json;
+using Range = std::array<std::optional<double>, 2>;
+
+[[noreturn]] void refuse(std::string_view key, const Json& value, std::string_view advice = "") {
+  throw InputError("{} {} is not supported{}{}", key, shown(value), advice.empty() ? "" : "; ", advice);
+}
+
+/// Takes `key`, whose value must be absent or one of `honoured`.
+void require(Settings& job, const std::string& key, std::initializer_list<Json> honoured,
+             std::string_view advice = "") {
+  const Json value = job.take(key);
+  const Json compared = value.is_string() ? Json(lowercase(value.get<std::string>())) : value;
+  if (!value.is_null() && std::ranges::count(honoured, compared) == 0) refuse(key, value, advice);
+}
+
+void unify_spellings(Settings& job) {
+  job.alias("mask_image", "mask_file");
+  job.alias("dark_current_image", "dark_current");
+  job.alias("flat_field_image", "flat_field");
+  job.alias("dummy", "val_dummy");
+  job.alias("do_azimuth_range", "do_azimuthal_range");
+  job.alias("azimuthal_range_min", "azimuth_range_min");
+  job.alias("azimuthal_range_max", "azimuth_range_max");
+  job.alias("do_solid_angle", "correct_solid_angle");
+  job.alias("polarization_factor", "polarization_description");
+  job.alias("integrator_name", "integrator_method");
+}
+
+/// Before version 5, a value stays in the file while its switch is off.
+void apply_switches(Settings& job) {
+  const auto cancel = [&](const std::string& key, std::initializer_list<const char*> values) {
+    if (job.flag(key).value_or(true)) return;
+    for (const char* value : values) job.take(value);
+  };
+  cancel("do_2d", {"nbpt_azim"});
+  cancel("do_mask", {"mask_file"});
+  cancel("do_dark", {"dark_current"});
+  cancel("do_flat", {"flat_field"});
+  cancel("do_dummy", {"val_dummy", "delta_dummy"});
+  cancel("do_polarization", {"polarization_description", "polarization_offset"});
+  cancel("do_radial_range", {"radial_range", "radial_range_min", "radial_range_max"});
+  cancel("do_azimuthal_range", {"azimuth_range", "azimuth_range_min", "azimuth_range_max"});
+}
+
+void check_operation(Settings& job) {
+  require(job, "application", {"pyfai-integrate", "worker", "poni"});
+  if (const double version = job.number("version").value_or(1); version < 1 || version > 5) {
+    throw InputError("version {} is not supported; 1 to 5 are", version);
+  }
+  require(job, "integrator_class", {"azimuthalintegrator"});
+  require(job, "integrator_method",
+          {"integrate", "integrate1d", "integrate1d_ng", "integrate2d", "integrate2d_ng"});
+  require(job, "extra_options", {Json::object()});
+  require(job, "normalization_factor", {1}, "send a monitor value with each frame");
+  require(job, "monitor_name", {}, "send a monitor value with each frame");
+  require(job, "polarization_offset", {0});
+  // These say where pyFAI computes, not what.
+  job.take("opencl_device");
+  job.take("do_opencl");
+}
+
+/// The detector's settings, with absolute paths. Version 1 has them beside the geometry's.
+Json detector_settings(Settings& geometry, bool is_generic, const Path& folder) {
+  Json settings = geometry.take("detector_config");
+  if (settings.is_string()) settings = parse_json(settings.get<std::string>(), "detector_config");
+  if (settings.is_null()) settings = Json::object();
+  if (!settings.is_object()) refuse("detector_config", settings);
+  for (const char* key : {"pixel1", "pixel2"}) {
+    if (const auto size = geometry.number(key); size && is_generic) settings.emplace(key, *size);
+  }
+  if (geometry.has("splinefile")) settings.emplace("splineFile", geometry.text("splinefile"));
+  for (const auto& [key, value] : settings.items()) {
+    const std::string name = value.is_string() ? value.get<std::string>() : "";
+    if ((lowercase(key) == "splinefile" || key == "filename") && !name.empty()) {
+      value = named_file(key, name, folder).string();
+    }
+  }
+  return settings;
+}
+
+std::string detector_lines(Settings& geometry, bool parallax, const Path& folder) {
+  if (!geometry.has("detector") && !geometry.has("detector_config") && !geometry.has("pixel1")) return "";
+  std::string name = geometry.text("detector");
+  const bool is_generic = name.empty() || lowercase(name) == "detector";
+  Json settings = detector_settings(geometry, is_generic, folder);
+  if (is_generic) {
+    name = "Detector";
+  } else if (const std::vector<Model> models = models_named(name); !models.empty()) {
+    name = models.front().name();
+  } else if (const auto file = find_named_file(name, folder)) {
+    name = "NexusDetector";
+    settings["filename"] = file->string();
+  } else if (name.find_first_of("\r\n") != std::string::npos) {
+    refuse("detector", name);
+  }
+  const double version = settings.contains("orientation") ? 2.1 : 2;
+  return fmt::format("poni_version: {}\nDetector: {}\nDetector_config: {}\n", parallax ? 3 : version, name,
+                     dumped(settings));
+}
+
+std::string poni_lines(Settings& geometry, const Path& folder) {
+  if (const double version = geometry.number("poni_version").value_or(1); version > 3)
+    refuse("poni_version", version);
+  geometry.alias("dist", "distance");
+  const bool parallax = geometry.flag("parallax").value_or(false);
+  std::string text = detector_lines(geometry, parallax, folder);
+  for (const char* key : {"Distance", "Poni1", "Poni2", "Rot1", "Rot2", "Rot3", "Wavelength"}) {
+    if (const auto value = geometry.number(lowercase(key))) text += fmt::format("{}: {}\n", key, *value);
+  }
+  return parallax ? text + "Parallax: True\n" : text;
+}
+
+/// The geometry is in the object `poni` from version 4, and at the top before. In version 1, `poni` is
+/// the file that fills in what the top lacks.
+std::string poni_text_of(Settings& job, const Path& folder) {
+  const Json poni = job.take("poni");
+  if (poni.is_object()) {
+    Settings geometry(poni, "poni");
+    std::string text = poni_lines(geometry, folder);
+    geometry.refuse_the_rest();
+    return text;
+  }
+  const bool is_complete = job.has("dist") && (job.has("detector") || job.has("pixel1"));
+  std::string text = poni_lines(job, folder);
+  if (is_complete) return text;
+  if (!poni.is_string()) throw InputError("it holds no geometry, so it is no file of pyFAI-integrate's");
+  return read_text_file(named_file("PONI file", poni.get<std::string>(), folder)) + "\n" + text;
+}
+
+/// Where `read_image` finds the one image of `key`; empty for none.
+std::string image_location(Settings& job, const std::string& key, const Path& folder) {
+  Json value = job.take(key);
+  if (value.is_array() && value.size() <= 1) value = value.empty() ? Json() : Json(value[0]);
+  if (value.is_null()) return "";
+  const std::string location = value.is_string() ? value.get<std::string>() : "";
+  const std::string file = file_of(location).string();
+  std::error_code ignored;
+  // Version 1 lists files with commas between them.
+  const bool is_list = file.find(',') != std::string::npos && !exists(folder / file, ignored);
+  if (!value.is_string() || is_list) refuse(key, value, "give one image, the average of several if need be");
+  return named_file(key, file, folder).string() + location.substr(file.size());
+}
+
+std::optional<double> polarization_of(Settings& job) {
+  const std::string key = "polarization_description";
+  const Json value = job.take(key);
+  if (!value.is_array()) return job.as_number(value, key);
+  if (value.size() != 2 || job.as_number(value[1], key).value_or(0) != 0) {
+    refuse(key, value, "the axis offset must be 0");
+  }
+  return job.as_number(value[0], key);
+}
+
+Section corrections_of(Settings& job, const Path& folder) {
+  Section corrections;
+  for (const auto& [key, role] :
+       {std::pair{"mask_file", "mask"}, {"dark_current", "dark"}, {"flat_field", "flat"}}) {
+    if (const std::string location = image_location(job, key, folder); !location.empty()) {
+      corrections[role] = location;
+    }
+  }
+  corrections["solid_angle"] = job.flag("correct_solid_angle").value_or(true);
+  if (const auto factor = polarization_of(job)) corrections["polarization"] = *factor;
+  const auto delta = job.number("delta_dummy");
+  if (const auto dummy = job.number("val_dummy")) {
+    corrections["dummy"] = *dummy;
+    corrections["delta_dummy"] = delta.value_or(0);
+  }
+  return corrections;
+}
+
+/// The method is [split, algorithm, implementation], at times after the dimension, or one word for all.
+std::string split_of(const Json& method) {
+  constexpr std::size_t with_dimension = 5;
+  const bool is_list = method.is_array() && !method.empty();
+  const Json& split = is_list ? method[method.size() == with_dimension ? 1 : 0] : method;
+  if (split.is_null() || split == "*") return "bbox";
+  const std::string word = split.is_string() ? lowercase(split.get<std::string>()) : "";
+  const auto holds = [&](std::string_view part) { return word.find(part) != std::string::npos; };
+  if (holds("full") || holds("splitpixel")) return "full";
+  if (word == "no" || holds("nosplit") || word == "numpy" || word == "python" || word == "cython")
+    return "no";
+  if (holds("bbox") || holds("csr") || holds("lut")) return "bbox";
+  refuse("method", method, "the splittings are no, bbox and full");
+}
+
+std::string unit_of(Settings& job) {
+  const Json value = job.take("unit");
+  if (value.is_null()) return "2th_deg";
+  const Json& radial = value.is_array() && value.size() == 2 && value[1] == "chi_deg" ? value[0] : value;
+  if (!radial.is_string()) refuse("unit", value);
+  return canonical_unit(radial.get<std::string>());
+}
+
+std::string errors_of(Settings& job) {
+  const bool old_switch = job.flag("do_poisson").value_or(false);
+  std::string model = lowercase(job.text("error_model"));
+  if (model == "poisson" || (model.empty() && old_switch)) return "poisson";
+  if (model.empty() || model == "no" || model == "none") return "none";
+  if (model == "azimuthal" || model == "hybrid") return model;
+  refuse("error_model", model, "a variance is given as an image, with corrections.variance");
+}
+
+Range range_of(Settings& job, const std::string& key) {
+  const Range ends{job.number(key + "_min"), job.number(key + "_max")};
+  const Json value = job.take(key);
+  if (value.is_null()) return ends;
+  if (!value.is_array() || value.size() != 2) refuse(key, value);
+  return {job.as_number(value[0], key), job.as_number(value[1], key)};
+}
+
+void add_ranges(Settings& job, bool is_cake, Section& integration) {
+  const auto [low, high] = range_of(job, "radial_range");
+  if (low && high) {
+    integration["radial_range"] = {std::min(*low, *high), std::max(*low, *high)};
+  } else if (low || high) {
+    throw InputError("a radial_range with one open end is not supported; give both ends");
+  }
+  const double cut = job.flag("chi_discontinuity_at_0").value_or(false) ? 0 : -180;
+  const auto [from, to] = range_of(job, "azimuth_range");
+  if (!from && !to && (cut != 0 || !is_cake)) return;
+  double start = from.value_or(cut), end = to.value_or(cut + 360);
+  // pyFAI lets a sector end below its start; a config's must rise.
+  if (end <= start && end <= 0) end += 360;
+  if (end <= start) start -= 360;
+  integration["azimuth_range"] = {start, end};
+}
+
+Section integration_of(Settings& job) {
+  const auto count = [&](const std::string& key, std::uint64_t otherwise) {
+    const auto value = job.number(key);
+    return value ? count_of(*value, key) : otherwise;
+  };
+  Section integration{{"bins", count("nbpt_rad", Binning().bins)},
+                      {"unit", unit_of(job)},
+                      {"split", split_of(job.take("method"))},
+                      {"errors", errors_of(job)}};
+  const std::uint64_t sectors = count("nbpt_azim", 1);
+  if (sectors > 1) integration["azimuth_bins"] = sectors;
+  add_ranges(job, sectors > 1, integration);
+  return integration;
+}
+
+}  // namespace
+
+PyfaiJob parse_pyfai_job(std::string_view text, const Path& folder) {
+  Settings job(parse_json(text, "it"), "the file");
+  unify_spellings(job);
+  apply_switches(job);
+  check_operation(job);
+  job.take("shape");  // Only that of the last frame that pyFAI saw.
+  PyfaiJob result{poni_text_of(job, folder), corrections_of(job, folder), integration_of(job)};
+  job.refuse_the_rest();
+  return result;
+}
+
+}  // namespace scatterd

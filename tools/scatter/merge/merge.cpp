@@ -1,0 +1,245 @@
+#include "tools/scatter/merge/merge.hpp"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <set>
+
+#include "daemon/formats/hdf5/access.hpp"
+#include "daemon/outputs/nexus/ledger_group.hpp"
+#include "scatterd/errors.hpp"
+#include "tools/scatter/merge/gather.hpp"
+#include "tools/scatter/new_hdf5_file.hpp"
+
+namespace scatterd {
+namespace {
+
+constexpr std::string_view doing = "merge the files";
+
+void copy_attributes(hid_t from, hid_t to) {
+  const auto copy = [](hid_t owner, const char* name, const H5A_info_t*, void* target) -> herr_t {
+    try {
+      const h5::Handle old(H5Aopen(owner, name, H5P_DEFAULT), doing), type(H5Aget_type(old), doing),
+          space(H5Aget_space(old), doing);
+      const h5::Handle made(
+          H5Acreate2(*static_cast<hid_t*>(target), name, type, space, H5P_DEFAULT, H5P_DEFAULT), doing);
+      std::vector<std::uint8_t> value(H5Tget_size(type) * H5Sget_simple_extent_npoints(space));
+      h5::check(H5Aread(old, type, value.data()), doing);
+      const herr_t status = H5Awrite(made, type, value.data());
+      H5Dvlen_reclaim(type, space, H5P_DEFAULT, value.data());
+      return status;
+    } catch (const std::exception&) {
+      return -1;
+    }
+  };
+  h5::check(H5Aiterate2(from, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, copy, &to), doing);
+}
+
+/// Each row comes from the first part that has it done, or else from the first that has it at all.
+Arrangement interleave(const Parts& parts) {
+  hsize_t length = 0;
+  for (const Part& part : parts.all) {
+    length = std::max<hsize_t>(length, part.states.size());
+    if (entry_text(part.file, "title") == entry_text(parts.first->file, "title")) continue;
+    throw InputError(
+        "{} and {} differ in /entry/title, so they are no parts of one series; for a scan's lines, give "
+        "--stack",
+        parts.first->name, part.name);
+  }
+  std::vector<Run> runs;
+  for (hsize_t row = 0; row < length; ++row) {
+    const Part* chosen = nullptr;
+    for (const Part& part : parts.all) {
+      if (row >= part.states.size() || part.states[row] == FrameState::missing) continue;
+      if (chosen == nullptr ||
+          (chosen->states[row] != FrameState::done && part.states[row] == FrameState::done))
+        chosen = &part;
+    }
+    if (chosen == nullptr) continue;
+    if (runs.empty() || runs.back().part != chosen || runs.back().to + runs.back().rows != row)
+      runs.push_back({chosen, row, row, 0});
+    ++runs.back().rows;
+  }
+  return {{length}, runs};
+}
+
+Arrangement stack(const Parts& parts) {
+  hsize_t width = 0;
+  for (const Part& part : parts.all) width = std::max<hsize_t>(width, part.states.size());
+  Arrangement lines{{parts.all.size(), width}};
+  for (const Part& part : parts.all)
+    lines.runs.push_back({&part, 0, lines.runs.size() * width, part.states.size()});
+  return lines;
+}
+
+/// Each part's whole list of events, one after the other.
+Arrangement event_lists(const Parts& parts) {
+  Arrangement lists{{0}};
+  for (const Part& part : parts.all) {
+    const std::vector<hsize_t> sizes = part.sizes("/entry/events/pixels");
+    lists.runs.push_back({&part, 0, lists.grid[0], sizes.empty() ? 0 : sizes[0]});
+    lists.grid[0] += lists.runs.back().rows;
+  }
+  return lists;
+}
+
+class Merger {
+ public:
+  Merger(const Parts& parts, bool stacked)
+      : parts_(parts),
+        model_(*parts.first),
+        rows_(stacked ? stack(parts) : interleave(parts)),
+        lists_(event_lists(parts)) {
+    for (const std::string& path : per_frame_paths(model_.file)) per_frame_.insert(path);
+  }
+
+  std::string write(const Node& root) const {
+    copy_attributes(h5::Handle(H5Gopen2(model_.file, "/", H5P_DEFAULT), doing), root.id());
+    copy_member(root, "", "entry");
+    const Node ledger = root.open("entry/ledger");
+    const std::vector<FrameState> states = this->states();
+    Totals totals = totals_of(states);
+    totals.not_taken = not_taken();
+    close_ledger(ledger, totals, states.size(), "merged");
+    const Node sources = ledger.group("parts", "NXcollection");
+    for (std::size_t i = 0; i < parts_.all.size(); ++i)
+      sources.text(fmt::format("part_{}", i), parts_.all[i].name);
+    write_revisions(root.open("entry"));
+    const bool stacked = rows_.grid.size() == 2;
+    if (stacked) add_axis_to_plots(root.open("entry"));
+    return fmt::format("{}{} rows, {} done, {} missing, {} corrupt, {} shed",
+                       stacked ? fmt::format("{} lines of ", rows_.grid[0]) : "", rows_.grid.back(),
+                       totals.done, totals.missing, totals.corrupt, totals.shed);
+  }
+
+ private:
+  /// A number for each row: `change(part, number)` of the part's own, which is 0 if it has none.
+  template <class T, class Change>
+  std::vector<T> recomputed(const std::string& path, Change change) const {
+    std::map<const Part*, std::vector<T>> own;
+    for (const Part& part : parts_.all) {
+      if (!part.sizes("/entry/" + path).empty()) own[&part] = entry_numbers<T>(part.file, path);
+      own[&part].resize(part.states.size());
+    }
+    std::vector<T> all(rows_.grid.size() == 1 ? rows_.grid[0] : rows_.grid[0] * rows_.grid[1]);
+    for (const Run& run : rows_.runs) {
+      const std::vector<T>& numbers = own[run.part];
+      for (hsize_t row = 0; row < run.rows; ++row)
+        all[run.to + row] = change(*run.part, numbers[run.from + row]);
+    }
+    return all;
+  }
+
+  /// A shard may take for not taken what another has.
+  std::uint64_t not_taken() const {
+    std::uint64_t sum = 0, announced = rows_.grid[0];
+    for (const Part& part : parts_.all) {
+      const std::uint64_t own = entry_numbers<std::uint64_t>(part.file, "ledger/totals/not_taken", 1).at(0);
+      sum += own;
+      announced = std::max(announced, part.states.size() + own);
+    }
+    return rows_.grid.size() == 2 ? sum : announced - rows_.grid[0];
+  }
+
+  std::vector<FrameState> states() const {
+    return recomputed<FrameState>("ledger/state", [](const Part&, FrameState state) { return state; });
+  }
+
+  std::vector<std::uint64_t> event_starts() const {
+    std::map<const Part*, hsize_t> shifts;
+    for (const Run& list : lists_.runs) shifts[list.part] = list.to;
+    return recomputed<std::uint64_t>(
+        "events/start", [&](const Part& part, std::uint64_t start) { return start + shifts[&part]; });
+  }
+
+  void write_revisions(const Node& entry) const {
+    const auto numbers =
+        recomputed<std::uint32_t>("ledger/revision", [](const Part& part, std::uint32_t own) {
+          return part.revisions.contains(own) ? part.revisions.at(own) : 0;
+        });
+    entry.open("ledger").array("revision", rows_.grid, numbers.data());
+    const Bytes lines = bytes_of(parts_.revision_lines);
+    entry.open("process").array("revisions", {lines.size()}, lines.data());
+  }
+
+  /// NXazint fixes the rank, so a stack does not claim to follow it.
+  void add_axis_to_plots(const Node& entry) const {
+    for (const std::string& name : integrations_in(model_.file)) {
+      entry.remove(name + "/definition");
+      std::vector<std::string> axes = h5in::texts_at(model_.file, "/entry/" + name + "/data", "axes");
+      if (axes.empty()) continue;
+      axes.insert(axes.begin(), ".");
+      const Node data = entry.open(name + "/data");
+      h5::check(H5Adelete(data.id(), "axes"), doing);
+      data.attribute("axes", axes);
+      for (std::size_t i = 2; i < axes.size(); ++i) {
+        const std::string indices = axes[i] + "_indices";
+        h5::check(H5Adelete(data.id(), indices.c_str()), doing);
+        data.attribute(indices.c_str(), static_cast<std::int64_t>(i));
+      }
+    }
+  }
+
+  Node make_rows(const Node& group, const std::string& name, const std::string& path) const {
+    if (path == "/entry/ledger/state") return group.array(name, rows_.grid, states().data());
+    if (path == "/entry/events/start") return group.array(name, rows_.grid, event_starts().data());
+    return gather_rows(group, name, path, model_, per_frame_.contains(path) ? rows_ : lists_);
+  }
+
+  /// What is made of several frames holds for one part only, and is left out.
+  void copy_member(const Node& group, const std::string& parent, const std::string& name) const {
+    const std::string path = parent + "/" + name;
+    const bool in_integration = h5in::has_dataset(model_.file, parent + "/reduction/program");
+    if (path == "/entry/images" || path == "/entry/xpcs" || path == "/entry/ledger/parts" ||
+        path == "/entry/ledger/revision" || path == "/entry/process/revisions" ||
+        (in_integration && name.ends_with("average")))
+      return;
+    H5L_info_t link{};
+    h5::check(H5Lget_info(model_.file, path.c_str(), &link, H5P_DEFAULT), doing);
+    if (link.type == H5L_TYPE_SOFT) {
+      std::string target(link.u.val_size, '\0');
+      h5::check(H5Lget_val(model_.file, path.c_str(), target.data(), target.size(), H5P_DEFAULT), doing);
+      return group.link(name, target.c_str());
+    }
+    const h5::Handle object(H5Oopen(model_.file, path.c_str(), H5P_DEFAULT), doing);
+    if (H5Iget_type(object) == H5I_GROUP) {
+      const Node made(
+          h5::Handle(H5Gcreate2(group.id(), name.c_str(), H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT), doing));
+      copy_attributes(object, made.id());
+      for (const std::string& member : h5in::names_in(model_.file, path)) copy_member(made, path, member);
+      const std::vector<std::string> plot = h5in::texts_at(model_.file, path, "default");
+      if (!plot.empty() && H5Lexists(made.id(), plot[0].c_str(), H5P_DEFAULT) <= 0)
+        H5Adelete(made.id(), "default");
+    } else if (per_frame_.contains(path) || path == "/entry/events/pixels" ||
+               path == "/entry/events/counts") {
+      copy_attributes(object, make_rows(group, name, path).id());
+    } else {
+      h5::check(H5Ocopy(model_.file, path.c_str(), group.id(), name.c_str(), H5P_DEFAULT, H5P_DEFAULT),
+                doing);
+    }
+  }
+
+  const Parts& parts_;
+  const Part& model_;
+  Arrangement rows_, lists_;
+  std::set<std::string> per_frame_;
+};
+
+}  // namespace
+
+std::string merge_parts(const std::vector<std::string>& parts, const std::filesystem::path& output,
+                        MergeOptions options) {
+  check_is_free(output);
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {  // all parts are open at once
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  const auto held = h5::lock();
+  const Parts opened(parts, output, options.mixed);
+  const Merger merger(opened, options.stack);
+  std::string summary;
+  write_new_hdf5(output, [&](const Node& root) { summary = merger.write(root); });
+  return fmt::format("{}: {}", output.string(), summary);
+}
+
+}  // namespace scatterd

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "scatterd/messages.hpp"
+#include "scatterd/time.hpp"
+
+namespace scatterd {
+
+/// Counts the frames of a run that a user waits for, and shows its progress on standard error: on one line
+/// at a terminal, else as a log line now and then. Any thread may add to it.
+class Progress {
+ public:
+  /// `verb` is "sent", say; `expected` is the number of frames, if it is known.
+  Progress(std::string verb, std::optional<std::uint64_t> expected);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  /// Logs the error of a corrupt frame.
+  void add(const Frame& frame, std::size_t bytes);
+
+  std::uint64_t corrupt() const;
+
+  /// "sent 32 frames (143.0 MB) in 0.41 s: 78 frames/s, 348.8 MB/s", timed from the first frame.
+  std::string summary() const;
+
+  /// "3, 7-9": the ids below `length` that were not added; empty if there are none. A long list is cut.
+  std::string missing_rows(std::uint64_t length) const;
+
+ private:
+  void show();
+
+  std::string verb_;
+  std::optional<std::uint64_t> expected_;
+  bool at_terminal_;
+  mutable std::mutex mutex_;
+  std::uint64_t frames_ = 0, corrupt_ = 0, bytes_ = 0;
+  std::vector<bool> seen_;  ///< By id; kept only if `expected_` is known.
+  Clock::time_point started_, shown_;
+};
+
+}  // namespace scatterd

@@ -1,0 +1,68 @@
+#include "tools/scatter/reduce/reduce_files.hpp"
+
+#include "daemon/base/interrupt.hpp"
+#include "daemon/base/log.hpp"
+#include "tools/scatter/profile_table.hpp"
+#include "tools/scatter/sending.hpp"
+
+namespace scatterd {
+namespace {
+
+struct ReduceArguments {
+  std::string config, output, rank;
+  ReduceOptions options;
+  bool profile = false, split = false;
+};
+
+void print(const Reduction& result) {
+  const SeriesStatus& series = result.series;
+  std::string counts;
+  series.totals.each([&](std::string_view name, std::uint64_t count) {
+    if (name == "done" || (count > 0 && name != "received")) counts += fmt::format(", {} {}", count, name);
+  });
+  fmt::print("{}\n{}: {} rows{}\n", result.speed, series.file.path.empty() ? "no file" : series.file.path,
+             series.length, counts);
+  if (!result.missing_rows.empty()) fmt::print("missing rows: {}\n", result.missing_rows);
+}
+
+/// A launcher's tasks may as well have files of their own, so nothing is split unasked.
+std::optional<Rank> rank_of(const ReduceArguments& given) {
+  if (!given.rank.empty()) return parse_rank(given.rank);
+  if (given.split) return launchers_rank().value_or(Rank());
+  if (is_one_of_several_tasks())
+    log_info("this task reduces all its frames; --split shares them among the tasks");
+  return std::nullopt;
+}
+
+int reduce(ReduceArguments& given) {
+  given.options.rank = rank_of(given);
+  given.options.output = given.output;
+  catch_interrupts();
+  const Reduction result = reduce_files(read_config(given.config), given.options);
+  if (given.profile) fmt::print("{}\n", profile_table(result.profile));
+  print(result);
+  if (!result.failure.empty()) throw std::runtime_error(result.failure);
+  return 0;
+}
+
+Command make() {
+  const auto given = std::make_shared<ReduceArguments>();
+  std::vector<Argument> arguments = reading_arguments(given->options.files, given->options.reading, true);
+  arguments.insert(
+      arguments.end(),
+      {{"--config", &given->config, "The daemon's config; its sockets are not used", true},
+       {"--output", &given->output, "The HDF5 file to write", true},
+       {"--overwrite", &given->options.overwrite, "Replace the output if it exists"},
+       {"--values", &given->options.values, "A table (CSV) with each frame's monitor and values"},
+       {"--split", &given->split,
+        "Under srun or mpirun: reduce this rank's share of the frames, into OUT.rankN.h5"},
+       {"--rank", &given->rank, "The same without a launcher, such as 0/4"},
+       {"--profile", &given->profile, "Show where the time went"},
+       {"--series", &given->options.series, "Name of the series (default: that of the files)"}});
+  return {arguments, [given] { return reduce(*given); }};
+}
+
+const Subcommand registered("reduce", "Reduce files into one HDF5 file, without a daemon", make);
+
+}  // namespace
+}  // namespace scatterd

@@ -1,0 +1,42 @@
+// Where a simulated series goes: to a socket or to files, with what is needed to reduce it.
+#pragma once
+
+#include "tools/scatter/progress.hpp"
+#include "tools/scatter/replay/sender.hpp"
+#include "tools/scatter/simulation/workloads.hpp"
+
+namespace scatterd {
+
+/// Frame k is the generator's frame k modulo `distinct`, since making frames is slower than sending them.
+class SimulatedSeries {
+ public:
+  SimulatedSeries(const Workload& workload, std::string name, std::uint64_t length, std::uint64_t seed,
+                  std::uint64_t distinct);
+
+  /// Stops early, with an end message, once the process is `interrupted`. This object must outlive `sender`.
+  void send(Sender& sender, std::size_t frames_per_message, Progress& progress) const;
+
+  /// Writes FOLDER/NAME_00000.cbf and so on, for byte_offset or raw frames. No file is overwritten.
+  void write_cbf_files(const std::filesystem::path& folder, Progress& progress) const;
+
+  /// Writes a new file with the stack /entry/data/data, a chunk a frame, for raw, bslz4 or lz4 frames.
+  void write_stack(const std::filesystem::path& path, Progress& progress) const;
+
+ private:
+  Frame frame(std::uint64_t id) const;
+
+  Workload workload_;
+  std::string name_;
+  std::uint64_t length_, seed_;
+  std::vector<std::vector<std::uint8_t>> encoded_;
+};
+
+/// Writes the workload's PONI file. Like `write_config`, it throws InputError rather than replace a file that
+/// holds something else.
+void write_poni(const Workload& workload, const std::filesystem::path& path);
+
+/// Writes a config for the workload, whose daemon is at the other end of the sender's links.
+void write_config(const Workload& workload, const SenderOptions& sender, const std::filesystem::path& poni,
+                  const std::filesystem::path& path);
+
+}  // namespace scatterd
