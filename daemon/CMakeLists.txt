@@ -26,7 +26,8 @@ endforeach()
 embed(scatterd_core ${texts})
 
 # Matrices are cached on disk under a checksum that covers the code that makes them.
-file(GLOB matrix_code CONFIGURE_DEPENDS calibration/geometry/*pp stages/integrate/csr_*pp stages/integrate/ell.*pp)
+file(GLOB matrix_code CONFIGURE_DEPENDS calibration/geometry/*pp stages/integrate/csr_*pp
+     stages/integrate/ell.*pp stages/integrate/*layout*pp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${matrix_code})
 foreach(file ${matrix_code})
   file(SHA1 ${file} checksum)

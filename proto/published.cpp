@@ -12,8 +12,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::array<std::string_view, 9> topic_prefixes{
-    "start/", "pattern/", "events/", "end/", "values/", "average/", "series_average/", "image/", "g2/"};
+constexpr std::array<std::string_view, 10> topic_prefixes{"start/",  "pattern/", "events/",         "end/",
+                                                          "values/", "average/", "series_average/", "image/",
+                                                          "g2/",     "columns/"};
 constexpr int deepest = 256;
 
 Json or_null(const std::string& text) {
@@ -132,7 +133,8 @@ double size_in_bytes(const PublishedArray& array) {
 
 std::string topic_text(Topic topic, std::string_view integration) {
   const std::string_view prefix = topic_prefixes.at(static_cast<std::size_t>(topic));
-  return is_of_integration(topic) ? fmt::format("{}{}/", prefix, integration) : std::string(prefix);
+  const bool named = is_of_integration(topic) || topic == Topic::columns;
+  return named ? fmt::format("{}{}/", prefix, integration) : std::string(prefix);
 }
 
 std::optional<Topic> topic_of(std::string_view text) {
@@ -160,6 +162,7 @@ std::string write_published_header(Topic topic, const PublishedHeader& header) {
     arrays.push_back({{"name", array.name}, {"dtype", array.dtype}, {"shape", array.shape}});
   }
   add_keys_of(topic, header, json);
+  for (const auto& [key, flags] : header.flags) json[key] = flags;
   std::string text = json.dump(-1, ' ', false, Json::error_handler_t::replace);
   // `meta` is JSON already, and goes out as it came.
   if (!header.meta.empty()) text.insert(text.size() - 1, ",\"meta\":" + header.meta);

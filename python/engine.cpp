@@ -94,6 +94,7 @@ void define(py::module_& module) {
   py::class_<Reduced::Array>(module, "Array", py::buffer_protocol())
       .def_buffer(bytes_on_host)
       .def_readonly("dtype", &Reduced::Array::dtype)
+      .def_readonly("on_device", &Reduced::Array::on_device)
       .def_readonly("shape", &Reduced::Array::shape)
       .def_property_readonly("cl_mem", [](const Reduced::Array& array) {
         return reinterpret_cast<std::uintptr_t>(array.buffer);

@@ -4,16 +4,6 @@
 
 namespace scatterd {
 
-std::vector<std::string> Config::value_names() const {
-  std::vector<std::string> names = values;
-  for (const ScalarConfig& scalar : scalars) names.push_back(scalar.name);
-  for (const IntegrationConfig& integration : integrations) {
-    for (const WindowConfig& window : integration.windows) names.push_back(window.name);
-  }
-  if (xpcs) names.emplace_back("fill_factor");
-  return names;
-}
-
 bool Config::needs_geometry() const {
   return std::ranges::any_of(integrations, &IntegrationConfig::needs_geometry) || (xpcs && xpcs->rings) ||
          corrections.polarization || corrections.absolute_solid_angle;

@@ -1,7 +1,8 @@
 // Moves a checked document into Config. A new key needs an entry in config/config.schema.json, a field in
 // config.hpp, a line here and a row in docs/config.md.
+#include "daemon/config/reading.hpp"
+
 #include "daemon/base/embedded.hpp"
-#include "daemon/base/files.hpp"
 #include "daemon/config/address.hpp"
 #include "daemon/config/document.hpp"
 #include "daemon/config/rules.hpp"
@@ -325,37 +326,33 @@ void read(const Section& in, Config& config) {
   in.section("access", config.access);
   in.section("source", config.source);
   in.value("shard", config.shard);
+  const Document stages = in.object.value("stages", Document::object());
+  for (const auto& stage : stages.items()) config.stages[stage.key()] = stage.value().dump();
 }
 
-/// With its one `$ref` filled in, which `conform` does not know.
-Document config_schema() {
+/// Gives the schema with the stages' own in it, and with its one `$ref` filled in, which `conform` cannot
+/// follow.
+Document config_schema(const StageSchemas& stages) {
   Document schema = Document::parse(embedded("config/config.schema.json"));
   Document& items = schema["properties"]["devices"]["items"];
   items = Document(schema.at(Document::json_pointer(items.at("$ref").get<std::string>().substr(1))));
+  for (const auto& [name, text] : stages)
+    schema["properties"]["stages"]["properties"][name] = Document::parse(text);
   return schema;
 }
 
 }  // namespace
 
-Config parse_config(std::string_view text, const std::filesystem::path& folder) {
-  static const Document schema = config_schema();
-  const Document document = conform(parse_document(text), schema);
+Config read_settings(std::string_view text, const std::filesystem::path& folder, const StageSchemas& stages) {
+  const Document document = conform(parse_document(text), config_schema(stages));
   const std::filesystem::path absolute =
       folder.is_absolute() ? folder : std::filesystem::current_path() / folder;
   Config config;
   read(Section{document, "", absolute}, config);
   check_rules(config);
+  check_is_useful(config);
   config.json = document.dump(2);
   return config;
-}
-
-Config read_config(const std::filesystem::path& path) {
-  const std::string text = read_text_file(path);
-  try {
-    return parse_config(text, path.parent_path());
-  } catch (const InputError& error) {
-    throw InputError("{}: {}", path.string(), error.what());
-  }
 }
 
 }  // namespace scatterd

@@ -106,12 +106,6 @@ void check_integrations(const Config& config, Names& values) {
         throw InputError("{}.windows[{}].range must go from low to high", place, w);
     }
   }
-  if (config.needs_geometry() && !config.geometry && !config.inputs.empty() &&
-      std::ranges::none_of(config.inputs, is_detector)) {
-    throw InputError(
-        "integrations, rings and geometric corrections need \"geometry\", a PONI file: the native protocol "
-        "carries none");
-  }
 }
 
 void check_expressions(const Config& config, Names& values) {
@@ -163,6 +157,22 @@ void check_references(const Config& config) {
   if (config.xpcs && config.xpcs->rings) check_binning(*config.xpcs->rings, "xpcs.rings");
 }
 
+/// The schema refuses these in a file. In a config that a program has built they would stall the pipeline, or
+/// divide by zero.
+void check_ranges(const Config& config) {
+  const auto require = [](bool holds, std::string_view key, std::string_view range) {
+    if (!holds) throw InputError("{} must be {}", key, range);
+  };
+  require(config.batch.frames >= 1 && config.batch.frames <= 4096, "batch.frames", "from 1 to 4096");
+  require(config.batch.in_flight.value_or(1) >= 1, "batch.in_flight", "at least 1");
+  require(config.limits.memory_mb >= 1, "limits.memory_mb", "at least 1");
+  require(config.limits.id_jump >= 1, "limits.id_jump", "at least 1");
+  require(config.limits.open_series >= 1, "limits.open_series", "at least 1");
+  require(config.events.value_or(EventsConfig()).threshold > 0, "events.threshold", "above 0");
+  for (std::size_t i = 0; i < config.integrations.size(); ++i)
+    require(config.integrations[i].binning.bins >= 1, fmt::format("integrations[{}].bins", i), "at least 1");
+}
+
 void check_access(const Config& config) {
   if (config.access.secret_key.empty() != config.access.allowed.empty())
     throw InputError("access.secret_key and access.allowed go together");
@@ -200,6 +210,7 @@ void check_can_be_split(const Config& config, std::string_view among) {
 }
 
 void check_rules(const Config& config) {
+  check_ranges(config);
   check_inputs(config.inputs);
   check_access(config);
   if (config.devices.size() > 1) check_no_device_sums(config, "several devices");
@@ -220,7 +231,17 @@ void check_rules(const Config& config) {
   if (std::ranges::any_of(config.inputs, takes_publisher_address)) {
     throw InputError("publish.bind is the address of an input");
   }
-  if (config.integrations.empty() && !config.events && !config.images && config.scalars.empty()) {
+}
+
+void check_is_useful(const Config& config) {
+  if (config.needs_geometry() && !config.geometry && !config.inputs.empty() &&
+      std::ranges::none_of(config.inputs, is_detector)) {
+    throw InputError(
+        "integrations, rings and geometric corrections need \"geometry\", a PONI file: the native protocol "
+        "carries none");
+  }
+  if (config.integrations.empty() && !config.events && !config.images && config.scalars.empty() &&
+      config.stages.empty()) {
     throw InputError("there is nothing to compute: give integrations, events, images or scalars");
   }
 }

@@ -1,50 +1,51 @@
 #pragma once
 
 #include "daemon/pipeline/plan.hpp"
-#include "daemon/stages/decode/encoded.hpp"
 
 namespace scatterd {
 
-/// Frames in a pinned slot, which go through the device together. They may be of several series.
+/// What the frames of a batch have in common.
+struct BatchSpec {
+  std::shared_ptr<const Plan> plan;
+  Validity validity;
+  FrameFormat format;
+  std::size_t most_frames = 1;
+  /// Columns whose cells are arrays or lists stay on the device. Single numbers are downloaded all the same.
+  bool stays_on_device = false;
+
+  bool operator==(const BatchSpec&) const = default;
+};
+
+/// Frames in a slot, which go through the device together. They may be of several series.
 struct Batch {
   struct Member {
-    std::uint64_t series = 0;    ///< The ledger's number for it.
-    Frame frame;                 ///< Without its data; with an `error` if it turned out bad on the host.
-    bool needs_monitor = false;  ///< Without one it gets no intensities.
+    std::uint64_t series = 0;    ///< The ledger's number for its series.
+    Frame frame;                 ///< It has no data here. It has an `error` if the host found it bad.
+    bool needs_monitor = false;  ///< Without a monitor it gets no intensities.
     bool keeps_data = false;     ///< The sinks get its encoded bytes.
   };
 
-  BatchSpec job;
+  BatchSpec spec;
   std::shared_ptr<Pinned> slot;
   std::vector<Member> members;
   std::vector<EncodedFrame> encoded;  ///< One for each member.
   Clock::time_point opened;
 };
 
-/// The frames of a BatchResults, after the operations. Their lane takes no other batch while this is held.
-struct FramesOnDevice {
-  ValidFrames frames;
-  std::shared_ptr<const Plan> plan;
-  std::size_t first = 0;  ///< The frame that a ReducedFrame's `row` counts from.
-  std::shared_ptr<const void> loan;
-};
-
-/// The patterns and events of a BatchResults whose job `stays_on_device`.
-struct DeviceResults {
-  Buffer patterns;                           ///< The lane's own, so valid only while the piece is delivered.
-  std::vector<std::size_t> pattern_offsets;  ///< The byte at which each integration's PatternBlock starts.
-  Buffer pixels, counts;
-  std::vector<std::uint32_t> event_lengths;  ///< For each frame.
-};
-
-/// The results for some adjacent frames of a batch.
+/// The results for some adjacent frames of a batch. A batch is split where its results would be too large.
 struct BatchResults {
-  std::size_t first = 0;
+  /// A group's columns on the device, if the batch `stays_on_device`.
+  struct KeptGroup {
+    Buffer records;             ///< Has all the batch's frames, and is only valid while these are delivered.
+    std::vector<Buffer> lists;  ///< New memory with these frames' items, for each ragged column.
+  };
+
+  std::size_t first = 0;  ///< The index of the first frame among the batch's members.
   std::vector<ReducedFrame> frames;
-  std::vector<PatternBlock> patterns;
+  std::vector<GroupResults> groups;
   std::shared_ptr<const void> memory;
   std::shared_ptr<const FramesOnDevice> on_device;
-  DeviceResults kept;
+  std::vector<KeptGroup> kept;  ///< One for each group, or none.
 };
 
 }  // namespace scatterd

@@ -5,51 +5,39 @@
 #include "daemon/base/pool.hpp"
 #include "daemon/pipeline/batch.hpp"
 #include "daemon/pipeline/batch_limits.hpp"
-#include "daemon/stages/decode/decoder.hpp"
-#include "daemon/stages/events/event_finder.hpp"
 
 namespace scatterd {
 
-/// Takes one batch at a time through the device, with a queue and working memory of its own. Several lanes
-/// make copies and kernels overlap.
+/// Takes one batch at a time through the stages of its plan, and brings their columns to the host. Each
+/// worker has a workspace of its own, so with several of them copies and kernels overlap.
 class BatchWorker {
  public:
-  BatchWorker(const Device& device, const BatchLimits& budget, Profile& profile);
+  BatchWorker(const Device& device, const BatchLimits& limits, Profile& profile);
 
-  /// Takes the memory for full batches of `job` now.
-  void reserve(const BatchSpec& job);
+  /// Gets the memory for full batches of this kind now.
+  void reserve(const BatchSpec& spec);
 
-  /// Calls `emit` with the results in order, in pieces bounded in bytes; it waits while the sinks hold all of
-  /// this lane's memory for results. Throws DeviceError.
+  /// Calls `emit` once or more with the results, in the order of the frames. It waits while the sinks hold
+  /// all of this worker's memory for results. Throws DeviceError.
   void reduce(const Batch& batch, const std::function<void(BatchResults)>& emit);
 
  private:
-  void enqueue(const Batch& batch);
-  void integrate(const Plan& plan);
-  void compact(const Plan& plan);
-  BatchResults download(const Batch& batch, std::size_t first, std::size_t last);
-  void download_arrays(const Plan& plan, std::size_t first, std::size_t last, BatchResults& piece);
-  void keep_arrays(const Plan& plan, std::size_t first, std::size_t last, DeviceResults& kept);
-  void add_values(const Plan& plan, std::size_t index, Frame& frame) const;
-  std::size_t bytes_of(const Plan& plan, std::size_t first, std::size_t last) const;
-  std::uint8_t* take_memory(std::size_t bytes, BatchResults& piece);
+  /// Some adjacent frames of the batch in hand: from `first` up to `last`.
+  struct Range {
+    std::size_t first, last;
+  };
 
-  const BatchLimits& budget_;
-  Queue queue_;
-  Decoder decoder_;
-  OperationRunner operator_;
-  Integrator integrator_;
-  EventFinder compactor_;
-  Buffer patterns_, numbers_;
-  Pinned host_numbers_;
-  Pool<bool> frames_lent_;
-  /// Many small blocks let the sinks lag by many small batches, as while a file is flushed.
+  std::size_t host_bytes(const BatchSpec& spec, Range range) const;
+  std::uint8_t* borrow_memory(std::size_t bytes, BatchResults& results);
+  void queue_downloads(const BatchSpec& spec, Range range, BatchResults& results);
+  BatchResults download(const Batch& batch, std::span<const FrameEntry> entries, Range range);
+
+  const BatchLimits& limits_;
+  Workspace workspace_;
+  std::vector<GroupOnDevice> groups_;  ///< Their buffers are kept from batch to batch.
+  Pool<bool> frames_loan_;             ///< Has one item, which is out while an accumulator has the frames.
+  /// Many small blocks let the sinks lag by many small batches, as they do while a file is flushed.
   Pool<Pinned> large_results_, small_results_;
-
-  // Of the batch in hand:
-  ValidFrames frames_;
-  std::span<const FrameEntry> table_;
-  std::span<const std::uint32_t> event_offsets_;
 };
 
 }  // namespace scatterd

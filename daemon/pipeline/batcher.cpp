@@ -12,9 +12,9 @@ Batcher::Batcher(const Device& device, const BatchLimits& budget, double timeout
     slots_.add(std::make_unique<Pinned>(device, budget.slot_bytes));
 }
 
-bool Batcher::open_for(const BatchSpec& job, std::size_t bytes, Overload overload,
+bool Batcher::open_for(const BatchSpec& spec, std::size_t bytes, Overload overload,
                        std::unique_lock<std::mutex>& lock) {
-  while (!open_ || open_->batch.job != job || open_->used + padded(bytes) > budget_.slot_bytes) {
+  while (!open_ || open_->batch.spec != spec || open_->used + padded(bytes) > budget_.slot_bytes) {
     seal();
     if (borrowing_) {
       opened_.wait(lock);
@@ -24,10 +24,10 @@ bool Batcher::open_for(const BatchSpec& job, std::size_t bytes, Overload overloa
     borrowing_ = true;
     lock.unlock();
     auto filling =
-        std::make_shared<Filling>(Filling{{.job = job, .slot = slots_.borrow(), .opened = Clock::now()}});
+        std::make_shared<Filling>(Filling{{.spec = spec, .slot = slots_.borrow(), .opened = Clock::now()}});
     filling->deadline = filling->batch.opened + timeout_;
-    filling->batch.members.reserve(job.most_frames);
-    filling->batch.encoded.reserve(job.most_frames);
+    filling->batch.members.reserve(spec.most_frames);
+    filling->batch.encoded.reserve(spec.most_frames);
     lock.lock();
     borrowing_ = false;
     open_ = std::move(filling);
@@ -43,24 +43,24 @@ void Batcher::check_fits(std::size_t bytes) const {
                    budget_.slot_bytes);
 }
 
-bool Batcher::add(const BatchSpec& job, const Batch::Member& member, std::size_t bytes, const Fill& fill,
+bool Batcher::add(const BatchSpec& spec, const Batch::Member& member, std::size_t bytes, const Fill& fill,
                   Overload overload) {
   check_fits(bytes);
   std::unique_lock lock(mutex_);
-  if (!open_for(job, bytes, overload, lock)) return false;
+  if (!open_for(spec, bytes, overload, lock)) return false;
   const std::shared_ptr<Filling> filling = open_;
   Frame& frame = filling->batch.members.emplace_back(member).frame;
   EncodedFrame& encoded = filling->batch.encoded.emplace_back();
   encoded.offset = std::exchange(filling->used, filling->used + padded(bytes));
   ++filling->writers;
-  if (filling->batch.members.size() == job.most_frames) seal();
+  if (filling->batch.members.size() == spec.most_frames) seal();
   lock.unlock();
 
   const Clock::time_point start = Clock::now();
   try {
     const std::span place(filling->batch.slot->data() + encoded.offset, bytes);
     fill(place);
-    index_encoded(job.format, place, encoded);
+    index_encoded(spec.format, place, encoded);
     encoded.bytes = bytes;
     if (member.needs_monitor || !std::isnan(frame.monitor))
       encoded.monitor = static_cast<float>(frame.monitor);

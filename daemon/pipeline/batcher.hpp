@@ -20,7 +20,7 @@ class Batcher {
   /// Waits for room, then calls `fill` with no lock held, so that threads copy side by side. If that throws,
   /// or the bytes are found bad, the frame stays in its batch with its error. Throws InputError, having taken
   /// nothing, if no slot could hold the frame. With Overload::shed it returns false rather than wait.
-  bool add(const BatchSpec& job, const Batch::Member& member, std::size_t bytes, const Fill& fill,
+  bool add(const BatchSpec& spec, const Batch::Member& member, std::size_t bytes, const Fill& fill,
            Overload overload = Overload::wait);
 
   /// Throws that InputError.
@@ -50,7 +50,7 @@ class Batcher {
     std::size_t writers = 0;
   };
 
-  bool open_for(const BatchSpec& job, std::size_t bytes, Overload overload,
+  bool open_for(const BatchSpec& spec, std::size_t bytes, Overload overload,
                 std::unique_lock<std::mutex>& lock);
   void seal();
 

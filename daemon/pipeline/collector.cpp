@@ -4,133 +4,147 @@
 #include <cmath>
 #include <numeric>
 
-#include "scatterd/published.hpp"
-
 namespace scatterd {
 namespace {
 
-constexpr std::size_t word = 4;
+std::size_t bytes_in(ColumnType type, const std::vector<std::uint64_t>& shape) {
+  return std::reduce(shape.begin(), shape.end(), std::uint64_t{size_of(type)}, std::multiplies());
+}
 
-std::size_t count_of(const std::vector<std::uint64_t>& shape) {
-  return std::reduce(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies());
+template <class T>
+std::vector<std::uint8_t> copy_of(const std::vector<T>& numbers) {
+  const Bytes bytes = bytes_of(std::span(numbers));
+  return {bytes.begin(), bytes.end()};
+}
+
+std::string prefix_of(const ColumnGroup& group) {
+  return topic_text(group.topic, group.name);
+}
+
+/// Gives the four bytes that fill the cell of a frame that is not done: NaN, or 0 for whole numbers.
+std::uint32_t blank_word(ColumnType type) {
+  if (type == ColumnType::float32) return std::bit_cast<std::uint32_t>(NAN);
+  return type == ColumnType::float64 ? 0x7FF80000 : 0;  // Twice over, this is a float64 NaN.
 }
 
 }  // namespace
 
-/// `values` grows to the shape.
-template <class T>
-T* Collector::on_host(const std::string& name, const char* dtype, std::vector<std::uint64_t> shape,
-                      std::vector<T> values) {
-  values.resize(count_of(shape));
-  const auto kept = std::make_shared<std::vector<T>>(std::move(values));
-  reduced_.arrays[name] = {dtype, std::move(shape), kept->data(), nullptr, kept};
+/// `content` is filled up with zeros to the shape.
+std::uint8_t* Collector::host_array(const std::string& name, ColumnType type,
+                                    std::vector<std::uint64_t> shape, std::vector<std::uint8_t> content) {
+  content.resize(bytes_in(type, shape));
+  const auto kept = std::make_shared<std::vector<std::uint8_t>>(std::move(content));
+  reduced_.arrays[name] = {std::string(name_of(type)), std::move(shape), kept->data(), nullptr, kept};
   return kept->data();
 }
 
-Buffer Collector::on_device(const std::string& name, const char* dtype, std::vector<std::uint64_t> shape) {
+Buffer Collector::device_array(const std::string& name, ColumnType type, std::vector<std::uint64_t> shape) {
   const auto kept = std::make_shared<Buffer>();
-  kept->reserve(queue_.device(), count_of(shape) * word);
-  reduced_.arrays[name] = {dtype, std::move(shape), nullptr, kept->handle()(), kept};
+  kept->reserve(queue_.device(), bytes_in(type, shape));
+  reduced_.arrays[name] = {
+      std::string(name_of(type)), std::move(shape), nullptr, kept->handle()(), kept, true};
   return *kept;
 }
 
-Collector::Collector(const Config& config, const BatchSpec& job, std::size_t frames, Queue& queue)
-    : job_(job),
+Collector::Collector(const BatchSpec& spec, std::size_t frames, Queue& queue)
+    : spec_(spec),
+      groups_(spec.plan->columns(spec.format.dtype)),
       queue_(queue),
-      count_dtype_(config.dtype_after(job.format.dtype) == Dtype::float32 ? "float32" : "uint32"),
-      given_values_(config.values.size()),
-      bad_monitor_(on_host<std::uint8_t>("bad_monitor", "bool", {frames}, {})) {
-  for (const PatternAxes& axes : job.plan->description->patterns) {
-    const std::string prefix = topic_text(Topic::pattern, axes.config.name);
-    on_host(prefix + "radial", "float64", {axes.radial.size()}, axes.radial);
-    if (!axes.azimuthal.empty())
-      on_host(prefix + "azimuthal", "float64", {axes.azimuthal.size()}, axes.azimuthal);
-    std::vector<std::uint64_t> shape = axes.shape();
-    shape.insert(shape.begin(), frames);
-    for (const std::size_t array : arrays_taken(axes.config, {})) {
-      const std::string name = prefix + std::string(pattern_arrays.at(array).published);
-      Target& target = targets_.emplace_back();
-      target.integration = &axes - job.plan->description->patterns.data();
-      target.array = array;
-      if (job.stays_on_device) {
-        target.buffer = on_device(name, "float32", shape);
+      bad_monitor_(host_array("bad_monitor", ColumnType::flag, {frames})) {
+  for (std::size_t index = 0; index < groups_.size(); ++index) {
+    const ColumnGroup& group = groups_[index];
+    for (const ColumnAxis& axis : group.axes)
+      host_array(prefix_of(group) + axis.name, ColumnType::float64, {axis.positions->size()},
+                 copy_of(*axis.positions));
+    if (group.has_ragged()) lists_.push_back({index});
+    for (const Column& column : group.columns) {
+      if (column.ragged) continue;
+      std::vector<std::uint64_t> shape = column.shape;
+      shape.insert(shape.begin(), frames);
+      const std::string name = prefix_of(group) + column.name;
+      FixedArray& array = fixed_.emplace_back(FixedArray{index, &column, nullptr});
+      if (spec.stays_on_device && !column.shape.empty()) {
+        array.buffer = device_array(name, column.type, shape);
       } else {
-        target.host = on_host<float>(name, "float32", shape, {});
+        array.host = host_array(name, column.type, shape);
       }
     }
   }
-  const std::vector<std::string> names = config.value_names();
-  for (const std::string& name : std::span(names).subspan(given_values_))
-    values_.push_back(on_host("values/" + name, "float64", {frames}, std::vector(frames, no_value)));
-  if (config.events) left_out_ = on_host<std::uint8_t>("events/left_out", "bool", {frames}, {});
 }
 
-void Collector::add_patterns(const BatchResults& piece) {
-  for (const Target& target : targets_) {
-    const Integration& integration = job_.plan->integrations[target.integration];
-    const std::size_t bins = integration.bins, bytes = bins * word;
-    if (job_.stays_on_device) {
-      const std::size_t first = piece.kept.pattern_offsets.at(target.integration) + target.array * bytes;
-      queue_.gather("keep_patterns", piece.kept.patterns,
-                    {first, bytes, piece.frames.size(), integration.pattern_bytes()}, target.buffer,
-                    row_ * bytes);
-    }
-    for (std::size_t i = 0; i < piece.frames.size(); ++i) {
-      const bool done = piece.frames[i].state == FrameState::done;
-      if (job_.stays_on_device) {
-        if (!done) queue_.clear(target.buffer, (row_ + i) * bytes, bytes, std::bit_cast<std::uint32_t>(NAN));
-      } else if (float* row = target.host + (row_ + i) * bins; done) {
-        std::copy_n(piece.patterns.at(target.integration).array(i, target.array).data(), bins, row);
-      } else {
-        std::fill_n(row, bins, NAN);
-      }
+void Collector::add_cells(const FixedArray& array, const BatchResults& results) {
+  const ColumnGroup& group = groups_[array.group];
+  const ColumnView cells = results.groups[array.group].column(array.column->name);
+  const std::size_t bytes = cells.cell_bytes;
+  if (array.host == nullptr) {
+    const std::size_t first = results.first * cells.record_bytes + group.offset_of(*array.column);
+    queue_.gather("keep_columns", results.kept[array.group].records,
+                  {first, bytes, results.frames.size(), cells.record_bytes}, array.buffer, row_ * bytes);
+  }
+  for (const ReducedFrame& frame : results.frames) {
+    const std::size_t offset = (row_ + frame.row) * bytes;
+    const bool done = frame.state == FrameState::done;
+    if (array.host == nullptr) {
+      if (!done) queue_.clear(array.buffer, offset, bytes, blank_word(array.column->type));
+    } else if (done) {
+      copy_bytes(cells.bytes(frame.row), array.host + offset);
+    } else {
+      std::fill_n(reinterpret_cast<std::uint32_t*>(array.host + offset), bytes / 4,
+                  blank_word(array.column->type));
     }
   }
-  if (job_.stays_on_device) queue_.wait();
 }
 
-void Collector::add_events(const BatchResults& piece) {
-  if (job_.stays_on_device) kept_events_.emplace_back(piece.kept.pixels, piece.kept.counts);
-  for (std::size_t i = 0; i < piece.frames.size(); ++i) {
-    const ReducedFrame& result = piece.frames[i];
-    left_out_[row_ + i] = result.events_left_out ? 1 : 0;
-    pixels_.insert(pixels_.end(), result.event_pixels.begin(), result.event_pixels.end());
-    counts_.insert(counts_.end(), result.event_counts.begin(), result.event_counts.end());
-    offsets_.push_back(job_.stays_on_device ? offsets_.back() + piece.kept.event_lengths.at(i)
-                                            : pixels_.size());
+void Collector::add_items(Lists& lists, const BatchResults& results) const {
+  const GroupResults& group = results.groups[lists.group];
+  const std::uint64_t before = lists.offsets.back();
+  for (std::size_t row = 1; row <= results.frames.size(); ++row)
+    lists.offsets.push_back(before + group.offsets[row]);
+  if (spec_.stays_on_device) return lists.on_device.push_back(results.kept[lists.group].lists);
+  for (const Column& column : groups_[lists.group].columns) {
+    if (!column.ragged) continue;
+    const ColumnView items = group.column(column.name);
+    std::vector<std::uint8_t>& all = lists.on_host[&column];
+    all.insert(all.end(), items.data, items.data + (lists.offsets.back() - before) * items.cell_bytes);
   }
 }
 
-void Collector::add(const BatchResults& piece) {
-  add_patterns(piece);
-  if (left_out_ != nullptr) add_events(piece);
-  for (const ReducedFrame& result : piece.frames) {
-    bad_monitor_[row_] = result.bad_monitor ? 1 : 0;
-    if (result.state != FrameState::done) reduced_.errors[row_] = result.frame.error;
-    for (std::size_t i = 0; i < values_.size() && result.state == FrameState::done; ++i)
-      values_[i][row_] = result.frame.values.at(given_values_ + i);
+void Collector::add(const BatchResults& results) {
+  for (const FixedArray& array : fixed_) add_cells(array, results);
+  for (Lists& lists : lists_) add_items(lists, results);
+  if (spec_.stays_on_device) queue_.wait();
+  for (const ReducedFrame& frame : results.frames) {
+    bad_monitor_[row_] = frame.bad_monitor ? 1 : 0;
+    if (frame.state != FrameState::done) reduced_.errors[row_] = frame.frame.error;
     ++row_;
   }
 }
 
-Reduced Collector::finish() {
-  if (left_out_ == nullptr) return std::move(reduced_);
-  const std::vector<std::uint64_t> shape{offsets_.back()};
-  on_host("events/offsets", "uint64", {offsets_.size()}, offsets_);
-  if (!job_.stays_on_device) {
-    on_host("events/pixels", "uint32", shape, std::move(pixels_));
-    on_host("events/counts", count_dtype_, shape, std::move(counts_));
-    return std::move(reduced_);
-  }
-  const Buffer pixels = on_device("events/pixels", "uint32", shape),
-               counts = on_device("events/counts", count_dtype_, shape);
-  std::size_t offset = 0;
-  for (const auto& [some_pixels, some_counts] : kept_events_) {
-    queue_.gather("keep_events", some_pixels, {0, some_pixels.bytes()}, pixels, offset);
-    queue_.gather("keep_events", some_counts, {0, some_counts.bytes()}, counts, offset);
-    offset += some_pixels.bytes();
+void Collector::finish_lists(Lists& lists) {
+  const ColumnGroup& group = groups_[lists.group];
+  host_array(prefix_of(group) + "offsets", ColumnType::uint64, {lists.offsets.size()},
+             copy_of(lists.offsets));
+  std::size_t index = 0;
+  for (const Column& column : group.columns) {
+    if (!column.ragged) continue;
+    const std::string name = prefix_of(group) + column.name;
+    if (!spec_.stays_on_device) {
+      host_array(name, column.type, {lists.offsets.back()}, std::move(lists.on_host[&column]));
+      continue;
+    }
+    const Buffer whole = device_array(name, column.type, {lists.offsets.back()});
+    std::size_t offset = 0;
+    for (const std::vector<Buffer>& parts : lists.on_device) {
+      queue_.gather("keep_lists", parts[index], {0, parts[index].bytes()}, whole, offset);
+      offset += parts[index].bytes();
+    }
+    ++index;
   }
   queue_.wait();
+}
+
+Reduced Collector::finish() {
+  for (Lists& lists : lists_) finish_lists(lists);
   return std::move(reduced_);
 }
 

@@ -5,40 +5,45 @@
 
 namespace scatterd {
 
-/// Joins the pieces of one call's batches, which come in order, into whole arrays.
+/// Joins the results of one call of a Reducer, which come in the order of the frames, into whole arrays.
 class Collector {
  public:
-  Collector(const Config& config, const BatchSpec& job, std::size_t frames, Queue& queue);
+  Collector(const BatchSpec& spec, std::size_t frames, Queue& queue);
 
-  void add(const BatchResults& piece);
+  void add(const BatchResults& results);
   Reduced finish();
 
  private:
-  struct Target {
-    std::size_t integration, array;
-    float* host;
+  /// A fixed column's array, which is on the host or on the device.
+  struct FixedArray {
+    std::size_t group;
+    const Column* column;
+    std::uint8_t* host;
     Buffer buffer;
   };
+  /// The ragged columns of a group, as far as they have come.
+  struct Lists {
+    std::size_t group;
+    std::vector<std::uint64_t> offsets{0};
+    std::map<const Column*, std::vector<std::uint8_t>> on_host;
+    std::vector<std::vector<Buffer>> on_device;  ///< The buffers that each BatchResults brought.
+  };
 
-  template <class T>
-  T* on_host(const std::string& name, const char* dtype, std::vector<std::uint64_t> shape,
-             std::vector<T> values);
-  Buffer on_device(const std::string& name, const char* dtype, std::vector<std::uint64_t> shape);
-  void add_patterns(const BatchResults& piece);
-  void add_events(const BatchResults& piece);
+  std::uint8_t* host_array(const std::string& name, ColumnType type, std::vector<std::uint64_t> shape,
+                           std::vector<std::uint8_t> content = {});
+  Buffer device_array(const std::string& name, ColumnType type, std::vector<std::uint64_t> shape);
+  void add_cells(const FixedArray& array, const BatchResults& results);
+  void add_items(Lists& lists, const BatchResults& results) const;
+  void finish_lists(Lists& lists);
 
-  const BatchSpec job_;
+  const BatchSpec spec_;
+  const std::vector<ColumnGroup>& groups_;
   Queue& queue_;
-  const char* count_dtype_;
   Reduced reduced_;
   std::size_t row_ = 0;
-  std::vector<Target> targets_;
-  std::vector<double*> values_;
-  std::size_t given_values_;
-  std::uint8_t *bad_monitor_, *left_out_ = nullptr;
-  std::vector<std::uint64_t> offsets_{0};
-  std::vector<std::uint32_t> pixels_, counts_;
-  std::vector<std::pair<Buffer, Buffer>> kept_events_;
+  std::uint8_t* bad_monitor_;
+  std::vector<FixedArray> fixed_;
+  std::vector<Lists> lists_;
 };
 
 }  // namespace scatterd

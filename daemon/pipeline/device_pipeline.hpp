@@ -10,9 +10,9 @@ namespace scatterd {
 struct DevicePipeline {
   DevicePipeline(const Config& config, std::shared_ptr<Device> chosen, Profile& profile)
       : device(std::move(chosen)),
-        budget(config, device->info()),
-        pipeline(*device, budget, profile),
-        batcher(*device, budget, config.batch.timeout_ms, profile) {}
+        limits(config, device->info()),
+        workers(*device, limits, profile),
+        batcher(*device, limits, config.batch.timeout_ms, profile) {}
 
   /// Threads that help to copy a large frame into a slot. A CPU needs its cores for the kernels.
   std::size_t copy_helpers() const {
@@ -20,8 +20,8 @@ struct DevicePipeline {
   }
 
   const std::shared_ptr<Device> device;
-  const BatchLimits budget;
-  WorkerPool pipeline;
+  const BatchLimits limits;
+  WorkerPool workers;
   Batcher batcher;
 };
 

@@ -23,7 +23,7 @@ DevicePipelines::DevicePipelines(const Config& config, std::shared_ptr<Device> g
 
 std::vector<const Device*> DevicePipelines::devices() const {
   std::vector<const Device*> devices;
-  for (const DevicePipeline& station : all_) devices.push_back(station.device.get());
+  for (const DevicePipeline& pipeline : all_) devices.push_back(pipeline.device.get());
   return devices;
 }
 
@@ -40,36 +40,36 @@ std::size_t DevicePipelines::choose() {
 }
 
 void DevicePipelines::start(const WorkerPool::Deliver& deliver) {
-  for (DevicePipeline& station : all_)
-    station.pipeline.start([&station] { return station.batcher.next(); }, deliver);
+  for (DevicePipeline& pipeline : all_)
+    pipeline.workers.start([&pipeline] { return pipeline.batcher.next(); }, deliver);
 }
 
 void DevicePipelines::flush() {
-  for (DevicePipeline& station : all_) station.batcher.flush();
+  for (DevicePipeline& pipeline : all_) pipeline.batcher.flush();
 }
 
 void DevicePipelines::hurry() {
-  for (DevicePipeline& station : all_) station.batcher.hurry();
+  for (DevicePipeline& pipeline : all_) pipeline.batcher.hurry();
 }
 
 void DevicePipelines::finish() {
-  for (DevicePipeline& station : all_) station.batcher.close();
-  for (DevicePipeline& station : all_) station.pipeline.join();
+  for (DevicePipeline& pipeline : all_) pipeline.batcher.close();
+  for (DevicePipeline& pipeline : all_) pipeline.workers.join();
 }
 
 std::string DevicePipelines::failure() const {
-  for (const DevicePipeline& station : all_) {
-    if (std::string failure = station.pipeline.failure(); !failure.empty()) return failure;
+  for (const DevicePipeline& pipeline : all_) {
+    if (std::string failure = pipeline.workers.failure(); !failure.empty()) return failure;
   }
   return "";
 }
 
 void DevicePipelines::describe(Status& status) const {
-  for (const DevicePipeline& station : all_) {
-    status.devices.push_back(station.device->info().status);
-    status.devices.back().frames = station.pipeline.frames();
-    status.queues["batches"] += station.batcher.waiting();
-    status.queues["slots_in_use"] += station.budget.slots - station.batcher.free_slots();
+  for (const DevicePipeline& pipeline : all_) {
+    status.devices.push_back(pipeline.device->info().status);
+    status.devices.back().frames = pipeline.workers.frames();
+    status.queues["batches"] += pipeline.batcher.waiting();
+    status.queues["slots_in_use"] += pipeline.limits.slots - pipeline.batcher.free_slots();
   }
   status.device = status.devices.front();
 }

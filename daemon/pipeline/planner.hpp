@@ -3,70 +3,59 @@
 #include <deque>
 #include <mutex>
 
-#include "daemon/calibration/calibration.hpp"
+#include "daemon/pipeline/batch.hpp"
 #include "daemon/pipeline/batch_limits.hpp"
-#include "daemon/pipeline/plan.hpp"
 
 namespace scatterd {
 
-class Planner;
-
-/// What frames are reduced with. Planners fill it in at first use, and then it holds.
-struct Recipe {
-  std::shared_ptr<const DetectorInfo> detector;  ///< From the series' start message.
-
-  std::mutex mutex;
-  std::optional<Calibration> calibration;
-  std::map<const Planner*, std::shared_ptr<const Plan>> plans;  ///< For the shape of the latest frame.
-  std::string error;                                            ///< Why it has no calibration.
-};
-
-/// Makes plans for one config and device, and keeps the latest ones. Any thread may use it.
+/// Makes the plans of one revision of the config, for each device, and keeps the latest ones. Any thread may
+/// use it.
 class Planner {
  public:
-  /// Reads the config's files, unless a `source` has; throws InputError.
-  Planner(const Config& config, const Device& device, const BatchLimits& budget, Profile& profile,
-          std::shared_ptr<CalibrationFiles> source = nullptr);
+  /// Reads the config's files and compiles its stages. With a planner `before` it, this is the next revision,
+  /// and its plans take over what has not changed. Throws InputError.
+  Planner(Config config, const std::vector<const Device*>& devices, Profile& profile,
+          const Planner* before = nullptr);
 
-  /// Lets its plans share their unchanged parts with those of the same device's former planner.
-  void inherit(const Planner& before);
+  std::uint32_t revision() const { return revision_; }
+  const std::shared_ptr<const Config>& config() const { return config_; }
+  CalibrationFiles& files() { return files_; }
+  std::size_t device_count() const { return devices_.size(); }
+  const BatchLimits& limits(std::size_t device) const { return devices_[device].limits; }
 
-  /// The shape that a series' frames must have, if its calibration fixes one. Throws InputError if it has no
-  /// calibration.
-  std::optional<Shape> shape_for(Recipe& recipe);
+  /// Says whether the config and the content of its files are those of `other`, both as loaded and now.
+  bool is_same_as(const Planner& other) const;
 
-  /// Throws InputError if such a frame cannot be reduced, also if the plan would not fit the device.
-  BatchSpec job_for(Recipe& recipe, const FrameFormat& format);
+  /// Throws InputError if such frames cannot be reduced, also if the plan would not fit the device.
+  std::shared_ptr<const Plan> plan(std::size_t device, const Calibration& calibration, Shape shape);
 
  private:
-  struct Known {
-    std::optional<std::uint64_t> key;  ///< None for an inherited plan.
+  /// A plan, or why there can be none.
+  struct KnownPlan {
+    std::optional<std::uint64_t> key;  ///< Unset for a plan of the revision before.
     std::shared_ptr<const Plan> plan;
-    std::string error;  ///< Instead of a plan.
+    std::string error;
+  };
+  struct DevicePlans {
+    DevicePlans(const Config& config, const Device& given)
+        : device(given), limits(config, given.info()), route(config, given) {}
+
+    const Device& device;
+    const BatchLimits limits;
+    const CompiledRoute route;
+    mutable std::mutex mutex;     ///< Guards `known`, and is held while a plan is made.
+    std::deque<KnownPlan> known;  ///< The latest first.
   };
 
-  const Calibration& setup_of(Recipe& recipe);
-  std::shared_ptr<const Plan> plan_for(const Calibration& calibration, Shape shape);
-  std::shared_ptr<const Plan> build(const Calibration& calibration, Shape shape);
-  void add_operations(Plan& plan, const Calibration& calibration, Shape shape);
-  std::vector<float> add_corrections(Plan& plan, const Calibration& calibration, Shape shape);
-  void add_integrations(Plan& plan, ReductionInfo& description, const Calibration& calibration,
-                        const std::vector<std::uint8_t>& mask, const std::vector<float>& normalization);
+  std::shared_ptr<const Plan> build(const DevicePlans& target, const Calibration& calibration,
+                                    Shape shape) const;
 
-  /// A known plan that has the same part as `plan`, or null.
-  const Plan* sharing(const Plan& plan, std::uint64_t Plan::Keys::*part) const;
-
-  template <class T>
-  Buffer upload(std::string_view stage, const std::vector<T>& content);
-
-  const Config& config_;
-  const Device& device_;
-  const BatchLimits& budget_;
+  const std::uint32_t revision_;
+  const std::shared_ptr<const Config> config_;
   Profile& profile_;
-  const std::shared_ptr<CalibrationFiles> source_;
-  std::shared_ptr<const Operations> operations_;
-  mutable std::mutex mutex_;  ///< Guards what follows; taken after a recipe's.
-  std::deque<Known> known_;   ///< Latest first.
+  CalibrationFiles files_;
+  const std::uint64_t checksum_;
+  std::deque<DevicePlans> devices_;
 };
 
 }  // namespace scatterd

@@ -26,40 +26,36 @@ struct Sample {
       matrix.offsets.push_back(to_u32(matrix.pixels.size()));
     }
     matrix.weights.assign(pixels.size(), 1);
-  }
-
-  bool agrees(const BatchResults& piece) const {
-    const ReducedFrame& result = piece.frames.at(0);
-    std::size_t event = 0;
     for (std::uint32_t i = 0; i < pixels.size(); ++i) {
       if (pixels[i] <= 0) continue;
-      if (event == result.event_pixels.size() || result.event_pixels[event] != i ||
-          result.event_counts[event++] != static_cast<std::uint32_t>(pixels[i])) {
-        return false;
-      }
+      event_pixels.push_back(i);
+      event_counts.push_back(pixels[i]);
     }
-    return event == result.event_pixels.size() &&
-           std::ranges::equal(piece.patterns.at(0).array(0, 2), signal) &&
-           std::ranges::equal(piece.patterns.at(0).array(0, 5), count);
+  }
+
+  bool agrees(const SeriesResults& results) const {
+    return std::ranges::equal(results.column("events", "pixels").cell<std::uint32_t>(0), event_pixels) &&
+           std::ranges::equal(results.column("events", "counts").cell<std::uint32_t>(0), event_counts) &&
+           std::ranges::equal(results.column("check", "sum_signal").cell<float>(0), signal) &&
+           std::ranges::equal(results.column("check", "count").cell<float>(0), count);
   }
 
   std::vector<std::int32_t> pixels;
   Matrix matrix;
   std::vector<float> signal, count;
+  std::vector<std::uint32_t> event_pixels, event_counts;
 };
 
 }  // namespace
 
-void self_check(const Device& device, BatchWorker& lane) {
+void self_check(const Device& device, const BatchLimits& limits, BatchWorker& worker) {
   static const Sample sample;
-  const std::vector<float> ones(shape.pixels(), 1);
-  auto plan = std::make_shared<Plan>();
-  plan->integrations.emplace_back(
-      device, lay_out(sample.matrix, layout_for({}, device.info()), {shape, ones, {}}, device.tuning()),
-      IntegrationConfig());
-  plan->corrections.normalization = Buffer(device, ones);
-  plan->events = EventsConfig();
-  plan->usable = Buffer(device, usable_bits(std::vector<std::uint8_t>(shape.pixels())));
+  const Config config{.integrations = {{.name = "check", .matrix = "check"}}, .events = EventsConfig()};
+  Calibration calibration;
+  calibration.matrices["check"] = std::make_shared<GivenMatrix>(GivenMatrix{sample.matrix});
+  Profile unused;
+  const auto plan = std::make_shared<const Plan>(
+      make_plan({config, device}, {config, device, calibration, shape, limits.result_bytes, unused, {}}));
   const auto slot = std::make_shared<Pinned>(device, 8 * shape.pixels());
 
   const std::pair<Encoding, std::size_t> cases[] = {
@@ -70,13 +66,13 @@ void self_check(const Device& device, BatchWorker& lane) {
         encode_frame(format, bytes_of(std::span(sample.pixels)), block_bytes);
     copy_bytes(stream, slot->data());
     Batch batch;
-    batch.job = {plan, {}, format, 1};
+    batch.spec = {plan, {}, format, 1};
     batch.slot = slot;
     batch.members.resize(1);
     batch.encoded.emplace_back().bytes = stream.size();
     index_encoded(format, stream, batch.encoded[0]);
-    lane.reduce(batch, [&](const BatchResults& piece) {
-      if (sample.agrees(piece)) return;
+    worker.reduce(batch, [&](const BatchResults& results) {
+      if (sample.agrees({.groups = results.groups})) return;
       throw DeviceError(fmt::format("{} fails the self-check: it gets a known {} frame wrong",
                                     device.info().status.name, name_of(format.encoding)));
     });

@@ -4,46 +4,63 @@
 
 namespace scatterd {
 
-SeriesPlanner::SeriesPlanner(std::shared_ptr<Revision> revision, std::shared_ptr<const DetectorInfo> detector)
-    : revision_(std::move(revision)), detector_(std::move(detector)) {
-  recipe_->detector = detector_;
+SeriesPlanner::SeriesPlanner(std::shared_ptr<Planner> planner, std::shared_ptr<const DetectorInfo> detector)
+    : planner_(std::move(planner)), detector_(std::move(detector)), plans_(planner_->device_count()) {}
+
+const Calibration& SeriesPlanner::calibration() {
+  if (!calibration_ && error_.empty()) {
+    try {
+      calibration_ = planner_->files().for_series(detector_.get());
+    } catch (const InputError& error) {
+      error_ = error.what();
+    }
+  }
+  if (!calibration_) throw InputError("{}", error_);
+  return *calibration_;
 }
 
-std::optional<Shape> SeriesPlanner::plan_all(Recipe& recipe, std::optional<Shape> shape) const {
-  const std::optional<Shape> of_setup = revision_->planners.front().shape_for(recipe);
-  if (!shape) shape = detector_ && detector_->shape ? detector_->shape : of_setup;
-  if (!shape) return std::nullopt;
-  for (Planner& planner : revision_->planners) planner.job_for(recipe, {*shape});
-  return shape;
+std::optional<Shape> SeriesPlanner::expected_shape(const Calibration& calibration) const {
+  return detector_ && detector_->shape ? detector_->shape : calibration.shape();
+}
+
+SeriesPlanner::Plans SeriesPlanner::plans_for(const Calibration& calibration,
+                                              std::optional<Shape> shape) const {
+  Plans plans(planner_->device_count());
+  for (std::size_t i = 0; shape && i < plans.size(); ++i) plans[i] = planner_->plan(i, calibration, *shape);
+  return plans;
 }
 
 std::optional<Shape> SeriesPlanner::prepare() {
   const std::lock_guard lock(mutex_);
-  return plan_all(*recipe_, std::nullopt);
+  const std::optional<Shape> shape = expected_shape(calibration());
+  plans_ = plans_for(calibration(), shape);
+  return shape;
 }
 
-BatchSpec SeriesPlanner::job_for(std::size_t device, const FrameFormat& format) {
+BatchSpec SeriesPlanner::spec_for(std::size_t device, const FrameFormat& format) {
   const std::lock_guard lock(mutex_);
-  BatchSpec job = revision_->planners[device].job_for(*recipe_, format);
-  if (!first_) first_ = std::make_shared<First>(First{recipe_->calibration.value(), format.shape});
-  return job;
+  const Calibration& current = calibration();
+  std::shared_ptr<const Plan>& plan = plans_[device];
+  if (!plan || plan->description->shape != format.shape) plan = planner_->plan(device, current, format.shape);
+  if (!first_) first_ = std::make_shared<FirstFrame>(FirstFrame{current, format.shape});
+  return {plan, current.validity, format, planner_->limits(device).frames_in_batch(format)};
 }
 
 // If the first frame comes while the plans are made, they are made again, on its axes.
-void SeriesPlanner::follow(Revision& next) {
+void SeriesPlanner::follow(Planner& next) {
   if (config()->xpcs) throw InputError("its g2 needs the same pixels in every frame");
-  const Calibration fresh = next.source->for_series(detector_.get());
+  const Calibration fresh = next.files().for_series(detector_.get());
   std::unique_lock lock(mutex_);
   while (true) {
-    const std::shared_ptr<const First> first = first_;
+    const std::shared_ptr<const FirstFrame> first = first_;
     lock.unlock();
-    auto recipe = std::make_unique<Recipe>();
-    recipe->calibration =
-        revised(first ? first->calibration : revision_->source->from_files(), fresh, *config(), !!first);
-    plan_all(*recipe, first ? std::optional(first->shape) : std::nullopt);
+    Calibration changed =
+        revised(first ? first->calibration : planner_->files().from_files(), fresh, *config(), !!first);
+    Plans plans = plans_for(changed, first ? first->shape : expected_shape(changed));
     lock.lock();
     if (first != first_) continue;
-    recipe_.swap(recipe);
+    calibration_ = std::move(changed);
+    plans_.swap(plans);
     return;
   }
 }

@@ -2,46 +2,52 @@
 
 #include <atomic>
 
-#include "daemon/pipeline/revision.hpp"
+#include "daemon/pipeline/planner.hpp"
 
 namespace scatterd {
 
-/// How one series is reduced: with the outputs of the revision under which it opened, and the geometry and
-/// corrections of the latest. Any thread may use it.
+/// Keeps the calibration and the plans of one series. The series has the stages of the revision under which
+/// it opened, and the geometry and corrections of the latest revision. Any thread may use it.
 class SeriesPlanner {
  public:
-  SeriesPlanner(std::shared_ptr<Revision> revision, std::shared_ptr<const DetectorInfo> detector);
+  /// `detector` is what the series' start message says, or null.
+  explicit SeriesPlanner(std::shared_ptr<Planner> planner,
+                         std::shared_ptr<const DetectorInfo> detector = nullptr);
 
-  const std::shared_ptr<const Config>& config() const { return revision_->config; }
-  const std::shared_ptr<const DetectorInfo>& detector() const { return detector_; }
+  const std::shared_ptr<const Config>& config() const { return planner_->config(); }
 
-  /// Makes the plans now, so that no frame waits for them. Gives the frames' shape, without which it cannot.
-  /// Throws InputError.
+  /// Makes the plans now, so that no frame waits for them, and gives the frames' shape. It can do neither if
+  /// only a frame will tell the shape. Throws InputError.
   std::optional<Shape> prepare();
 
-  /// For a device, by its index. Throws InputError if such a frame cannot be reduced.
-  BatchSpec job_for(std::size_t device, const FrameFormat& format);
+  /// `device` is the device's index. Throws InputError if such a frame cannot be reduced.
+  BatchSpec spec_for(std::size_t device, const FrameFormat& format);
 
   /// Makes plans with the geometry and corrections of `next` while frames go on with the old ones, and then
   /// switches. Once there has been a frame, its axes stay. Throws InputError, having changed nothing.
-  void follow(Revision& next);
+  void follow(Planner& next);
 
-  std::atomic<bool> has_monitor = false;  ///< One of its frames had one.
+  /// Is set once a frame of the series has had a monitor. From then on every frame needs one.
+  std::atomic<bool> has_monitor = false;
 
  private:
-  /// What the first frame was reduced with.
-  struct First {
+  using Plans = std::vector<std::shared_ptr<const Plan>>;
+  struct FirstFrame {
     Calibration calibration;
     Shape shape;
   };
 
-  std::optional<Shape> plan_all(Recipe& recipe, std::optional<Shape> shape) const;
+  const Calibration& calibration();
+  std::optional<Shape> expected_shape(const Calibration& calibration) const;
+  Plans plans_for(const Calibration& calibration, std::optional<Shape> shape) const;
 
-  const std::shared_ptr<Revision> revision_;
+  const std::shared_ptr<Planner> planner_;
   const std::shared_ptr<const DetectorInfo> detector_;
-  std::mutex mutex_;  ///< Guards what follows; taken before a recipe's.
-  std::unique_ptr<Recipe> recipe_ = std::make_unique<Recipe>();
-  std::shared_ptr<const First> first_;
+  std::mutex mutex_;                        ///< Guards what follows.
+  std::optional<Calibration> calibration_;  ///< Is read at its first use.
+  std::string error_;                       ///< Why there can be no calibration.
+  Plans plans_;                             ///< For each device, the plan for its latest frame, or null.
+  std::shared_ptr<const FirstFrame> first_;
 };
 
 }  // namespace scatterd

@@ -7,22 +7,22 @@
 
 namespace scatterd {
 
-WorkerPool::WorkerPool(const Device& device, const BatchLimits& budget, Profile& profile)
+WorkerPool::WorkerPool(const Device& device, const BatchLimits& limits, Profile& profile)
     : profile_(profile) {
-  for (std::size_t i = 0; i < budget.lanes; ++i)
-    lanes_.push_back(std::make_unique<BatchWorker>(device, budget, profile));
-  for (const auto& lane : lanes_) self_check(device, *lane);
+  for (std::size_t i = 0; i < limits.workers; ++i)
+    workers_.push_back(std::make_unique<BatchWorker>(device, limits, profile));
+  for (const auto& worker : workers_) self_check(device, limits, *worker);
   profile.clear();
 }
 
-void WorkerPool::reserve(const BatchSpec& job) {
-  for (const auto& lane : lanes_) lane->reserve(job);
+void WorkerPool::reserve(const BatchSpec& spec) {
+  for (const auto& worker : workers_) worker->reserve(spec);
 }
 
 void WorkerPool::start(Next next, Deliver deliver) {
   next_ = std::move(next);
   deliver_ = std::move(deliver);
-  for (const auto& lane : lanes_) threads_.emplace_back([this, &lane] { work(*lane); });
+  for (const auto& worker : workers_) threads_.emplace_back([this, &worker] { work(*worker); });
 }
 
 std::string WorkerPool::failure() const {
@@ -36,7 +36,7 @@ void WorkerPool::fail(std::string_view reason) {
   if (failure_.empty()) failure_ = fmt::format("the device failed: {}", reason);
 }
 
-void WorkerPool::work(BatchWorker& lane) {
+void WorkerPool::work(BatchWorker& worker) {
   prctl(PR_SET_TIMERSLACK, 1000);  // in ns; the default would add 50 us to every poll of the device
   while (true) {
     std::unique_lock taking(next_mutex_);
@@ -46,7 +46,7 @@ void WorkerPool::work(BatchWorker& lane) {
     frames_ += batch->members.size();
     taking.unlock();
 
-    process(lane, *batch, ticket);
+    process(worker, *batch, ticket);
     const std::lock_guard lock(mutex_);
     ++turn_;
     turned_.notify_all();
@@ -58,17 +58,17 @@ void WorkerPool::wait_for_turn(std::uint64_t ticket) {
   turned_.wait(lock, [&] { return turn_ == ticket; });
 }
 
-void WorkerPool::process(BatchWorker& lane, const Batch& batch, std::uint64_t ticket) {
+void WorkerPool::process(BatchWorker& worker, const Batch& batch, std::uint64_t ticket) {
   std::size_t delivered = 0;
-  const auto deliver = [&](BatchResults piece) {
+  const auto deliver = [&](BatchResults results) {
     wait_for_turn(ticket);
-    delivered += piece.frames.size();
+    delivered += results.frames.size();
     const Clock::time_point start = Clock::now();
-    deliver_(batch, std::move(piece));
+    deliver_(batch, std::move(results));
     profile_.record_since("ledger", start);
   };
   try {
-    if (failure().empty()) lane.reduce(batch, deliver);
+    if (failure().empty()) worker.reduce(batch, deliver);
   } catch (const std::exception& error) {
     fail(error.what());
   }

@@ -15,10 +15,10 @@ class WorkerPool {
   using Deliver = std::function<void(const Batch&, BatchResults)>;
 
   /// Has launched every kernel once when it returns, so that no frame waits for a compiler.
-  WorkerPool(const Device& device, const BatchLimits& budget, Profile& profile);
+  WorkerPool(const Device& device, const BatchLimits& limits, Profile& profile);
 
   /// Before `start`: takes the memory for full batches of `job`.
-  void reserve(const BatchSpec& job);
+  void reserve(const BatchSpec& spec);
 
   void start(Next next, Deliver deliver);
 
@@ -32,12 +32,12 @@ class WorkerPool {
   std::uint64_t frames() const { return frames_; }  ///< That it has taken.
 
  private:
-  void work(BatchWorker& lane);
-  void process(BatchWorker& lane, const Batch& batch, std::uint64_t ticket);
+  void work(BatchWorker& worker);
+  void process(BatchWorker& worker, const Batch& batch, std::uint64_t ticket);
   void wait_for_turn(std::uint64_t ticket);
 
   Profile& profile_;
-  std::vector<std::unique_ptr<BatchWorker>> lanes_;
+  std::vector<std::unique_ptr<BatchWorker>> workers_;
   Next next_;
   Deliver deliver_;
 

@@ -100,7 +100,6 @@ bool Account::settle(ReducedFrame& result) {
     return true;
   }
   if (!format_) format_ = frame.format;
-  if (result.events_left_out) ++totals_.events_left_out;
   return true;
 }
 

@@ -42,6 +42,8 @@ class Account {
 
   /// Enters the outcome of an admitted frame. False if that leaves its row as it was.
   bool settle(ReducedFrame& result);
+  /// Counts a done frame that was past `events.max_fill`.
+  void count_events_left_out() { ++totals_.events_left_out; }
 
   /// Takes a start message as this series' own if its frames on other inputs may have overtaken it.
   bool adopt(const Announcement& announcement, std::size_t input);

@@ -1,26 +1,19 @@
 #include "daemon/series/aggregator.hpp"
 
 #include "daemon/series/late_value_joiner.hpp"
-#include "daemon/stages/images/images.hpp"
-#include "daemon/stages/integrate/averages.hpp"
-#include "daemon/stages/xpcs/live_g2.hpp"
+#include "daemon/stages/route.hpp"
 
 namespace scatterd {
 namespace {
 
 using Handle = std::shared_ptr<const Series>;
-using Accumulators = std::vector<std::unique_ptr<Accumulator>>;
 
 class Aggregator final : public ResultSink {
  public:
   Aggregator(const Config& config, const std::vector<const Device*>& devices, Profile& profile,
              SinkDispatcher& out, std::function<void(std::string_view)> fail)
-      : config_(config),
-        profile_(profile),
-        out_(out),
-        fail_(std::move(fail)),
-        summers_(devices, profile),
-        live_g2_(summers_.first()) {
+      : profile_(profile), out_(out), fail_(std::move(fail)) {
+    for (const Device* device : devices) workspaces_.try_emplace(device, *device, profile);
     if (!config.late_values) return;
     joiner_.emplace(
         config, [this](const SeriesResults& results) { pass_on(results); },
@@ -32,11 +25,12 @@ class Aggregator final : public ResultSink {
     post([series](ResultSink& sink) { sink.opened(series); });
   }
 
-  void deliver(const SeriesResults& results) override {
+  void reduced(const SeriesResults& results) override {
     const Clock::time_point start = Clock::now();
     if (results.description) {
-      if (!runs_.contains(results.series.get())) begin(results);
-      each(runs_.at(results.series.get()).on_device, [&](Accumulator& stage) { stage.add(results); });
+      if (!open_.contains(results.series.get())) begin(results);
+      each(open_.at(results.series.get()).on_device,
+           [&](Accumulator& accumulator) { accumulator.add(results); });
     }
     SeriesResults rest = results;
     rest.on_device.reset();
@@ -49,15 +43,16 @@ class Aggregator final : public ResultSink {
   }
 
   void closed(const Handle& series, const SeriesEnd& end) override {
-    if (const auto run = runs_.find(series.get()); run != runs_.end()) {
-      each(run->second.on_device, [&](Accumulator& stage) { stage.finish(end); });
-      run->second.on_device.clear();
+    if (const auto open = open_.find(series.get()); open != open_.end()) {
+      each(open->second.on_device, [&](Accumulator& accumulator) { accumulator.finish(end); });
+      open->second.on_device.clear();
     }
     joiner_ ? joiner_->closed(series, end) : close(series, end);
   }
 
   void tick() override {
-    for (auto& [series, run] : runs_) each(run.on_device, [](Accumulator& stage) { stage.tick(); });
+    for (auto& [series, open] : open_)
+      each(open.on_device, [](Accumulator& accumulator) { accumulator.tick(); });
     if (joiner_) joiner_->release();
   }
 
@@ -66,8 +61,9 @@ class Aggregator final : public ResultSink {
   }
 
  private:
-  /// The stages of a series: those that take frames as they come, and those that need their monitors.
-  struct Run {
+  /// The accumulators of a series: those that take dense frames as they come, and those that take columns
+  /// once the late values are joined.
+  struct OpenSeries {
     std::shared_ptr<const ReductionInfo> description;
     Accumulators on_device, on_host;
   };
@@ -87,38 +83,38 @@ class Aggregator final : public ResultSink {
       derived.example = example;
       post([series, derived = std::move(derived)](ResultSink& sink) { sink.derived(series, derived); });
     };
-    Run& run = runs_[results.series.get()] = {results.description};
-    for (std::size_t i = 0; i < run.description->patterns.size(); ++i) {
-      const PatternAxes& axes = run.description->patterns[i];
-      const AverageConfig average = axes.config.averages();
-      if (average.frames > 0) run.on_host.push_back(make_average(axes, i, average.frames, emit));
-      if (average.series) run.on_host.push_back(make_average(axes, i, 0, emit));
+    OpenSeries& open = open_[results.series.get()] = {results.description};
+    const AccumulatorInputs inputs{
+        results, *results.series->config,
+        [this](const Device& device) -> Workspace& { return workspaces_.at(&device); }, emit};
+    for (const StageType* type : Route(inputs.config).stages) {
+      const auto add_to = [&](Accumulators& all) {
+        std::ranges::move(type->accumulate(inputs), std::back_inserter(all));
+      };
+      if (type->accumulates_on_device()) {
+        guarded([&] { add_to(open.on_device); });
+      } else if (type->accumulate != nullptr) {
+        add_to(open.on_host);
+      }
     }
-    const Config& config = results.series->config_or(config_);
-    if (config.images) run.on_device.push_back(make_images(*config.images, summers_, emit));
-    guarded([&] {
-      if (!config.xpcs) return;
-      if (auto stage = live_g2_.make(config, *results.series, results.on_device->plan, emit))
-        run.on_device.push_back(std::move(stage));
-    });
   }
 
   void pass_on(const SeriesResults& results) {
-    post([results](ResultSink& sink) { sink.deliver(results); });
+    post([results](ResultSink& sink) { sink.reduced(results); });
     if (!results.description) return;
-    for (const auto& stage : runs_.at(results.series.get()).on_host) stage->add(results);
+    for (const auto& accumulator : open_.at(results.series.get()).on_host) accumulator->add(results);
   }
 
   void close(const Handle& series, const SeriesEnd& end) {
-    if (const auto run = runs_.extract(series.get())) {
-      for (const auto& stage : run.mapped().on_host) stage->finish(end);
+    if (const auto open = open_.extract(series.get())) {
+      for (const auto& accumulator : open.mapped().on_host) accumulator->finish(end);
     }
     post([series, end](ResultSink& sink) { sink.closed(series, end); });
   }
 
   template <class Action>
-  void each(const Accumulators& stages, Action action) {
-    for (const auto& stage : stages) guarded([&] { action(*stage); });
+  void each(const Accumulators& accumulators, Action action) {
+    for (const auto& accumulator : accumulators) guarded([&] { action(*accumulator); });
   }
 
   /// After a failure the device is left alone, and the frames' own results still go on.
@@ -132,23 +128,19 @@ class Aggregator final : public ResultSink {
     }
   }
 
-  const Config& config_;
   Profile& profile_;
   SinkDispatcher& out_;
   std::function<void(std::string_view)> fail_;
   bool failed_ = false;
-  ImageSummers summers_;
-  LiveG2 live_g2_;
-  std::map<const Series*, Run> runs_;
+  std::map<const Device*, Workspace> workspaces_;
+  std::map<const Series*, OpenSeries> open_;
   std::optional<LateValueJoiner> joiner_;
 };
 
 }  // namespace
 
 bool needs_aggregator(const Config& config) {
-  return config.late_values || config.images || config.xpcs ||
-         std::ranges::any_of(config.integrations,
-                             [](const IntegrationConfig& one) { return one.average.has_value(); });
+  return config.late_values || Route(config).has_accumulators();
 }
 
 std::unique_ptr<ResultSink> make_aggregator(const Config& config, const std::vector<const Device*>& devices,

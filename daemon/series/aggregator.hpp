@@ -7,20 +7,14 @@ namespace scatterd {
 
 class Device;
 
-/// Whether the config asks for anything that is made of several frames, or for late values.
+/// Says whether the config has late values, or a stage with accumulators.
 bool needs_aggregator(const Config& config);
 
-/// The sink that makes those of what the ledger lets through, and passes them on to `out` with all the rest.
-/// It calls `fail` if a device does. Only `config` can have late values; for the rest each series has its
-/// own.
+/// Makes the sink that stands between the ledger and the other sinks. It joins late values to their frames,
+/// runs each series' accumulators, and passes all results on to `out`. It calls `fail` if a device fails. The
+/// late values are those of `config`; the accumulators are those of each series' own config.
 std::unique_ptr<ResultSink> make_aggregator(const Config& config, const std::vector<const Device*>& devices,
                                             Profile& profile, SinkDispatcher& out,
                                             std::function<void(std::string_view)> fail);
-
-inline std::unique_ptr<ResultSink> make_aggregator(const Config& config, const Device& device,
-                                                   Profile& profile, SinkDispatcher& out,
-                                                   std::function<void(std::string_view)> fail) {
-  return make_aggregator(config, std::vector{&device}, profile, out, std::move(fail));
-}
 
 }  // namespace scatterd

@@ -29,8 +29,14 @@ void log_warnings(const std::string& series, const std::vector<std::string>& war
   for (const std::string& warning : warnings) log_warning("series {}: {}", quoted_text(series), warning);
 }
 
-bool warn_if_dense(const ReducedFrame& result) {
-  const double fill = static_cast<double>(result.event_pixels.size()) /
+Config validated(Config config) {
+  validate(config);
+  return config;
+}
+
+/// Says whether it has warned.
+bool warn_if_dense(const ReducedFrame& result, const GroupResults& events) {
+  const double fill = static_cast<double>(events.offsets[result.row + 1] - events.offsets[result.row]) /
                       static_cast<double>(result.frame.format.shape.pixels());
   if (fill <= 0.1) return false;
   log_warning(
@@ -42,17 +48,17 @@ bool warn_if_dense(const ReducedFrame& result) {
 
 }  // namespace
 
-struct Engine::Parts {
-  Parts(Config given, std::shared_ptr<Device> device)
-      : config(std::move(given)),
-        stations(config, std::move(device), profile),
-        revisions(config, stations.devices(), profile),
+struct Engine::State {
+  State(Config given, std::shared_ptr<Device> device)
+      : config(validated(std::move(given))),
+        pipelines(config, std::move(device), profile),
+        reloader(config, pipelines.devices(), profile),
         ledger(
-            config, sinks, [this](const std::string& series) { return terms_of(revisions.begin(series)); },
-            [this] { stations.hurry(); }) {}
+            config, sinks, [this](const std::string& series) { return terms_of(reloader.begin(series)); },
+            [this] { pipelines.hurry(); }) {}
 
-  static Ledger::Terms terms_of(const std::shared_ptr<SeriesPlanner>& course) {
-    return {course->config(), course};
+  static Ledger::Terms terms_of(const std::shared_ptr<SeriesPlanner>& planner) {
+    return {planner->config(), planner};
   }
 
   /// A frame that is shed takes a small note to the sinks, and nothing else bounds those.
@@ -63,22 +69,23 @@ struct Engine::Parts {
   }
 
   void prepare();
-  void add_deriver_for(const Config& next);
+  void add_aggregator_for(const Config& next);
   void start(const StartMessage& message, std::size_t input);
   void submit(const std::string& series, const Frame& frame, bool has_monitor, std::size_t bytes,
               const Fill& fill, std::size_t input);
-  void deliver(const Batch& batch, BatchResults piece);
+  void deliver(const Batch& batch, BatchResults reduced);
 
   const Config config;  ///< As at the start: only for the keys that no reload changes.
   const std::string run = new_run();
   const Clock::time_point started = Clock::now();
   std::stop_source stopping;
   Profile profile;
-  DevicePipelines stations;
-  Reloader revisions;
-  ParallelCopier copier{stations[0].copy_helpers()};
+  DevicePipelines pipelines;
+  Reloader reloader;
+  ParallelCopier copier{pipelines[0].copy_helpers()};
   SinkDispatcher sinks;
-  SinkDispatcher deriving;  ///< Stands between the ledger and the sinks, once a config has needed a deriver.
+  SinkDispatcher
+      aggregating;  ///< Stands between the ledger and the sinks, once a config has needed a deriver.
   std::atomic<SinkDispatcher*> front = &sinks;
   ResultSink* own_sink = nullptr;
   Ledger ledger;
@@ -88,46 +95,47 @@ struct Engine::Parts {
 
 /// Makes the plans now if the config says enough, so that a fault shows at the start and no frame waits for
 /// them.
-void Engine::Parts::prepare() {
+void Engine::State::prepare() {
   if (!config.geometry && config.needs_geometry()) return;
-  SeriesPlanner course(revisions.current(), nullptr);
-  shape = course.prepare();
-  for (std::size_t i = 0; i < stations.size(); ++i) {
-    if (shape) stations[i].pipeline.reserve(course.job_for(i, {*shape, Dtype::int32, Encoding::byte_offset}));
+  SeriesPlanner planner(reloader.current());
+  shape = planner.prepare();
+  for (std::size_t i = 0; i < pipelines.size(); ++i) {
+    if (shape)
+      pipelines[i].workers.reserve(planner.spec_for(i, {*shape, Dtype::int32, Encoding::byte_offset}));
   }
 }
 
-void Engine::Parts::add_deriver_for(const Config& next) {
-  if (front == &deriving || !needs_aggregator(next)) return;
-  const auto fail = [this](std::string_view reason) { stations[0].pipeline.fail(reason); };
-  deriving.add("deriver", make_aggregator(config, stations.devices(), profile, sinks, fail));
-  ledger.divert(deriving);
-  front = &deriving;
+void Engine::State::add_aggregator_for(const Config& next) {
+  if (front == &aggregating || !needs_aggregator(next)) return;
+  const auto fail = [this](std::string_view reason) { pipelines[0].workers.fail(reason); };
+  aggregating.add("deriver", make_aggregator(config, pipelines.devices(), profile, sinks, fail));
+  ledger.divert(aggregating);
+  front = &aggregating;
 }
 
-void Engine::Parts::start(const StartMessage& message, std::size_t input) {
+void Engine::State::start(const StartMessage& message, std::size_t input) {
   log_warnings(message.series, message.warnings);
-  const std::shared_ptr<SeriesPlanner> course = revisions.begin(message.series, message.detector);
-  stations.flush();
-  ledger.start(message, terms_of(course), input);
+  const std::shared_ptr<SeriesPlanner> planner = reloader.begin(message.series, message.detector);
+  pipelines.flush();
+  ledger.start(message, terms_of(planner), input);
   try {
-    course->prepare();
+    planner->prepare();
   } catch (const std::exception& error) {
     log_error("series {} cannot be reduced: {}", quoted_text(message.series), error.what());
   }
 }
 
 /// `has_monitor`: this frame, or another of its message.
-void Engine::Parts::submit(const std::string& series, const Frame& frame, bool has_monitor, std::size_t bytes,
+void Engine::State::submit(const std::string& series, const Frame& frame, bool has_monitor, std::size_t bytes,
                            const Fill& fill, std::size_t input) {
   wait_for_sinks();
   bytes_received += bytes;
   const std::optional<Ledger::Admission> admission = ledger.admit(series, frame.id, input);
   if (!admission) return;
-  SeriesPlanner& course = *admission->course;
-  const Config& own = *course.config();
-  if (has_monitor) course.has_monitor = true;
-  const bool needs_monitor = !own.has_late_monitor() && (own.corrections.monitor || course.has_monitor);
+  SeriesPlanner& planner = *admission->planner;
+  const Config& own = *planner.config();
+  if (has_monitor) planner.has_monitor = true;
+  const bool needs_monitor = !own.has_late_monitor() && (own.corrections.monitor || planner.has_monitor);
   Batch::Member member{admission->series, frame, needs_monitor, own.write && own.write->frames};
   member.frame.data = {};
   if (std::isnan(frame.time)) member.frame.time = unix_time();
@@ -135,9 +143,9 @@ void Engine::Parts::submit(const std::string& series, const Frame& frame, bool h
   try {
     if (frame.error.empty()) {
       check_encoded_size(frame.format, bytes);
-      const std::size_t device = stations.choose();
-      Batcher& batcher = stations[device].batcher;
-      if (batcher.add(course.job_for(device, frame.format), member, bytes, fill, config.overload)) {
+      const std::size_t device = pipelines.choose();
+      Batcher& batcher = pipelines[device].batcher;
+      if (batcher.add(planner.spec_for(device, frame.format), member, bytes, fill, config.overload)) {
         if (admission->ending) batcher.hurry();
         return;
       }
@@ -154,44 +162,47 @@ void Engine::Parts::submit(const std::string& series, const Frame& frame, bool h
 }
 
 /// Hands each run of one series' frames to the ledger.
-void Engine::Parts::deliver(const Batch& batch, BatchResults piece) {
+void Engine::State::deliver(const Batch& batch, BatchResults reduced) {
   const bool sampled = own_sink != nullptr && own_sink->wants_frame();
   if (sampled || std::ranges::any_of(batch.members, &Batch::Member::keeps_data))
-    piece.memory = std::make_shared<decltype(std::pair(piece.memory, batch.slot))>(piece.memory, batch.slot);
-  for (std::size_t i = 0; i < piece.frames.size();) {
-    const std::uint64_t series = batch.members[piece.first + i].series;
-    SeriesResults results{.description = batch.job.plan->description,
-                          .patterns = piece.patterns,
-                          .memory = piece.memory,
-                          .on_device = piece.on_device};
-    for (; i < piece.frames.size() && batch.members[piece.first + i].series == series; ++i) {
-      ReducedFrame& result = results.frames.emplace_back(std::move(piece.frames[i]));
-      const EncodedFrame& encoded = batch.encoded[piece.first + i];
-      const bool with_data = batch.members[piece.first + i].keeps_data || (sampled && i == 0);
+    reduced.memory =
+        std::make_shared<decltype(std::pair(reduced.memory, batch.slot))>(reduced.memory, batch.slot);
+  for (std::size_t i = 0; i < reduced.frames.size();) {
+    const std::uint64_t series = batch.members[reduced.first + i].series;
+    SeriesResults results{.description = batch.spec.plan->description,
+                          .groups = reduced.groups,
+                          .memory = reduced.memory,
+                          .on_device = reduced.on_device};
+    const GroupResults* events = results.find("events");
+    for (; i < reduced.frames.size() && batch.members[reduced.first + i].series == series; ++i) {
+      ReducedFrame& result = results.frames.emplace_back(std::move(reduced.frames[i]));
+      const EncodedFrame& encoded = batch.encoded[reduced.first + i];
+      const bool with_data = batch.members[reduced.first + i].keeps_data || (sampled && i == 0);
       if (with_data && result.state == FrameState::done)
         result.frame.data = {batch.slot->data() + encoded.offset, encoded.bytes};
       if (result.bad_monitor)
         log_warning("frame {} has no monitor, or one of zero, and so no intensities", result.frame.id);
-      if (series != last_warned_series && warn_if_dense(result)) last_warned_series = series;
+      if (events != nullptr && series != last_warned_series && warn_if_dense(result, *events))
+        last_warned_series = series;
     }
     ledger.settle(series, std::move(results));
   }
 }
 
 Engine::Engine(const Config& config, std::unique_ptr<ResultSink> sink, std::shared_ptr<Device> device)
-    : parts_(std::make_unique<Parts>(config, std::move(device))) {
-  Parts& parts = *parts_;
-  parts.prepare();
-  SinkDispatcher& sinks = parts.sinks;
-  if (config.write) sinks.add("writer", make_writer(parts.config, parts.profile));
-  if (config.publish) sinks.add("publisher", make_publisher(parts.config, parts.run, parts.profile));
+    : state_(std::make_unique<State>(config, std::move(device))) {
+  State& state = *state_;
+  state.prepare();
+  SinkDispatcher& sinks = state.sinks;
+  if (config.write) sinks.add("writer", make_writer(state.config, state.profile));
+  if (config.publish) sinks.add("publisher", make_publisher(state.config, state.run, state.profile));
   if (config.push)
-    sinks.add("pusher", make_pusher(parts.config, parts.run, parts.profile, parts.stopping.get_token()));
-  parts.own_sink = sink.get();
-  if (sink) sinks.add(parts.own_sink->name(), std::move(sink));
-  parts.add_deriver_for(config);
-  parts.stations.start(
-      [&parts](const Batch& batch, BatchResults piece) { parts.deliver(batch, std::move(piece)); });
+    sinks.add("pusher", make_pusher(state.config, state.run, state.profile, state.stopping.get_token()));
+  state.own_sink = sink.get();
+  if (sink) sinks.add(state.own_sink->name(), std::move(sink));
+  state.add_aggregator_for(config);
+  state.pipelines.start(
+      [&state](const Batch& batch, BatchResults reduced) { state.deliver(batch, std::move(reduced)); });
 }
 
 Engine::~Engine() {
@@ -204,105 +215,105 @@ void Engine::submit(const Message& message, std::size_t input) {
     const bool has_monitor =
         std::ranges::any_of(frames->frames, [](const Frame& frame) { return !std::isnan(frame.monitor); });
     for (const Frame& frame : frames->frames) {
-      const auto copy = [&](std::span<std::uint8_t> place) { parts_->copier.copy(frame.data, place.data()); };
-      parts_->submit(frames->series, frame, has_monitor, frame.data.size(), copy, input);
+      const auto copy = [&](std::span<std::uint8_t> place) { state_->copier.copy(frame.data, place.data()); };
+      state_->submit(frames->series, frame, has_monitor, frame.data.size(), copy, input);
     }
     return;
   }
-  parts_->wait_for_sinks();
+  state_->wait_for_sinks();
   if (const auto* start = std::get_if<StartMessage>(&message)) {
-    parts_->start(*start, input);
+    state_->start(*start, input);
   } else if (const auto* late = std::get_if<ValuesMessage>(&message)) {
     log_warnings(late->of.series, late->of.warnings);
-    if (!parts_->config.late_values) return reject("it holds values, but the config has no late_values");
-    parts_->front.load()->post([values = *late](ResultSink& sink) { sink.values(values); });
+    if (!state_->config.late_values) return reject("it holds values, but the config has no late_values");
+    state_->front.load()->post([values = *late](ResultSink& sink) { sink.values(values); });
   } else {
-    parts_->ledger.end(std::get<EndMessage>(message));
-    parts_->stations.flush();
+    state_->ledger.end(std::get<EndMessage>(message));
+    state_->pipelines.flush();
   }
 }
 
 void Engine::submit(const std::string& series, const Frame& frame, std::size_t bytes, const Fill& fill,
                     std::size_t input) {
-  parts_->submit(series, frame, !std::isnan(frame.monitor), bytes, fill, input);
+  state_->submit(series, frame, !std::isnan(frame.monitor), bytes, fill, input);
 }
 
 void Engine::reject(std::string_view reason) {
-  ++parts_->bad_messages;
+  ++state_->bad_messages;
   log_warning("a message is refused: {}", reason);
 }
 
 void Engine::tick(double quiet_s) {
-  parts_->ledger.tick(quiet_s);
+  state_->ledger.tick(quiet_s);
 }
 
 Reloaded Engine::reload(Config config) {
-  return parts_->revisions.reload(std::move(config),
-                                  [&](const Config& next) { parts_->add_deriver_for(next); });
+  return state_->reloader.reload(std::move(config),
+                                 [&](const Config& next) { state_->add_aggregator_for(next); });
 }
 
 std::shared_ptr<const Config> Engine::config() const {
-  return parts_->revisions.current()->config;
+  return state_->reloader.current()->config();
 }
 
 void Engine::name_next_file(std::string file) {
-  parts_->ledger.name_next_file(std::move(file));
+  state_->ledger.name_next_file(std::move(file));
 }
 
 NextFile Engine::next_file() const {
-  return parts_->ledger.next_file();
+  return state_->ledger.next_file();
 }
 
 std::vector<SeriesStatus> Engine::finished(std::size_t count) const {
-  return parts_->ledger.finished(count);
+  return state_->ledger.finished(count);
 }
 
 void Engine::prepare_to_finish() {
-  parts_->stopping.request_stop();
+  state_->stopping.request_stop();
 }
 
 void Engine::finish() {
   prepare_to_finish();
-  parts_->stations.finish();
-  parts_->ledger.shut_down();
-  parts_->deriving.close();
-  parts_->sinks.close();
+  state_->pipelines.finish();
+  state_->ledger.shut_down();
+  state_->aggregating.close();
+  state_->sinks.close();
 }
 
 std::optional<Shape> Engine::shape() const {
-  return parts_->shape;
+  return state_->shape;
 }
 
 std::string Engine::failure() const {
-  return parts_->stations.failure();
+  return state_->pipelines.failure();
 }
 
 Status Engine::status() const {
-  const Parts& parts = *parts_;
-  Status status{.name = parts.config.name,
-                .run = parts.run,
-                .uptime_s = seconds_since(parts.started),
-                .bad_messages = parts.bad_messages,
-                .bytes_received = parts.bytes_received,
-                .queues = parts.sinks.waiting(),
-                .profile = parts.profile.summary(),
-                .shard = parts.config.shard,
-                .revision = parts.revisions.current()->number};
-  status.queues.merge(parts.deriving.waiting());
-  parts.ledger.describe(status);
-  parts.stations.describe(status);
+  const State& state = *state_;
+  Status status{.name = state.config.name,
+                .run = state.run,
+                .uptime_s = seconds_since(state.started),
+                .bad_messages = state.bad_messages,
+                .bytes_received = state.bytes_received,
+                .queues = state.sinks.waiting(),
+                .profile = state.profile.summary(),
+                .shard = state.config.shard,
+                .revision = state.reloader.current()->revision()};
+  status.queues.merge(state.aggregating.waiting());
+  state.ledger.describe(status);
+  state.pipelines.describe(status);
   return status;
 }
 
 std::string Engine::trouble() const {
   const std::string failed = failure();
-  return failed.empty() ? parts_->ledger.write_error() : failed;
+  return failed.empty() ? state_->ledger.write_error() : failed;
 }
 
 std::optional<SeriesStatus> Engine::series(const std::string& name, double wait_s) const {
   const Clock::time_point start = Clock::now();
   while (true) {
-    std::optional<SeriesStatus> status = parts_->ledger.series(name);
+    std::optional<SeriesStatus> status = state_->ledger.series(name);
     if ((status && status->reason) || seconds_since(start) >= wait_s) return status;
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }

@@ -47,7 +47,7 @@ void LateValueJoiner::opened(const Handle& series) {
 
 void LateValueJoiner::hold(const SeriesResults& results) {
   Waiting& waiting = *std::ranges::find(waiting_, results.series, &Waiting::series);
-  PendingResults& held = waiting.held.emplace_back(results, config_);
+  PendingResults& held = waiting.held.emplace_back(results);
   held_bytes_ += held.bytes();
   const auto early = early_.find(results.series->name);
   for (std::size_t i = 0; i < results.frames.size(); ++i) {

@@ -21,13 +21,16 @@ void log_closed(const Series& series, const SeriesEnd& end) {
 
 }  // namespace
 
-Ledger::Ledger(const Config& config, SinkDispatcher& outbox, MakeTerms make_terms,
+Ledger::Ledger(const Config& config, SinkDispatcher& dispatcher, MakeTerms make_terms,
                std::function<void()> hurry)
-    : config_(config), make_terms_(std::move(make_terms)), hurry_(std::move(hurry)), outbox_(&outbox) {}
+    : config_(config),
+      make_terms_(std::move(make_terms)),
+      hurry_(std::move(hurry)),
+      dispatcher_(&dispatcher) {}
 
-void Ledger::divert(SinkDispatcher& outbox) {
+void Ledger::divert(SinkDispatcher& dispatcher) {
   const std::lock_guard lock(mutex_);
-  outbox_ = &outbox;
+  dispatcher_ = &dispatcher;
 }
 
 Ledger::Place Ledger::find(const std::string& name) {
@@ -59,14 +62,14 @@ Ledger::Place Ledger::open(const std::string& name, std::optional<Announcement> 
   series->continuation = resumed || (!started && history_.find(name) != nullptr);
   series->config = std::move(terms.config);
   numbers_[name] = ++opened_;
-  const bool named = !next_file_.empty() && taker_ == 0 && !series->continuation;
+  const bool named = !next_file_.empty() && named_series_ == 0 && !series->continuation;
   if (named) {
     series->announcement.file = next_file_;
-    taker_ = opened_;
+    named_series_ = opened_;
   }
   if (!config_.write) series->file.set({.stage = FileStatus::Stage::closed});
-  outbox_->post([series](ResultSink& sink) { sink.opened(series); });
-  return open_.emplace(opened_, Open{Account(series, started), std::move(terms.course), named}).first;
+  dispatcher_->post([series](ResultSink& sink) { sink.opened(series); });
+  return open_.emplace(opened_, Open{Account(series, started), std::move(terms.planner), named}).first;
 }
 
 void Ledger::give_up(Place place, CloseReason reason, bool at_once) {
@@ -86,9 +89,9 @@ void Ledger::close_if_over(Place place) {
   if (!account.owns_missing_rows()) totals.missing = 0;
   closed_totals_ += totals;
   log_closed(*series, *end);
-  outbox_->post([series, end = *end](ResultSink& sink) { sink.closed(series, end); });
+  dispatcher_->post([series, end = *end](ResultSink& sink) { sink.closed(series, end); });
   history_.add({series, *end});
-  if (place->first == taker_) closed_taker_ = {series, *end};
+  if (place->first == named_series_) closed_named_series_ = {series, *end};
   if (find(series->name) == place) numbers_.erase(series->name);
   open_.erase(place);
 }
@@ -148,7 +151,7 @@ std::optional<Ledger::Admission> Ledger::admit(const std::string& name, std::uin
   }
   Account& account = place->second.account;
   if (!account.admit(id, input)) return std::nullopt;
-  return Admission{place->first, place->second.course, account.is_ending()};
+  return Admission{place->first, place->second.planner, account.is_ending()};
 }
 
 void Ledger::settle(std::uint64_t series, SeriesResults results) {
@@ -157,14 +160,19 @@ void Ledger::settle(std::uint64_t series, SeriesResults results) {
   Account& account = place->second.account;
   std::vector<ReducedFrame> changed;
   changed.reserve(results.frames.size());
+  const GroupResults* events = results.find("events");
+  const ColumnView left_out = events != nullptr ? events->column("left_out") : ColumnView();
   for (ReducedFrame& result : results.frames) {
-    if (account.settle(result)) changed.push_back(std::move(result));
+    if (!account.settle(result)) continue;
+    if (result.state == FrameState::done && events != nullptr && left_out.number(result.row) != 0)
+      account.count_events_left_out();
+    changed.push_back(std::move(result));
   }
   if (std::ranges::count(changed, FrameState::done, &ReducedFrame::state) == 0) results = {};
   results.series = account.series();
   results.frames = std::move(changed);
   if (!results.frames.empty())
-    outbox_->post([results = std::move(results)](ResultSink& sink) { sink.deliver(results); });
+    dispatcher_->post([results = std::move(results)](ResultSink& sink) { sink.reduced(results); });
   close_if_over(place);
   settled_.notify_all();
 }
@@ -215,14 +223,14 @@ std::vector<SeriesStatus> Ledger::finished(std::size_t count) const {
 void Ledger::name_next_file(std::string file) {
   const std::lock_guard lock(mutex_);
   next_file_ = std::move(file);
-  taker_ = 0;
-  closed_taker_.reset();
+  named_series_ = 0;
+  closed_named_series_.reset();
 }
 
 NextFile Ledger::next_file() const {
   const std::lock_guard lock(mutex_);
-  if (closed_taker_) return {next_file_, closed_taker_->status()};
-  if (taker_ != 0) return {next_file_, open_.at(taker_).account.status()};
+  if (closed_named_series_) return {next_file_, closed_named_series_->status()};
+  if (named_series_ != 0) return {next_file_, open_.at(named_series_).account.status()};
   return {next_file_};
 }
 

@@ -14,23 +14,23 @@ class Ledger {
   /// What a series opens with. The ledger only keeps the course for it.
   struct Terms {
     std::shared_ptr<const Config> config;
-    std::shared_ptr<SeriesPlanner> course;
+    std::shared_ptr<SeriesPlanner> planner;
   };
   using MakeTerms = std::function<Terms(const std::string& series)>;
 
   /// Where an admitted frame belongs.
   struct Admission {
     std::uint64_t series;
-    std::shared_ptr<SeriesPlanner> course;
+    std::shared_ptr<SeriesPlanner> planner;
     bool ending;  ///< The series is only waiting for its last frames.
   };
 
   /// `make_terms` serves the series that open without a start message. `hurry` sends on the frames that wait
   /// for their batch to fill.
-  Ledger(const Config& config, SinkDispatcher& outbox, MakeTerms make_terms, std::function<void()> hurry);
+  Ledger(const Config& config, SinkDispatcher& dispatcher, MakeTerms make_terms, std::function<void()> hurry);
 
   /// From now on the sinks' calls go there.
-  void divert(SinkDispatcher& outbox);
+  void divert(SinkDispatcher& dispatcher);
 
   void start(const StartMessage& message, Terms terms, std::size_t input);
   void end(const EndMessage& message);
@@ -62,7 +62,7 @@ class Ledger {
  private:
   struct Open {
     Account account;
-    std::shared_ptr<SeriesPlanner> course;
+    std::shared_ptr<SeriesPlanner> planner;
     bool named = false;  ///< It took the name of `name_next_file`.
   };
   using Place = std::map<std::uint64_t, Open>::iterator;
@@ -80,15 +80,15 @@ class Ledger {
 
   mutable std::mutex mutex_;
   std::condition_variable settled_;
-  SinkDispatcher* outbox_;
+  SinkDispatcher* dispatcher_;
   std::map<std::uint64_t, Open> open_;            ///< By a number that counts up.
   std::map<std::string, std::uint64_t> numbers_;  ///< Of the open series that take new frames.
   std::uint64_t opened_ = 0;
   History history_;
   Totals closed_totals_;  ///< Of closed series, and of frames that had none.
   std::string next_file_;
-  std::uint64_t taker_ = 0;                   ///< The number of the series that took that name,
-  std::optional<ClosedSeries> closed_taker_;  ///< and that series once it has closed.
+  std::uint64_t named_series_ = 0;                   ///< The number of the series that took that name,
+  std::optional<ClosedSeries> closed_named_series_;  ///< and that series once it has closed.
 };
 
 }  // namespace scatterd

@@ -1,8 +1,21 @@
 #include "daemon/series/pending_results.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace scatterd {
+namespace {
+
+/// Multiplies the numbers of a cell, but for those that `counts`, if it has any, shows to be empty.
+template <class T>
+void scale(std::span<const T> cell, double factor, std::span<const float> counts) {
+  T* numbers = const_cast<T*>(cell.data());
+  for (std::size_t i = 0; i < cell.size(); ++i) {
+    if (counts.empty() || counts[i] != 0) numbers[i] = static_cast<T>(numbers[i] * factor);
+  }
+}
+
+}  // namespace
 
 void fill_absent(std::vector<double>& values, const std::vector<double>& late) {
   values.resize(std::max(values.size(), late.size()), no_value);
@@ -11,69 +24,81 @@ void fill_absent(std::vector<double>& values, const std::vector<double>& late) {
   }
 }
 
-PendingResults::PendingResults(const SeriesResults& results, const Config& config)
-    : config_(results.series->config_or(config)), results_(results) {
-  results_.memory = memory_;
-  const auto keep = [&](auto& kept, auto& view) {
-    view = kept.emplace_back(view.begin(), view.end());
-    bytes_ += view.size_bytes();
-  };
-  memory_->patterns.resize(results.patterns.size());
-  std::size_t rows = 0;
+template <class T>
+T* PendingResults::keep(std::span<const T> original) {
+  const Bytes bytes = bytes_of(original);
+  bytes_ += bytes.size();
+  return reinterpret_cast<T*>(memory_->emplace_back(bytes.begin(), bytes.end()).data());
+}
+
+// The columns may have rows of other series too, so only the rows from the first done frame to the last are
+// kept.
+PendingResults::PendingResults(SeriesResults results)
+    : results_(std::move(results)), memory_(std::make_shared<std::vector<std::vector<std::uint8_t>>>()) {
+  std::size_t first = SIZE_MAX, end = 0;
   for (ReducedFrame& result : results_.frames) {
     bytes_ += sizeof result;
     if (result.state != FrameState::done) continue;
-    keep(memory_->lists, result.event_pixels);
-    keep(memory_->lists, result.event_counts);
-    keep(memory_->frames, result.frame.data);
-    for (std::size_t i = 0; i < results.patterns.size(); ++i) {
-      const PatternBlock& block = results.patterns[i];
-      const std::span row(block.array(result.row, 0).data(), block.arrays * block.bins);
-      memory_->patterns[i].insert(memory_->patterns[i].end(), row.begin(), row.end());
-      results_.patterns[i].data = memory_->patterns[i].data();
-      bytes_ += row.size_bytes();
-    }
-    result.row = rows++;
+    if (!result.frame.data.empty()) result.frame.data = {keep(result.frame.data), result.frame.data.size()};
+    first = std::min(first, result.row);
+    end = std::max(end, result.row + 1);
   }
+  if (end == 0) results_.groups.clear();
+  for (GroupResults& group : results_.groups) {
+    const std::size_t record = group.group->record_bytes();
+    group.records = keep(Bytes(group.records + first * record, (end - first) * record));
+    if (group.offsets == nullptr) continue;
+    const std::uint64_t before = group.offsets[first], items = group.offsets[end] - before;
+    auto list = group.lists.begin();
+    for (const Column& column : group.group->columns) {
+      if (!column.ragged) continue;
+      *list = keep(Bytes(*list + before * column.cell_bytes(), items * column.cell_bytes()));
+      ++list;
+    }
+    std::uint64_t* offsets = keep(std::span(group.offsets + first, end - first + 1));
+    for (std::size_t row = 0; row <= end - first; ++row) offsets[row] -= before;
+    group.offsets = offsets;
+  }
+  for (ReducedFrame& result : results_.frames)
+    result.row = result.state == FrameState::done ? result.row - first : 0;
+  results_.memory = memory_;
 }
 
 void PendingResults::join(std::size_t index, const Frame& late) {
   ReducedFrame& result = results_.frames[index];
   Frame& frame = result.frame;
   fill_absent(frame.values, late.values);
-  if (!config_.has_late_monitor() || !std::isnan(frame.monitor) || std::isnan(late.monitor)) return;
+  if (!results_.series->config->has_late_monitor() || !std::isnan(frame.monitor) || std::isnan(late.monitor))
+    return;
   frame.monitor = late.monitor;
   apply_monitor(result);
 }
 
 void PendingResults::give_up_on_monitors() {
+  if (!results_.series->config->has_late_monitor()) return;
   for (ReducedFrame& result : results_.frames) {
-    if (config_.has_late_monitor() && std::isnan(result.frame.monitor)) apply_monitor(result);
+    if (std::isnan(result.frame.monitor)) apply_monitor(result);
   }
 }
 
-// The device has taken the monitor as 1. As there, an empty bin keeps its value.
+// The device has taken the monitor as 1.
 void PendingResults::apply_monitor(ReducedFrame& result) {
   if (result.state != FrameState::done) return;
   const double monitor = result.frame.monitor;
   result.bad_monitor = !std::isnormal(static_cast<float>(monitor));
   const double inverse = result.bad_monitor ? no_value : 1 / monitor;
-  std::size_t value = config_.values.size() + config_.scalars.size();
-  for (std::size_t i = 0; i < results_.patterns.size(); ++i) {
-    const PatternBlock& block = results_.patterns[i];
-    const IntegrationConfig& integration = config_.integrations[i];
-    const std::span<const float> counts = block.array(result.row, 5);
-    for (std::size_t array = 0; array < block.arrays; ++array) {
-      const PatternArray& kind = pattern_arrays.at(array);
-      if (kind.monitor_power == 0 || (kind.needs_errors && integration.errors == ErrorModel::none)) continue;
-      const double factor = kind.monitor_power < 0 ? inverse : std::pow(monitor, kind.monitor_power);
-      float* values = &memory_->patterns[i][(result.row * block.arrays + array) * block.bins];
-      for (std::size_t bin = 0; bin < block.bins; ++bin) {
-        if (counts[bin] != 0) values[bin] = static_cast<float>(values[bin] * factor);
-      }
+  for (const GroupResults& group : results_.groups) {
+    const std::string& count_column = group.group->count_column;
+    const auto counts =
+        count_column.empty() ? std::span<const float>() : group.column(count_column).cell<float>(result.row);
+    for (const Column& column : group.group->columns) {
+      if (column.monitor_power == 0) continue;
+      const double factor =
+          std::pow(column.monitor_power < 0 ? inverse : monitor, std::abs(column.monitor_power));
+      const ColumnView cells = group.column(column.name);
+      if (column.type == ColumnType::float32) scale(cells.cell<float>(result.row), factor, counts);
+      if (column.type == ColumnType::float64) scale(cells.cell<double>(result.row), factor, counts);
     }
-    for (std::size_t window = 0; window < integration.windows.size(); ++window)
-      result.frame.values.at(value++) *= inverse;
   }
 }
 

@@ -11,9 +11,9 @@ namespace scatterd {
 Reloader::Reloader(const Config& config, std::vector<const Device*> devices, Profile& profile)
     : devices_(std::move(devices)),
       profile_(profile),
-      current_(std::make_shared<Revision>(config, devices_, profile, nullptr)) {}
+      current_(std::make_shared<Planner>(config, devices_, profile, nullptr)) {}
 
-std::shared_ptr<Revision> Reloader::current() const {
+std::shared_ptr<Planner> Reloader::current() const {
   const std::lock_guard lock(mutex_);
   return current_;
 }
@@ -23,20 +23,20 @@ std::shared_ptr<SeriesPlanner> Reloader::begin(const std::string& series,
   const auto kept = detector ? std::make_shared<const DetectorInfo>(*detector) : nullptr;
   const std::lock_guard lock(mutex_);
   if (kept) latest_detector_ = kept;
-  std::erase_if(courses_, [](const auto& course) { return course.second.expired(); });
-  auto course = std::make_shared<SeriesPlanner>(current_, kept);
-  courses_.emplace_back(series, course);
-  return course;
+  std::erase_if(open_series_, [](const auto& planner) { return planner.second.expired(); });
+  auto planner = std::make_shared<SeriesPlanner>(current_, kept);
+  open_series_.emplace_back(series, planner);
+  return planner;
 }
 
 /// The detector may be about to change its mode, so a misfit with its latest series is only a warning.
-void Reloader::prepare(const std::shared_ptr<Revision>& next, Reloaded& outcome) const {
-  if (next->config->geometry || !next->config->needs_geometry()) SeriesPlanner(next, nullptr).prepare();
+void Reloader::prepare(const std::shared_ptr<Planner>& next, Reloaded& outcome) const {
+  if (next->config()->geometry || !next->config()->needs_geometry()) SeriesPlanner(next).prepare();
   std::unique_lock lock(mutex_);
-  SeriesPlanner like_latest(next, latest_detector_);
+  const std::shared_ptr<const DetectorInfo> detector = latest_detector_;
   lock.unlock();
   try {
-    if (like_latest.detector()) like_latest.prepare();
+    if (detector) SeriesPlanner(next, detector).prepare();
   } catch (const InputError& error) {
     outcome.warnings.push_back(
         fmt::format("a series like the latest could not be reduced: {}", error.what()));
@@ -44,23 +44,24 @@ void Reloader::prepare(const std::shared_ptr<Revision>& next, Reloaded& outcome)
 }
 
 Reloaded Reloader::reload(Config config, const std::function<void(const Config&)>& before_switch) {
+  validate(config);
   const std::lock_guard one_at_a_time(reloading_);
-  const std::shared_ptr<Revision> before = current();
-  if (const auto keys = changes_needing_restart(before->config->json, config.json); !keys.empty())
+  const std::shared_ptr<Planner> before = current();
+  if (const auto keys = changes_needing_restart(before->config()->json, config.json); !keys.empty())
     throw InputError("a change of {} needs a restart", fmt::join(keys, ", "));
-  const auto next = std::make_shared<Revision>(std::move(config), devices_, profile_, before.get());
-  if (next->is_same_as(*before)) return {before->number};
-  Reloaded outcome{next->number, true};
+  const auto next = std::make_shared<Planner>(std::move(config), devices_, profile_, before.get());
+  if (next->is_same_as(*before)) return {before->revision()};
+  Reloaded outcome{next->revision(), true};
   prepare(next, outcome);
-  before_switch(*next->config);
+  before_switch(*next->config());
 
   std::unique_lock lock(mutex_);
   current_ = next;
-  const auto open = courses_;
+  const auto open = open_series_;
   lock.unlock();
   for (const auto& [series, weak] : open) {
     try {
-      if (const std::shared_ptr<SeriesPlanner> course = weak.lock()) course->follow(*next);
+      if (const std::shared_ptr<SeriesPlanner> planner = weak.lock()) planner->follow(*next);
     } catch (const std::exception& error) {
       outcome.warnings.push_back(
           fmt::format("series {} keeps its geometry and corrections: {}", quoted_text(series), error.what()));

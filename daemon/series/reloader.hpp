@@ -7,13 +7,14 @@
 
 namespace scatterd {
 
-/// The current revision, and the courses that must follow the next. Any thread may use it.
+/// Keeps the planner of the current revision, and has the open series follow the next one. Any thread may use
+/// it.
 class Reloader {
  public:
   /// Throws InputError.
   Reloader(const Config& config, std::vector<const Device*> devices, Profile& profile);
 
-  std::shared_ptr<Revision> current() const;
+  std::shared_ptr<Planner> current() const;
 
   /// For a series that opens now.
   std::shared_ptr<SeriesPlanner> begin(const std::string& series,
@@ -24,14 +25,14 @@ class Reloader {
   Reloaded reload(Config config, const std::function<void(const Config&)>& before_switch);
 
  private:
-  void prepare(const std::shared_ptr<Revision>& next, Reloaded& outcome) const;
+  void prepare(const std::shared_ptr<Planner>& next, Reloaded& outcome) const;
 
   const std::vector<const Device*> devices_;
   Profile& profile_;
   std::mutex reloading_;
   mutable std::mutex mutex_;  ///< Guards what follows, and is never held for long.
-  std::shared_ptr<Revision> current_;
-  std::list<std::pair<std::string, std::weak_ptr<SeriesPlanner>>> courses_;
+  std::shared_ptr<Planner> current_;
+  std::list<std::pair<std::string, std::weak_ptr<SeriesPlanner>>> open_series_;
   std::shared_ptr<const DetectorInfo> latest_detector_;
 };
 

@@ -2,19 +2,32 @@
 
 #include <functional>
 
-#include "scatterd/derived.hpp"
+#include "daemon/stages/workspace.hpp"
+#include "scatterd/sink.hpp"
 
 namespace scatterd {
 
-/// Makes products of the done frames of one series.
+/// Makes derived results from the done frames of one series, after the ledger has let them through.
 class Accumulator {
  public:
   using Emit = std::function<void(DerivedResult)>;
 
   virtual ~Accumulator() = default;
   virtual void add(const SeriesResults& results) = 0;
+  /// Is called about every 100 ms.
   virtual void tick() {}
   virtual void finish(const SeriesEnd& end) = 0;
+};
+
+using Accumulators = std::vector<std::unique_ptr<Accumulator>>;
+
+/// What the accumulators of a series are made from.
+struct AccumulatorInputs {
+  const SeriesResults& first;  ///< The series' first results with a done frame. They are added afterwards.
+  const Config& config;
+  /// Gives the workspace on a device for the accumulators' thread.
+  std::function<Workspace&(const Device&)> workspace;
+  Accumulator::Emit emit;
 };
 
 }  // namespace scatterd

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -244,8 +245,10 @@ struct Config {
 
   std::string json = "{}";  ///< What was read, as plain JSON, for the record in result files.
 
-  /// A frame's values: those that senders give, then the scalars, the windows, and with `xpcs` the fill
-  /// factor.
+  /// The settings of each stage under the key `stages`, as JSON text, by the stage's name.
+  std::map<std::string, std::string> stages;
+
+  /// Gives the names of a frame's values: first those that senders give, then those that the stages compute.
   std::vector<std::string> value_names() const;
   bool needs_geometry() const;
   bool has_late_monitor() const;
@@ -261,5 +264,9 @@ Config read_config(const std::filesystem::path& path);
 
 /// The same for text; its paths are relative to `folder`.
 Config parse_config(std::string_view text, const std::filesystem::path& folder);
+
+/// Throws InputError, naming the key, if the settings are out of range or do not go together. Engine and
+/// Reducer call it, so a config that a program has built or changed is checked as one from a file is.
+void validate(const Config& config);
 
 }  // namespace scatterd

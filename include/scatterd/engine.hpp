@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "errors.hpp"
 #include "sink.hpp"
 #include "status.hpp"
 
@@ -64,8 +65,8 @@ class Engine final : public StatusSource {
   std::optional<SeriesStatus> series(const std::string& name, double wait_s) const override;
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace scatterd

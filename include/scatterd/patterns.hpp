@@ -47,15 +47,4 @@ struct PatternAxes {
   AxisLabel label() const { return config.regions.empty() ? label_of(unit()) : AxisLabel{"region", ""}; }
 };
 
-/// The patterns of one integration for a batch: float32 [row][array][bin].
-struct PatternBlock {
-  const float* data = nullptr;
-  std::size_t bins = 0;
-  std::size_t arrays = usual_arrays;
-
-  std::span<const float> array(std::size_t row, std::size_t index) const {
-    return {data + (row * arrays + index) * bins, bins};
-  }
-};
-
 }  // namespace scatterd

@@ -14,9 +14,21 @@ namespace scatterd {
 /// Rises only when a key changes its meaning or goes away; readers skip keys that they do not know.
 inline constexpr std::uint64_t published_version = 1;
 
-enum class Topic : std::uint8_t { start, pattern, events, end, values, average, series_average, image, g2 };
+enum class Topic : std::uint8_t {
+  start,
+  pattern,
+  events,
+  end,
+  values,
+  average,
+  series_average,
+  image,
+  g2,
+  columns
+};
 
-/// Part 0 of a message: "start/", or for what an integration gives "pattern/INTEGRATION/".
+/// Gives part 0 of a message, such as "start/". The topics of an integration or of another column group end
+/// in its name: "pattern/NAME/", "columns/NAME/".
 std::string topic_text(Topic topic, std::string_view integration = {});
 
 /// Empty for a topic that this version does not know.
@@ -65,8 +77,10 @@ struct PublishedHeader {
   std::uint64_t length = 0, bad_monitors = 0;
   Named<std::uint64_t> totals;
 
-  std::vector<std::uint32_t>
-      revision;  ///< For each frame that has a time: of the config that it was reduced with.
+  /// For each frame that has a time, the revision of the config that it was reduced with.
+  std::vector<std::uint32_t> revision;
+  /// The flag columns of the message's group, each under the key GROUP_COLUMN. They are only written.
+  Named<std::vector<bool>> flags;
 };
 
 /// Writes the keys that belong to `topic`.

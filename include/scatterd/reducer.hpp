@@ -4,6 +4,7 @@
 #include <map>
 
 #include "config.hpp"
+#include "errors.hpp"
 
 struct _cl_context;
 struct _cl_mem;
@@ -18,11 +19,12 @@ struct Reduced {
     void* host = nullptr;       ///< C-ordered; or, if it stays on the device,
     _cl_mem* buffer = nullptr;  ///< this. Both may be null if it is empty.
     std::shared_ptr<void> owner;
+    bool on_device = false;
   };
 
   /// By the names of the published messages: "pattern/q/intensity", "pattern/q/radial", "events/offsets",
-  /// "values/NAME". Also "events/left_out" and "bad_monitor". Axes, offsets, values and flags are always on
-  /// the host.
+  /// "values/NAME", "columns/GROUP/COLUMN". Also "events/left_out" and "bad_monitor". Axes, offsets, values
+  /// and flags are always on the host.
   std::map<std::string, Array> arrays;
 
   /// Why each corrupt frame is so, by its row. Its patterns and values are NaN, and it has no events.
@@ -51,8 +53,8 @@ class Reducer {
   _cl_context* context() const;  ///< Of the buffers.
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace scatterd

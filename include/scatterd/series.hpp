@@ -101,7 +101,7 @@ struct Series {
   double start_time = 0;      ///< Unix seconds.
   bool continuation = false;  ///< It holds further frames of a series that was closed or interrupted.
   mutable FileStatus file;    ///< Closed from the start where nothing is written.
-  std::shared_ptr<const Config> config;  ///< As it was when the series opened; null leaves it to each sink.
+  std::shared_ptr<const Config> config;  ///< The engine sets this to the config under which it opened.
 
   const Config& config_or(const Config& other) const { return config ? *config : other; }
 };

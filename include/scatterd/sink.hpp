@@ -1,27 +1,32 @@
-// What the device made of frames, on its way to the sinks.
+// The results of frames, and the interface of whatever takes them.
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
 #include <vector>
 
+#include "columns.hpp"
 #include "patterns.hpp"
 #include "series.hpp"
 
 namespace scatterd {
 
 struct FramesOnDevice;
-struct DerivedResult;
 
 /// The labelled regions of XPCS.
 struct Regions {
-  std::vector<std::uint32_t> labels;  ///< For each pixel, from 1; 0 outside, or under a mask.
+  std::vector<std::uint32_t> labels;  ///< Each pixel's region, from 1. It is 0 outside them and under a mask.
   std::uint32_t count = 0;
-  std::vector<double> radial;  ///< The centre of each, if they are rings,
-  std::string units;           ///< as NeXus spells them.
+  std::vector<double> radial;  ///< The centre of each region, if they are rings.
+  std::string units;           ///< The units of `radial`, as NeXus spells them.
 };
 
-/// How frames were reduced. Within a series, a reload can change all but the shape, the axes and the regions.
+/// How frames were reduced. Within a series, a reload can change all but the shape, the axes, the regions and
+/// the columns.
 struct ReductionInfo {
   Shape shape;
   std::vector<PatternAxes> patterns;  ///< One for each integration of the config.
@@ -30,52 +35,95 @@ struct ReductionInfo {
   std::map<std::string, std::string> checksums;  ///< Of each correction image in use, by its role.
   std::vector<std::uint32_t> masked_pixels;
   Regions regions;
-  std::uint32_t revision = 0;  ///< Of the config that the geometry and corrections come from,
-  std::string config;          ///< and its text.
-  std::array<double, 2> beam_centre{no_value,
-                                    no_value};  ///< In metres along the columns and the rows: x and y.
+  std::uint32_t revision = 0;  ///< The revision that the geometry and corrections come from.
+  std::string config;          ///< The text of that revision's config.
+  /// In metres, along the columns (x) and then along the rows (y).
+  std::array<double, 2> beam_centre{no_value, no_value};
+  /// The columns that frames get. Their types can depend on the dtype in which the frames were sent.
+  std::map<Dtype, std::vector<ColumnGroup>> columns;
 };
 
+/// What became of one frame.
 struct ReducedFrame {
-  Frame frame;  ///< Its `data` is there only with `write.frames`, or for a sink that `wants_frame`; `values`
-                ///< is empty if none came.
+  /// It has its `data` only with `write.frames`, or for a sink that `wants_frame`.
+  Frame frame;
   FrameState state = FrameState::done;
-
-  // For done frames only:
-  std::size_t row = 0;  ///< In each PatternBlock.
-  std::span<const std::uint32_t> event_pixels;
-  std::span<const std::uint32_t> event_counts;  ///< The bits of float32 values if the frame is float32.
-  bool events_left_out = false;                 ///< The frame is past `events.max_fill`.
-  bool bad_monitor = false;  ///< It is zero, or missing where one is due; the intensities are NaN.
+  /// The row of its cells in each ColumnView. Only a done frame has cells.
+  std::size_t row = 0;
+  /// Its monitor is zero, or missing where one is due, so its intensities are NaN.
+  bool bad_monitor = false;
 };
 
-/// New states for some rows of one series, in the order of arrival. A row is done at most once, and then
-/// stays so; a corrupt or shed one may be done later. All done frames of a series have one dtype.
+/// The results for some frames of one series, in the order of their arrival. A row is done at most once, and
+/// then stays so; a corrupt or shed one may be done later. All done frames of a series have one dtype.
 struct SeriesResults {
   std::shared_ptr<const Series> series;
   std::vector<ReducedFrame> frames;
   std::shared_ptr<const ReductionInfo> description;  ///< Null if none of the frames is done.
-  std::vector<PatternBlock> patterns;
-  std::shared_ptr<const void> memory;  ///< Keeps the spans valid; the pipeline waits to get it back.
-  std::shared_ptr<const FramesOnDevice>
-      on_device;  ///< Likewise for the frames themselves, if a stage needs them.
+  std::vector<GroupResults> groups;                  ///< Empty if none of the frames is done.
+  /// Keeps the cells valid. The pipeline waits to get this memory back, so a sink must not hold it for long.
+  std::shared_ptr<const void> memory;
+  /// The decoded frames, for the stages that accumulate them. Sinks get null.
+  std::shared_ptr<const FramesOnDevice> on_device;
+
+  /// Gives null if there is no such group.
+  const GroupResults* find(std::string_view group) const;
+  /// Throws std::out_of_range if there is no such column.
+  ColumnView column(std::string_view group, std::string_view name) const;
+  /// Gives "time", "monitor" or one of Config::value_names for each of `frames`, with NaN where it is absent.
+  std::vector<double> values(std::string_view name) const;
 };
 
-/// Takes what the ledger lets through, on a thread of its own. For each series that is `opened`, any number
-/// of `deliver` and, once a frame is done, of `product`, then `closed`; series interleave. No call throws.
+/// A result that is made of several frames, or not for every frame: an average, an image, g2.
+struct DerivedResult {
+  struct Array {
+    PublishedArray form;
+    Bytes bytes;
+  };
+
+  std::optional<Topic> topic;  ///< Unset if it is not published.
+  std::string integration, unit;
+  std::vector<std::uint64_t> ids;
+  /// Its group below /entry, or empty if it is not written. Each array goes to the dataset that the group has
+  /// for its name, if there is one.
+  std::string group;
+  std::uint64_t row = 0;  ///< The first row that it fills in those datasets.
+  /// It may reach a sink before any frame does, so it brings the series' description and one done frame.
+  std::shared_ptr<const ReductionInfo> description;
+  std::shared_ptr<const Frame> example;
+  std::vector<Array> arrays;
+  std::vector<std::shared_ptr<const void>> memory;  ///< Keeps the arrays' bytes valid.
+
+  /// Adds an array, which is a list if it is given no `shape`.
+  template <class T>
+  void add(std::string name, std::vector<T> values, std::vector<std::uint64_t> shape = {}) {
+    if (shape.empty()) shape = {values.size()};
+    const auto kept = std::make_shared<const std::vector<T>>(std::move(values));
+    const std::string dtype = (std::is_integral_v<T> ? "uint" : "float") + std::to_string(8 * sizeof(T));
+    arrays.push_back({{std::move(name), dtype, std::move(shape)}, bytes_of(std::span(*kept))});
+    memory.push_back(kept);
+  }
+};
+
+/// Takes results out of the engine, on a thread of its own. Each series is first `opened` and last `closed`,
+/// and the calls for several series may interleave. No call may throw.
 class ResultSink {
  public:
   virtual ~ResultSink() = default;
+
   virtual void opened(const std::shared_ptr<const Series>& series) = 0;
-  virtual void deliver(const SeriesResults& results) = 0;  ///< Copies what it needs to keep.
-  virtual void values(const ValuesMessage& /*late*/) {}
-  virtual void derived(const std::shared_ptr<const Series>& /*series*/, const DerivedResult& /*derived*/) {}
+  /// A sink copies whatever it wants to keep of the results.
+  virtual void reduced(const SeriesResults& results) = 0;
+  virtual void derived(const std::shared_ptr<const Series>& /*series*/, const DerivedResult& /*result*/) {}
   virtual void closed(const std::shared_ptr<const Series>& series, const SeriesEnd& end) = 0;
-  virtual void tick() {}  ///< Comes about every 100 ms, busy or not.
+  /// The engine joins late values to their frames itself, so only its own first sink gets this call.
+  virtual void values(const ValuesMessage& /*late*/) {}
+  /// Is called about every 100 ms, whether or not results come.
+  virtual void tick() {}
 
-  virtual const char* name() const { return "sink"; }  ///< Of its queue, in the stats.
-
-  /// Asked for each batch, on another thread. If so, one frame of the batch comes with its encoded data.
+  /// Names the sink's queue in the stats.
+  virtual const char* name() const { return "sink"; }
+  /// Is asked for each batch, on another thread. After a true answer, one frame comes with its encoded data.
   virtual bool wants_frame() { return false; }
 };
 

@@ -5,6 +5,7 @@
 #include "daemon/calibration/given_matrix.hpp"
 #include "daemon/config/certificate.hpp"
 #include "daemon/config/expression.hpp"
+#include "daemon/config/reading.hpp"
 #include "daemon/formats/stack.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tools/scatter/files/names.hpp"
@@ -40,8 +41,8 @@ void config(Bytes input) {
   const std::string_view text = text_of(input);
   may_refuse([&] { parse_certificate(text); });
   may_refuse([&] { translate_expression(text, {{"dark", "dark.npy"}, {"gain"}}); });
-  const Config read = parse_config(text, no_folder);
-  require(parse_config(read.json, no_folder).json == read.json);
+  const Config read = read_settings(text, no_folder);
+  require(read_settings(read.json, no_folder).json == read.json);
 }
 
 void geometry(Bytes input) {

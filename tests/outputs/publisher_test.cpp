@@ -8,8 +8,8 @@
 #include "daemon/base/log.hpp"
 #include "scatterd/errors.hpp"
 #include "scatterd/published.hpp"
-#include "tests/support/deliveries.hpp"
 #include "tests/support/port.hpp"
+#include "tests/support/results.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace scatterd {
@@ -44,8 +44,8 @@ Heard hear(zmq::socket_t& socket) {
   return heard;
 }
 
-std::shared_ptr<Series> unwritten(std::string name) {
-  auto series = test::series_named(std::move(name));
+std::shared_ptr<Series> unwritten(const test::Results& rig, std::string name) {
+  auto series = rig.series_named(std::move(name));
   series->file.set({FileStatus::Stage::closed});
   return series;
 }
@@ -65,7 +65,7 @@ struct Rig : test::Results {
   }
 
   void probe(const std::string& name) const {
-    const auto series = unwritten(name);
+    const auto series = unwritten(rig, name);
     publisher->opened(series);
     publisher->closed(series, {});
   }
@@ -93,9 +93,9 @@ struct Rig : test::Results {
 TEST_CASE("a series is published as the contract says") {
   Rig rig;
   rig.start();
-  const auto series = test::series_named("scan \"1\"\xFF", {R"({"a":[1]})", "", 9});
+  const auto series = rig.series_named("scan \"1\"\xFF", {R"({"a":[1]})", "", 9});
   series->file.set({FileStatus::Stage::open, "/out/scan.h5"});
-  rig.publisher->deliver(rig.done(series, {8}));  // nobody listens yet
+  rig.publisher->reduced(rig.done(series, {8}));  // nobody listens yet
   zmq::socket_t socket = rig.subscribe("");
 
   rig.publisher->opened(series);
@@ -103,12 +103,11 @@ TEST_CASE("a series is published as the contract says") {
   CHECK((start.name == "scatterd" && start.run == "run-1" && start.series == "scan \"1\"\uFFFD"));
   CHECK((start.meta == R"({"a":[1]})" && start.file == "/out/scan.h5" && start.frames == 9U));
 
-  SeriesResults delivery = rig.done(series, {2, 3, 5, 1});
-  delivery.frames[1].state = FrameState::corrupt;
-  delivery.frames[2].events_left_out = true;
-  delivery.frames[2].frame.values.clear();
-  rig.publisher->deliver(test::Results::failed(series, 7, FrameState::shed));
-  rig.publisher->deliver(delivery);
+  SeriesResults results = rig.done(series, {2, 3, 5, 1});
+  results.frames[1].state = FrameState::corrupt;
+  results.frames[2].frame.values.clear();
+  rig.publisher->reduced(test::Results::failed(series, 7, FrameState::shed));
+  rig.publisher->reduced(results);
   const Heard pattern = hear(socket);
   CHECK((pattern.topic == "pattern/q/" && pattern.header.seq == 1));
   CHECK((pattern.header.unit == "q_nm^-1" && pattern.header.wavelength == 1e-10));
@@ -141,9 +140,8 @@ TEST_CASE("cakes and the events of float frames describe themselves") {
   rig.config.integrations[0].binning.azimuth_bins = 4;
   rig.start();
   zmq::socket_t socket = rig.subscribe("");
-  SeriesResults delivery = rig.done(unwritten("cake"), {1});
-  delivery.frames[0].frame.format.dtype = Dtype::float32;
-  rig.publisher->deliver(delivery);
+  SeriesResults results = rig.done(unwritten(rig, "cake"), {1}, Dtype::float32);
+  rig.publisher->reduced(results);
   const Heard cake = hear(socket);
   CHECK(cake.array<double>("azimuthal").size() == 4);
   CHECK(cake.header.arrays.back().shape == Ids{1, 4, 7});
@@ -154,10 +152,10 @@ TEST_CASE("series of one name are published one after another") {
   Rig rig;
   rig.start();
   zmq::socket_t socket = rig.subscribe("");
-  const std::array series{unwritten("same"), unwritten("same"), unwritten("other")};
+  const std::array series{unwritten(rig, "same"), unwritten(rig, "same"), unwritten(rig, "other")};
   for (const auto& each : series) rig.publisher->opened(each);
   rig.publisher->closed(series[1], {.length = 0});
-  rig.publisher->deliver(rig.done(series[0], {0}));
+  rig.publisher->reduced(rig.done(series[0], {0}));
   rig.publisher->closed(series[0], {.length = 1});
   std::string order;
   for (int i = 0; i < 7; ++i) {
@@ -171,9 +169,9 @@ TEST_CASE("a burst of small messages reaches a subscriber whole") {
   Rig rig;
   rig.start();
   zmq::socket_t socket = rig.subscribe("events/", 10);
-  const SeriesResults delivery = rig.done(unwritten("burst"), {1});
+  const SeriesResults results = rig.done(unwritten(rig, "burst"), {1});
   constexpr std::uint64_t count = 10000;
-  for (std::uint64_t i = 0; i < count; ++i) rig.publisher->deliver(delivery);
+  for (std::uint64_t i = 0; i < count; ++i) rig.publisher->reduced(results);
   std::uint64_t next = 0;
   while (next < count && hear(socket).header.seq == next) ++next;
   CHECK(next == count);
@@ -188,10 +186,10 @@ TEST_CASE("a stalled subscriber is cut off, the others miss nothing, and it can 
   zmq::socket_t stalled = rig.subscribe("pattern/", 2);
   zmq::socket_t healthy = rig.subscribe("pattern/");
   const double began = unix_time();
-  const SeriesResults delivery = rig.done(unwritten("big"), {1});
+  const SeriesResults results = rig.done(unwritten(rig, "big"), {1});
   constexpr std::uint64_t count = 300;  // about 100 MB, against a budget of 8
   for (std::uint64_t i = 0; i < count; ++i) {
-    rig.publisher->deliver(delivery);
+    rig.publisher->reduced(results);
     REQUIRE(hear(healthy).header.seq == i);
   }
   CHECK(recent_problems().back().time > began);
@@ -200,7 +198,7 @@ TEST_CASE("a stalled subscriber is cut off, the others miss nothing, and it can 
   std::uint64_t kept = 0;
   for (std::uint64_t seq = 0; seq < count;) {
     zmq::pollitem_t item{stalled.handle(), 0, ZMQ_POLLIN};
-    while (zmq::poll(&item, 1, std::chrono::milliseconds(20)) == 0) rig.publisher->deliver(delivery);
+    while (zmq::poll(&item, 1, std::chrono::milliseconds(20)) == 0) rig.publisher->reduced(results);
     const Heard heard = hear(stalled);
     if (heard.topic != "end/") seq = heard.header.seq;
     ++kept;

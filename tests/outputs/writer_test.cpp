@@ -9,7 +9,7 @@
 #include "daemon/formats/hdf5/paged_dataset.hpp"
 #include "daemon/outputs/nexus/file_name.hpp"
 #include "scatterd/errors.hpp"
-#include "tests/support/deliveries.hpp"
+#include "tests/support/results.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace scatterd {
@@ -17,7 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using test::Results;
-using test::series_named;
 
 class Stored {
  public:
@@ -72,7 +71,7 @@ struct Rig : Results {
 
   explicit Rig(std::uint32_t bins = 7) : Results(bins) { config.write = WriteConfig{out}; }
 
-  /// Writes a series whose deliveries `give` makes.
+  /// Writes a series whose results `give` makes.
   template <class Give>
   FileStatus::State write(const std::shared_ptr<Series>& series, const SeriesEnd& end, Give give) {
     const auto writer = make_writer(config, profile);
@@ -86,7 +85,7 @@ struct Rig : Results {
 
   FileStatus::State write(const std::shared_ptr<Series>& series, const std::vector<std::uint64_t>& ids = {0},
                           const SeriesEnd& end = {}) {
-    return write(series, end, [&](ResultSink& writer) { writer.deliver(done(series, ids)); });
+    return write(series, end, [&](ResultSink& writer) { writer.reduced(done(series, ids)); });
   }
 };
 
@@ -135,16 +134,16 @@ TEST_CASE("each frame lands in the row of its id, and the gaps are flagged") {
   std::iota(ids.begin(), ids.end(), 0);
   std::shuffle(ids.begin(), ids.end(), std::mt19937(2));
   std::vector<std::uint64_t> states(length);
-  const auto series = series_named("scan", {.meta = R"({"sample":"LaB6"})"});
+  const auto series = rig.series_named("scan", {.meta = R"({"sample":"LaB6"})"});
   const SeriesEnd end{CloseReason::end, length, {.done = 250, .corrupt = 1}, "a bad frame"};
   const auto state = rig.write(series, end, [&](ResultSink& writer) {
-    writer.deliver(Results::failed(series, ids[0], FrameState::corrupt));  // and done later
-    writer.deliver(Results::failed(series, ids[298], FrameState::corrupt));
+    writer.reduced(Results::failed(series, ids[0], FrameState::corrupt));  // and done later
+    writer.reduced(Results::failed(series, ids[298], FrameState::corrupt));
     for (auto first = ids.begin(); first != ids.begin() + 250; first += 25) {
-      writer.deliver(rig.done(series, {first, first + 25}));
+      writer.reduced(rig.done(series, {first, first + 25}));
       for (auto id = first; id != first + 25; ++id) states[*id] = 1;
     }
-    writer.deliver(Results::failed(series, ids[299], FrameState::shed));
+    writer.reduced(Results::failed(series, ids[299], FrameState::shed));
   });
   states[ids[298]] = 2;
   states[ids[299]] = 3;
@@ -187,7 +186,7 @@ TEST_CASE("a cake has three axes, and no error model means no error arrays") {
   Rig rig;
   rig.config.integrations[0].binning.azimuth_bins = 4;
   rig.config.integrations[0].errors = ErrorModel::none;
-  const Stored file(rig.write(series_named("cake"), {1}).path);
+  const Stored file(rig.write(rig.series_named("cake"), {1}).path);
   CHECK(file.text("q/definition") == "NXazint2d");
   CHECK(file.shape("q/data/I") == std::vector<hsize_t>{2, 4, 7});
   CHECK(file.read<float>("q/data/count").back() == test::pattern_value(1, 5, 27));
@@ -197,19 +196,20 @@ TEST_CASE("a cake has three axes, and no error model means no error arrays") {
 
 TEST_CASE("a series without a done frame has a file with its ledger") {
   Rig rig;
-  const auto series = series_named("bad");
-  SeriesResults delivery = Results::failed(series, 1, FrameState::corrupt);
-  delivery.frames[0].frame.source = "frame_0001.cbf";
+  const auto series = rig.series_named("bad");
+  SeriesResults results = Results::failed(series, 1, FrameState::corrupt);
+  results.frames[0].frame.source = "frame_0001.cbf";
   const Stored file(
-      rig.write(series, {.length = 3}, [&](ResultSink& writer) { writer.deliver(delivery); }).path);
+      rig.write(series, {.length = 3}, [&](ResultSink& writer) { writer.reduced(results); }).path);
   CHECK(file.read("ledger/state") == std::vector<std::uint64_t>{0, 2, 0});
   CHECK(file.shape("ledger/source") == std::vector<hsize_t>{3});
-  CHECK(Stored(rig.write(series_named("empty"), {}, [](ResultSink&) {}).path).read("ledger/state").empty());
+  CHECK(
+      Stored(rig.write(rig.series_named("empty"), {}, [](ResultSink&) {}).path).read("ledger/state").empty());
 }
 
 TEST_CASE("a jump in the ids takes no room") {
   Rig rig(1000);
-  const auto state = rig.write(series_named("jump"), {0, 10'000'000});
+  const auto state = rig.write(rig.series_named("jump"), {0, 10'000'000});
   CHECK(Stored(state.path).shape("q/data/I")[0] == 10'000'001);
   CHECK(fs::file_size(state.path) < 4'000'000);
 }
@@ -217,11 +217,11 @@ TEST_CASE("a jump in the ids takes no room") {
 TEST_CASE("a late announcement gives the file its meta and its name") {
   Rig rig;
   const auto state =
-      rig.write(series_named("a"), {0}, {.late_announcement = Announcement{"[1]", "day/b.h5"}});
+      rig.write(rig.series_named("a"), {0}, {.late_announcement = Announcement{"[1]", "day/b.h5"}});
   CHECK(state.path == rig.out / "day/b.h5");
   CHECK(Stored(state.path).text("meta") == "[1]");
   CHECK(!fs::exists(rig.out / "a.h5"));
-  CHECK(rig.write(series_named("a"), {0}, {.late_announcement = Announcement{"2", "day/b.h5"}}).path ==
+  CHECK(rig.write(rig.series_named("a"), {0}, {.late_announcement = Announcement{"2", "day/b.h5"}}).path ==
         rig.out / "day/b_0001.h5");
 }
 
@@ -251,7 +251,7 @@ TEST_CASE("senders' names stay inside the folder and overwrite nothing") {
       {"k", "scan.h5/x.h5", "k.h5"},
   };
   for (const auto& [name, file, expected] : cases) {
-    CHECK(rig.write(series_named(name, {.file = file})).path == rig.out / expected);
+    CHECK(rig.write(rig.series_named(name, {.file = file})).path == rig.out / expected);
   }
   CHECK(std::distance(fs::directory_iterator(rig.scratch.path()), {}) == 1);
 }
@@ -285,21 +285,22 @@ class SizeLimit {
 
 TEST_CASE("a failed write is reported, wherever it strikes, and the next series is whole") {
   Rig rig(1000);
-  const auto size = fs::file_size(rig.write(series_named("whole"), {0, 1, 40}).path);
+  const auto size = fs::file_size(rig.write(rig.series_named("whole"), {0, 1, 40}).path);
   for (rlim_t limit = 0; limit < size; limit += limit / 4 + 1500) {
     INFO("limit " << limit);
-    const auto series = series_named("cut");
+    const auto series = rig.series_named("cut");
     {
       const SizeLimit full(limit);
       const auto writer = make_writer(rig.config, rig.profile);
       writer->opened(series);
-      writer->deliver(rig.done(series, {0, 1, 40}));
+      writer->reduced(rig.done(series, {0, 1, 40}));
       writer->tick();
       writer->closed(series, {});
     }
     CHECK(series->file.now().stage == FileStatus::Stage::closed);
     CHECK_THAT(series->file.now().error, Catch::Contains("File too large"));
-    CHECK(Stored(rig.write(series_named("next")).path).read("ledger/state") == std::vector<std::uint64_t>{1});
+    CHECK(Stored(rig.write(rig.series_named("next")).path).read("ledger/state") ==
+          std::vector<std::uint64_t>{1});
   }
 }
 

@@ -30,16 +30,18 @@ class Recorder : public ResultSink {
   explicit Recorder(Record& record) : record_(record) {}
   void opened(const std::shared_ptr<const Series>&) override {}
   void closed(const std::shared_ptr<const Series>&, const SeriesEnd&) override {}
-  void deliver(const SeriesResults& results) override {
+  void reduced(const SeriesResults& results) override {
     for (const ReducedFrame& result : results.frames) {
-      Kept& kept = record_[result.frame.id] = {result.state,
-                                               {},
-                                               {result.event_pixels.begin(), result.event_pixels.end()},
-                                               {result.event_counts.begin(), result.event_counts.end()}};
+      Kept& kept = record_[result.frame.id] = {result.state};
       if (result.state != FrameState::done) continue;
-      for (const PatternBlock& block : results.patterns) {
-        const float* row = block.array(result.row, 0).data();
-        kept.patterns.insert(kept.patterns.end(), row, row + block.arrays * block.bins);
+      const auto append = [&]<class T>(std::vector<T>& to, std::string_view group, std::string_view column) {
+        std::ranges::copy(results.column(group, column).cell<T>(result.row), std::back_inserter(to));
+      };
+      append(kept.pixels, "events", "pixels");
+      append(kept.counts, "events", "counts");
+      for (const char* integration : {"q", "t"}) {
+        for (const Column& column : results.find(integration)->group->columns)
+          append(kept.patterns, integration, column.name);
       }
     }
   }
@@ -124,23 +126,40 @@ TEST_CASE("frames with more events than any buffer holds come out whole", "[kern
   CHECK(record.at(2).pixels == std::vector<std::uint32_t>{77});
 }
 
+TEST_CASE("a config that a program has built is checked like one from a file", "[kernels]") {
+  const Scratch folder;
+  const auto refusal = [&](auto change) {
+    Config config = small_config(folder);
+    change(config);
+    const Engine engine(config, nullptr, devices().front());
+  };
+  CHECK_NOTHROW(refusal([](Config&) {}));
+  CHECK_THROWS_WITH(refusal([](Config& config) { config.batch.frames = 0; }), Contains("batch.frames"));
+  CHECK_THROWS_WITH(refusal([](Config& config) { config.integrations[1].name = "q"; }),
+                    Contains("integrations[1].name"));
+  CHECK_THROWS_WITH(refusal([](Config& config) { config.stages["absent"] = "{}"; }), Contains("is no stage"));
+  CHECK_THROWS_WITH(refusal([](Config& config) { config.stages["projection"] = R"({"rows": 3})"; }),
+                    Contains("rows"));
+}
+
 TEST_CASE("a plan too large for the device is refused, saying what to lower", "[kernels]") {
   DeviceInfo device{.status = {.name = "Small GPU", .type = "gpu", .memory_bytes = 2048 * mebibyte},
                     .largest_buffer = 1024 * mebibyte};
-  const Plan plan{.description = std::make_shared<ReductionInfo>(ReductionInfo{.shape = {2162, 2068}})};
+  const Plan plan{.description = std::make_shared<ReductionInfo>(
+                      ReductionInfo{.shape = {2162, 2068}, .columns = {{Dtype::int32, {}}}})};
   Config config;
-  CHECK_THROWS_WITH(check_fit(plan, BatchLimits(config, device), device, Tuning()),
+  CHECK_THROWS_WITH(check_fit(plan, BatchLimits(config, device), device),
                     Contains("Small GPU, which has 2048 MiB") && Contains("Lower batch.frames"));
   config.batch.frames = 16;
-  CHECK_NOTHROW(check_fit(plan, BatchLimits(config, device), device, Tuning()));
+  CHECK_NOTHROW(check_fit(plan, BatchLimits(config, device), device));
 }
 
 TEST_CASE("the self-check passes with every tuning under test", "[kernels]") {
   for (const auto& device : devices()) {
     Profile profile;
-    const BatchLimits budget(Config(), device->info());
-    BatchWorker lane(*device, budget, profile);
-    CHECK_NOTHROW(self_check(*device, lane));
+    const BatchLimits limits(Config(), device->info());
+    BatchWorker worker(*device, limits, profile);
+    CHECK_NOTHROW(self_check(*device, limits, worker));
   }
 }
 

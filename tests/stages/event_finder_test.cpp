@@ -26,16 +26,18 @@ void require_reference(const Device& device, const Trial& trial, std::mt19937& r
     frames.push_back(random_counts(random, format, lit, 0.01));
 
   Rig rig(device);
-  EventFinder compactor(rig.queue, trial.window);
+  EventFinder finder(rig.queue, trial.window);
   const DenseFrames& dense = rig.load(format, frames);
   const Buffer usable(device, usable_bits(mask));
-  const std::span<const std::uint32_t> offsets =
-      compactor.compact(dense, trial.validity, trial.events, usable);
+  const std::span<const std::uint32_t> offsets = finder.find(dense, trial.validity, trial.events, usable);
   rig.queue.wait();
   std::vector<std::uint32_t> pixels(offsets.back()), counts(offsets.back());
   for (std::size_t first = 0; first < frames.size(); first += 2) {
-    compactor.download(dense, first, std::min(first + 2, frames.size()), pixels.data() + offsets[first],
-                       counts.data() + offsets[first]);
+    const auto download = [&](auto lists, std::size_t to, std::size_t items) {
+      rig.queue.download("pixels", *lists.begin()[0], 0, 4 * items, &pixels[offsets[first] + to]);
+      rig.queue.download("counts", *lists.begin()[1], 0, 4 * items, &counts[offsets[first] + to]);
+    };
+    finder.export_events(dense, first, std::min(first + 2, frames.size()), download);
     rig.queue.wait();
   }
 

@@ -3,14 +3,14 @@
 #include <cmath>
 
 #include "daemon/base/numbers.hpp"
-#include "scatterd/derived.hpp"
+#include "scatterd/sink.hpp"
 
 namespace scatterd {
 namespace {
 
 constexpr std::size_t waterfall_rows = 512, waterfall_columns = 512;
 constexpr std::size_t most_points = std::size_t{512} * 512, most_numbers = 8 * most_points;
-constexpr std::size_t curve_bins = 16384, cake_bins = 360, cake_sectors = 180;
+constexpr std::size_t curve_bins = 16384, cake_bins = 360, cake_sectors = 180, cell_points = 2048;
 constexpr double watched_for_s = 10;
 constexpr double sample_watched_s = 0.5, sample_unwatched_s = 5;
 
@@ -31,14 +31,16 @@ Shown begin(const SeriesResults& results) {
 }
 
 /// An empty bin is NaN.
-void keep_pattern(Shown::Pattern& pattern, const PatternAxes& axes, const PatternBlock& block,
+void keep_pattern(Shown::Pattern& pattern, const PatternAxes& axes, const SeriesResults& results,
                   std::size_t row) {
-  const std::span<const float> intensity = block.array(row, 0), sigma = block.array(row, 1),
-                               count = block.array(row, 5);
+  const auto cell = [&](const char* column) {
+    return results.column(axes.config.name, column).cell<float>(row);
+  };
+  const std::span<const float> intensity = cell("intensity"), sigma = cell("sigma"), count = cell("count");
   const std::size_t width = axes.radial.size();
   pattern.intensity.clear();
   pattern.sigma.clear();
-  for (std::size_t first = 0; first < block.bins; first += pattern.azimuthal_step * width) {
+  for (std::size_t first = 0; first < count.size(); first += pattern.azimuthal_step * width) {
     for (std::size_t bin = first; bin < first + width; bin += pattern.radial_step) {
       pattern.intensity.push_back(count[bin] != 0 ? intensity[bin] : NAN);
       if (axes.azimuthal.empty() && axes.config.errors != ErrorModel::none)
@@ -48,20 +50,53 @@ void keep_pattern(Shown::Pattern& pattern, const PatternAxes& axes, const Patter
 }
 
 /// Each column has the highest of its bins, so that no peak goes.
-void fill_waterfall(std::span<double> columns, const PatternBlock& block, std::size_t row) {
-  const std::span<const float> intensity = block.array(row, 0), count = block.array(row, 5);
-  for (std::size_t bin = 0; !columns.empty() && bin < block.bins; ++bin) {
-    double& column = columns[bin * columns.size() / block.bins];
-    if (count[bin] != 0) column = std::fmax(column, intensity[bin]);
+void fill_waterfall(DecimatedRows& waterfall, const std::string& integration, const SeriesResults& results) {
+  const ColumnView intensities = results.column(integration, "intensity"),
+                   counts = results.column(integration, "count");
+  for (const ReducedFrame& result : results.frames) {
+    if (result.state != FrameState::done) continue;
+    const std::span<double> columns = waterfall.claim(result.frame.id);
+    const std::span<const float> intensity = intensities.cell<float>(result.row),
+                                 count = counts.cell<float>(result.row);
+    for (std::size_t bin = 0; !columns.empty() && bin < count.size(); ++bin) {
+      double& column = columns[bin * columns.size() / count.size()];
+      if (count[bin] != 0) column = std::fmax(column, intensity[bin]);
+    }
   }
 }
 
-void fill_values(std::span<double> columns, const Frame& frame) {
-  if (columns.empty()) return;
-  columns[0] = static_cast<double>(frame.id);
-  columns[1] = frame.time;
-  columns[2] = frame.monitor;
-  std::copy_n(frame.values.begin(), std::min(frame.values.size(), columns.size() - 3), columns.begin() + 3);
+void fill_values(Shown& shown, const SeriesResults& results) {
+  std::vector<std::vector<double>> values;
+  for (const std::string& name : std::span(shown.value_names).subspan(1))
+    values.push_back(results.values(name));
+  for (std::size_t i = 0; i < results.frames.size(); ++i) {
+    if (results.frames[i].state != FrameState::done) continue;
+    const std::span<double> row = shown.values.claim(results.frames[i].frame.id);
+    if (row.empty()) continue;
+    row[0] = static_cast<double>(results.frames[i].frame.id);
+    for (std::size_t value = 0; value < values.size(); ++value) row[1 + value] = values[value][i];
+  }
+}
+
+/// Patterns and values have panels of their own, so this keeps the cells of all other columns.
+void keep_cells(std::vector<Shown::Cell>& cells, const SeriesResults& results, std::size_t row) {
+  cells.clear();
+  for (const GroupResults& group : results.groups) {
+    const ColumnGroup& declared = *group.group;
+    if (declared.topic == Topic::pattern || declared.name == values_group) continue;
+    for (const Column& column : declared.columns) {
+      const ColumnView view = group.column(column.name);
+      const std::size_t count = view.bytes(row).size() / size_of(column.type);
+      const bool has_axis =
+          !column.ragged && !declared.axes.empty() && declared.axes[0].positions->size() == count;
+      Shown::Cell& cell = cells.emplace_back(Shown::Cell{declared.name + "/" + column.name, column.units,
+                                                         has_axis ? declared.axes[0].name : "index"});
+      for (std::size_t i = 0; i < count; i += divide_up(count, cell_points)) {
+        cell.positions.push_back(has_axis ? (*declared.axes[0].positions)[i] : static_cast<double>(i));
+        cell.numbers.push_back(view.number(row, i));
+      }
+    }
+  }
 }
 
 std::vector<double> numbers_of(const DerivedResult::Array& array) {
@@ -94,7 +129,7 @@ class LiveView::Feeder final : public ResultSink {
     if (series == followed_) followed_.reset();
   }
 
-  void deliver(const SeriesResults& results) override {
+  void reduced(const SeriesResults& results) override {
     if (!results.description || (followed_ && results.series->start_time < followed_->start_time)) return;
     const std::shared_ptr<const Shown::Sample> sample = sample_of(results);
     const std::lock_guard lock(view_.mutex_);
@@ -107,19 +142,15 @@ class LiveView::Feeder final : public ResultSink {
     followed_ = results.series;
     if (sample) shown.sample = sample;
     const std::vector<PatternAxes>& axes = shown.description->patterns;
-    std::size_t latest = 0;
-    for (const ReducedFrame& result : results.frames) {
-      if (result.state != FrameState::done) continue;
-      shown.frame = result.frame.id;
-      latest = result.row;
-      fill_values(shown.values.claim(result.frame.id), result.frame);
-      for (std::size_t i = 0; i < axes.size(); ++i) {
-        if (axes[i].azimuthal.empty())
-          fill_waterfall(shown.waterfalls[i].claim(result.frame.id), results.patterns[i], result.row);
-      }
+    const ReducedFrame& latest = *std::ranges::find(results.frames.rbegin(), results.frames.rend(),
+                                                    FrameState::done, &ReducedFrame::state);
+    shown.frame = latest.frame.id;
+    fill_values(shown, results);
+    keep_cells(shown.cells, results, latest.row);
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      if (axes[i].azimuthal.empty()) fill_waterfall(shown.waterfalls[i], axes[i].config.name, results);
+      keep_pattern(shown.patterns[i], axes[i], results, latest.row);
     }
-    for (std::size_t i = 0; i < axes.size(); ++i)
-      keep_pattern(shown.patterns[i], axes[i], results.patterns[i], latest);
     ++view_.changes_;
   }
 

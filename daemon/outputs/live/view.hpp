@@ -16,6 +16,11 @@ struct Shown {
     std::size_t radial_step = 1, azimuthal_step = 1;
     std::vector<float> intensity, sigma;
   };
+  /// The latest frame's cell of one column, likewise thinned out.
+  struct Cell {
+    std::string name, units, axis;
+    std::vector<double> positions, numbers;
+  };
   struct Sample {
     Frame frame;  ///< Its data is in `bytes`.
     std::vector<std::uint8_t> bytes;
@@ -32,6 +37,7 @@ struct Shown {
   DecimatedRows values{1, 1};
   std::map<std::string, std::vector<double>> g2;  ///< The arrays of the latest g2/ message.
   std::shared_ptr<const Sample> sample;           ///< It may be of an earlier series.
+  std::vector<Cell> cells;
 };
 
 /// Keeps a thinned copy of the latest series. What it does for a batch is bounded, and is done on the sink's

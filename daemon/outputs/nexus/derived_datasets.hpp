@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/formats/hdf5/paged_dataset.hpp"
-#include "scatterd/derived.hpp"
+#include "scatterd/sink.hpp"
 
 namespace scatterd {
 

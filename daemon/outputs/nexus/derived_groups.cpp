@@ -1,8 +1,17 @@
 #include "daemon/outputs/nexus/derived_groups.hpp"
 
+#include "daemon/outputs/nexus/column_datasets.hpp"
 #include "daemon/outputs/nexus/provenance.hpp"
 
 namespace scatterd {
+
+void describe_events(const Node& entry, const ReductionInfo& description, Dtype dtype,
+                     DerivedDatasets& derived) {
+  const Node events = entry.open("events");
+  events.text("frame_dtype", std::string(name_of(dtype)));
+  derived.add(events, {"events", "masked_pixels", "masked_pixels"}, list_format(hdf5_type<std::uint32_t>()))
+      .put(0, bytes_of(std::span(description.masked_pixels)));
+}
 
 void make_images_group(const Node& entry, const ImagesConfig& config, Shape shape, DerivedDatasets& derived) {
   const Node images = entry.group("images", "NXdata");

@@ -5,6 +5,11 @@
 
 namespace scatterd {
 
+/// Adds to /entry/events what a reader needs to make dense frames of them: their dtype, and the masked
+/// pixels.
+void describe_events(const Node& entry, const ReductionInfo& description, Dtype dtype,
+                     DerivedDatasets& derived);
+
 void make_images_group(const Node& entry, const ImagesConfig& config, Shape shape, DerivedDatasets& derived);
 
 /// What NXxpcs says of a measurement, beside its results.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "daemon/outputs/nexus/derived_groups.hpp"
+#include "daemon/outputs/nexus/nxazint.hpp"
 #include "daemon/outputs/nexus/provenance.hpp"
 
 namespace scatterd {
@@ -17,19 +18,17 @@ NexusEntry::NexusEntry(hid_t file, const Config& config, const Series& series, P
     : file_(file),
       config_(config),
       series_(series),
+      budget_(budget),
       entry_(make_entry(file, config, series)),
       per_frame_(budget),
-      per_event_(budget),
       derived_(budget),
       ledger_(entry_, series, per_frame_, budget),
       revisions_(entry_, per_frame_, budget) {
   const Node values = entry_.group("values", "NXcollection");
-  const DatasetFormat number{hdf5_type<double>()};
-  time_ = &per_frame_.add(values, "time", number);
-  time_->node().attribute("units", "s");
-  monitor_ = &per_frame_.add(values, "monitor", number);
-  for (const std::string& name : config.value_names())
-    values_.push_back(&per_frame_.add(values, name, number));
+  std::vector<std::string> names = config.value_names();
+  names.insert(names.begin(), {"time", "monitor"});
+  for (const std::string& name : names) values_[name] = &per_frame_.add(values, name, {hdf5_type<double>()});
+  values_.at("time")->node().attribute("units", "s");
 }
 
 void NexusEntry::prepare_for(const SeriesResults& results) {
@@ -45,16 +44,24 @@ void NexusEntry::lay_out(const ReductionInfo& description, const Frame& first) {
   record_description(entry_, description, first.format.dtype);
   const bool monitored =
       !std::isnan(first.monitor) || config_.corrections.monitor || config_.has_late_monitor();
-  const PatternGroup::Setting setting{config_, description.wavelength, monitored,
-                                      !description.poni_text.empty(), series_.announcement.frames};
+  const AzintSetting setting{config_, description.wavelength, monitored, !description.poni_text.empty()};
+  const std::vector<ColumnGroup>& groups = description.columns.at(first.format.dtype);
   std::vector<std::string> plots;
   for (const PatternAxes& axes : description.patterns) {
-    patterns_.emplace_back(entry_, axes, setting, per_frame_, derived_);
+    make_azint_subentry(entry_, axes, *std::ranges::find(groups, axes.config.name, &ColumnGroup::name),
+                        setting, derived_);
     if (axes.config.write.every > 0 || axes.config.average) plots.push_back(axes.config.name);
   }
-  if (config_.events)
-    events_.emplace(entry_, description, config_.dtype_after(first.format.dtype), per_frame_, per_event_,
-                    derived_);
+  for (const ColumnGroup& group : groups) {
+    if (group.name != values_group) {
+      groups_.emplace_back(entry_, group, series_.announcement.frames, per_frame_, budget_);
+      continue;
+    }
+    for (const Column& value : group.columns) {
+      if (!value.units.empty()) values_.at(value.name)->node().attribute("units", value.units);
+    }
+  }
+  if (config_.events) describe_events(entry_, description, config_.dtype_after(first.format.dtype), derived_);
   if (config_.xpcs) {
     const std::optional<double> frame_time = config_.xpcs->frame_time_or(series_.announcement.frame_time);
     make_live_xpcs_group(entry_, {description, series_.name, frame_time}, derived_, per_frame_);
@@ -81,14 +88,6 @@ void NexusEntry::grow_to(std::uint64_t rows) {
   if (frames_) frames_->grow_to(per_frame_.rows());
 }
 
-void NexusEntry::put_values(const Frame& frame) {
-  time_->put_value(frame.id, frame.time);
-  monitor_->put_value(frame.id, frame.monitor);
-  for (std::size_t i = 0; i < values_.size(); ++i) {
-    values_[i]->put_value(frame.id, i < frame.values.size() ? frame.values[i] : no_value);
-  }
-}
-
 void NexusEntry::put(const SeriesResults& results) {
   if (!unflushed_since_) unflushed_since_ = Clock::now();
   if (!laid_out_) prepare_for(results);
@@ -96,13 +95,14 @@ void NexusEntry::put(const SeriesResults& results) {
   for (const ReducedFrame& result : results.frames) rows = std::max(rows, result.frame.id + 1);
   grow_to(rows);
   if (frames_) frames_->put(results.frames);
+  for (ColumnDatasets& group : groups_) group.put(results);
+  for (const auto& [name, dataset] : values_) {
+    const std::vector<double> values = results.values(name);
+    for (std::size_t i = 0; i < values.size(); ++i) dataset->put_value(results.frames[i].frame.id, values[i]);
+  }
   for (const ReducedFrame& result : results.frames) {
-    put_values(result.frame);
     ledger_.note(result);
-    if (result.state != FrameState::done) continue;
-    for (std::size_t i = 0; i < patterns_.size(); ++i) patterns_[i].put(result, results.patterns.at(i));
-    if (events_) events_->put(result);
-    revisions_.note(result.frame.id, *results.description);
+    if (result.state == FrameState::done) revisions_.note(result.frame.id, *results.description);
   }
   flush_if_due();
 }
@@ -123,7 +123,7 @@ void NexusEntry::flush_file() const {
 void NexusEntry::flush() {
   revisions_.write_out();
   derived_.write_out();
-  per_event_.write_out();
+  for (ColumnDatasets& group : groups_) group.write_out_lists();
   per_frame_.write_out();
   flush_file();
   ledger_.commit();

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "daemon/outputs/nexus/event_group.hpp"
+#include "daemon/outputs/nexus/column_datasets.hpp"
+#include "daemon/outputs/nexus/derived_datasets.hpp"
 #include "daemon/outputs/nexus/frame_store.hpp"
 #include "daemon/outputs/nexus/ledger_group.hpp"
-#include "daemon/outputs/nexus/pattern_group.hpp"
 #include "daemon/outputs/nexus/revision_log.hpp"
 #include "scatterd/time.hpp"
 
@@ -28,24 +28,22 @@ class NexusEntry {
  private:
   void prepare_for(const SeriesResults& results);
   void lay_out(const ReductionInfo& description, const Frame& first);
-  void put_values(const Frame& frame);
   void grow_to(std::uint64_t rows);
   void flush_file() const;
 
   hid_t file_;
   const Config& config_;
   const Series& series_;
+  PageBudget& budget_;
   Node entry_;
-  DatasetTable per_frame_, per_event_;
+  DatasetTable per_frame_;
   DerivedDatasets derived_;
   LedgerGroup ledger_;
   RevisionLog revisions_;
-  PagedDataset *time_, *monitor_;
-  std::vector<PagedDataset*> values_;
+  std::map<std::string, PagedDataset*> values_;  ///< By name, with "time" and "monitor".
 
   bool laid_out_ = false;
-  std::vector<PatternGroup> patterns_;
-  std::optional<EventGroup> events_;
+  std::deque<ColumnDatasets> groups_;
   std::optional<FrameStore> frames_;
 
   std::optional<Clock::time_point> unflushed_since_;

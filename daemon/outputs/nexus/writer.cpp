@@ -12,18 +12,17 @@ namespace {
 class Writer final : public ResultSink {
  public:
   Writer(const Config& config, std::filesystem::path directory, Profile& profile)
-      : config_(config),
-        directory_(std::move(directory)),
+      : directory_(std::move(directory)),
         profile_(profile),
         budget_{MemoryBudget(config.limits).writer_pages()} {}
 
   void opened(const std::shared_ptr<const Series>& series) override {
     const auto start = Clock::now();
-    files_.try_emplace(series.get(), series, series->config_or(config_), directory_, budget_);
+    files_.try_emplace(series.get(), series, *series->config, directory_, budget_);
     profile_.record_since("open file", start);
   }
 
-  void deliver(const SeriesResults& results) override {
+  void reduced(const SeriesResults& results) override {
     const auto start = Clock::now();
     files_.at(results.series.get()).put(results);
     profile_.record_since("write", start);
@@ -45,7 +44,6 @@ class Writer final : public ResultSink {
   }
 
  private:
-  Config config_;
   std::filesystem::path directory_;
   Profile& profile_;
   PageBudget budget_;

@@ -4,7 +4,7 @@ import { gridded, paint } from "./pictures.js";
 import { showHealth, showStatus } from "./status.js";
 
 const byId = (id) => document.getElementById(id);
-const charts = Object.fromEntries(["pattern", "trace", "g2"].map((id) => [id, new Chart(byId(id))]));
+const charts = Object.fromEntries(["pattern", "trace", "column", "g2"].map((id) => [id, new Chart(byId(id))]));
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const drawn = {};
 
@@ -84,6 +84,13 @@ async function drawValues(state) {
   await paint(byId("map"), gridded(map.points, ...map.labels));
 }
 
+function drawColumn({ columns }) {
+  if (!shows("column", columns.length > 0)) return;
+  const { name, units, axis, positions, numbers } = columns[offer("column-name", columns.map((one) => one.name), columns.length - 1)];
+  charts.column.draw(positions.map((at, i) => [at, numbers[i]]),
+    { subject: name, x: axis, y: units ? `${name} (${units})` : name, points: axis === "index" });
+}
+
 function drawG2({ g2, series }) {
   if (!shows("g2", g2.lags?.length > 0)) return;
   const lags = g2.lag_times ?? g2.lags;
@@ -125,6 +132,7 @@ async function refresh() {
   byId("shown").textContent = `${state.series}, frame ${state.frame}`;
   await drawPatterns(state);
   await drawValues(state);
+  drawColumn(state);
   drawG2(state);
   await drawFrame(state, layout);
   drawn.all = key;

@@ -30,6 +30,7 @@ Reply state(LiveView& view, const Request& /*request*/) {
   view.look([&](const Shown& shown, std::uint64_t changes) {
     copy = {shown.series, shown.description, shown.frame, shown.patterns, {}, shown.value_names};
     copy.g2 = shown.g2;
+    copy.cells = shown.cells;
     copy.sample = shown.sample;
     json["changes"] = changes;
   });
@@ -46,6 +47,10 @@ Reply state(LiveView& view, const Request& /*request*/) {
                       {"rows", shape.rows},
                       {"columns", shape.columns}};
   }
+  Json& columns = json["columns"] = Json::array();
+  for (const auto& [name, units, axis, positions, numbers] : copy.cells)
+    columns.push_back(
+        {{"name", name}, {"units", units}, {"axis", axis}, {"positions", positions}, {"numbers", numbers}});
   Json& patterns = json["patterns"] = Json::array();
   for (std::size_t i = 0; i < copy.patterns.size(); ++i) {
     const Shown::Pattern& pattern = copy.patterns[i];

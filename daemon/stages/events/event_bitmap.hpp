@@ -1,19 +1,12 @@
 #pragma once
 
 #include "daemon/base/opencl/queue.hpp"
-#include "daemon/calibration/pixel_rule.hpp"
-#include "daemon/stages/decode/dense_frames.hpp"
+#include "daemon/stages/device_data.hpp"
 
 namespace scatterd {
 
 /// A bit for each pixel that is 0 in `mask`.
 std::vector<std::uint32_t> usable_bits(const std::vector<std::uint8_t>& mask);
-
-/// What tells a peak from the background: `cuts` has an intensity for each frame and bin.
-struct PeakCuts {
-  const Buffer &dark, &normalization, &bin_of_pixel, &cuts;
-  std::uint32_t bins;
-};
 
 /// A bit for each event of a batch, and their number in each tile; see kernels/events/events.cl.
 struct EventBitmap {

@@ -9,9 +9,9 @@ namespace scatterd {
 
 constexpr std::size_t word = sizeof(std::uint32_t);
 
-std::span<const std::uint32_t> EventFinder::compact(const DenseFrames& frames, const Validity& validity,
-                                                    const EventsConfig& config, const Buffer& usable,
-                                                    const PeakCuts* peaks) {
+std::span<const std::uint32_t> EventFinder::find(const DenseFrames& frames, const Validity& validity,
+                                                 const EventsConfig& config, const Buffer& usable,
+                                                 const PeakCuts* peaks) {
   const Device& device = queue_.device();
   const std::size_t offsets = frames.count + 1;
   host_offsets_.reserve(device, std::bit_ceil(offsets * word | 4096));
@@ -38,33 +38,14 @@ void EventFinder::scatter(const DenseFrames& frames, std::size_t first, std::siz
   holds_first_window_ = start == 0;
 }
 
-template <class Take>
-void EventFinder::each_window(const DenseFrames& frames, std::size_t first, std::size_t last, Take take) {
+void EventFinder::export_events(const DenseFrames& frames, std::size_t first, std::size_t last,
+                                const RaggedLists::Copy& copy) {
   const std::size_t begin = host_offsets_.data<std::uint32_t>()[first];
   const std::size_t end = host_offsets_.data<std::uint32_t>()[last];
   for (std::size_t start = begin; start < end; start += window_) {
     if (start != 0 || !holds_first_window_) scatter(frames, first, last, to_u32(start));
-    take(start - begin, std::min<std::size_t>(window_, end - start) * word);
+    copy({&pixels_, &counts_}, start - begin, std::min<std::size_t>(window_, end - start));
   }
-}
-
-void EventFinder::download(const DenseFrames& frames, std::size_t first, std::size_t last,
-                           std::uint32_t* pixels, std::uint32_t* counts) {
-  each_window(frames, first, last, [&](std::size_t start, std::size_t bytes) {
-    queue_.download("download_events", pixels_, 0, bytes, pixels + start);
-    queue_.download("download_events", counts_, 0, bytes, counts + start);
-  });
-}
-
-void EventFinder::keep(const DenseFrames& frames, std::size_t first, std::size_t last, Buffer& pixels,
-                       Buffer& counts) {
-  const std::uint32_t* offsets = host_offsets_.data<std::uint32_t>();
-  for (Buffer* list : {&pixels, &counts})
-    list->reserve(queue_.device(), (offsets[last] - offsets[first]) * word);
-  each_window(frames, first, last, [&](std::size_t start, std::size_t bytes) {
-    queue_.gather("keep_events", pixels_, {0, bytes}, pixels, start * word);
-    queue_.gather("keep_events", counts_, {0, bytes}, counts, start * word);
-  });
 }
 
 }  // namespace scatterd

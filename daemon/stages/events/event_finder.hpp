@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/stages/device_batch.hpp"
 #include "daemon/stages/events/event_bitmap.hpp"
 #include "scatterd/config.hpp"
 
@@ -10,25 +11,17 @@ class EventFinder {
  public:
   EventFinder(Queue& queue, std::uint32_t window_events) : queue_(queue), window_(window_events) {}
 
-  std::size_t window_events() const { return window_; }
-
   /// Queues the work. After the queue's next `wait` the span says where each frame's events start in the
   /// list, and where the last frame's end. Faulty frames and those past `max_fill` have none.
-  std::span<const std::uint32_t> compact(const DenseFrames& frames, const Validity& validity,
-                                         const EventsConfig& config, const Buffer& usable,
-                                         const PeakCuts* peaks = nullptr);
+  std::span<const std::uint32_t> find(const DenseFrames& frames, const Validity& validity,
+                                      const EventsConfig& config, const Buffer& usable,
+                                      const PeakCuts* peaks = nullptr);
 
-  /// Queues the download of the events of the frames from `first` up to `last`, however many they are.
-  void download(const DenseFrames& frames, std::size_t first, std::size_t last, std::uint32_t* pixels,
-                std::uint32_t* counts);
-
-  /// The same into new memory on the device.
-  void keep(const DenseFrames& frames, std::size_t first, std::size_t last, Buffer& pixels, Buffer& counts);
+  /// Hands out the pixels and the counts of the frames from `first` up to `last`, window by window.
+  void export_events(const DenseFrames& frames, std::size_t first, std::size_t last,
+                     const RaggedLists::Copy& copy);
 
  private:
-  /// Calls `take(start, bytes)` for each window of those events, counting from their first.
-  template <class Take>
-  void each_window(const DenseFrames& frames, std::size_t first, std::size_t last, Take take);
   void scatter(const DenseFrames& frames, std::size_t first, std::size_t last, std::uint32_t start);
 
   Queue& queue_;

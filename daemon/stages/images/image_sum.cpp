@@ -4,7 +4,7 @@
 
 namespace scatterd {
 
-ImageSummer::ImageSummer(const Device& device, Profile& profile) : queue_(device, profile) {
+ImageSummer::ImageSummer(Queue& queue) : queue_(queue) {
   for (int i = 0; i < 3; ++i) memory_.add(std::make_unique<Pinned>());
 }
 
@@ -29,14 +29,14 @@ void ImageSummer::add(ImageSum& sum, const FramesOnDevice& from, std::span<const
   }
 }
 
-void ImageSummer::take(ImageSum& sum, const Plan& plan, Form form, DerivedResult& derived) {
+void ImageSummer::take(ImageSum& sum, Shape shape, const PixelBuffers& pixels, Form form,
+                       DerivedResult& derived) {
   const Device& device = queue_.device();
-  const Shape shape = plan.description->shape;
   const std::size_t bytes = shape.pixels() * sizeof(float);
-  const CorrectionBuffers corrections = form == Form::raw ? CorrectionBuffers() : plan.corrections;
+  const CorrectionBuffers corrections = form == Form::raw ? CorrectionBuffers() : pixels.corrections;
   image_.reserve(device, bytes);
   queue_.run("image_finish", {device.groups_for(shape.pixels())}, sum.sums, sum.counts,
-             to_u32(shape.pixels()), plan.usable, corrections.dark, corrections.normalization,
+             to_u32(shape.pixels()), pixels.usable, corrections.dark, corrections.normalization,
              static_cast<float>(form == Form::raw ? 0 : no_value), image_);
 
   const std::shared_ptr<Pinned> memory = memory_.borrow();

@@ -2,9 +2,10 @@
 
 #include <deque>
 
+#include "daemon/base/opencl/queue.hpp"
 #include "daemon/base/pool.hpp"
-#include "daemon/pipeline/batch.hpp"
-#include "scatterd/derived.hpp"
+#include "daemon/stages/device_data.hpp"
+#include "scatterd/sink.hpp"
 
 namespace scatterd {
 
@@ -17,7 +18,7 @@ struct ImageSum {
 /// Sums frames on the device, and brings the sums to the host as corrected images.
 class ImageSummer {
  public:
-  ImageSummer(const Device& device, Profile& profile);
+  explicit ImageSummer(Queue& queue);
 
   /// Queues the adding of the frames at `rows`, which ascend. With a `threshold`, only of their events.
   void add(ImageSum& sum, const FramesOnDevice& from, std::span<const std::size_t> rows,
@@ -29,33 +30,17 @@ class ImageSummer {
     counted,    ///< That, and "count": the frames in which each pixel was valid.
   };
 
-  /// Adds the arrays to `product`, and empties `sum`. It waits while the sinks hold all its memory for
+  /// Adds the arrays to `derived`, and empties `sum`. It waits while the sinks hold all its memory for
   /// images.
-  void take(ImageSum& sum, const Plan& plan, Form form, DerivedResult& derived);
+  void take(ImageSum& sum, Shape shape, const PixelBuffers& pixels, Form form, DerivedResult& derived);
 
   Queue& queue() { return queue_; }
 
  private:
-  Queue queue_;
+  Queue& queue_;
   Buffer image_;
   std::vector<ImageSum> spares_;
   Pool<Pinned> memory_;
-};
-
-/// One for each device.
-class ImageSummers {
- public:
-  ImageSummers(const std::vector<const Device*>& devices, Profile& profile) {
-    for (const Device* device : devices) all_.emplace_back(*device, profile);
-  }
-
-  ImageSummer& first() { return all_.front(); }
-  ImageSummer& of(const Plan& plan) {
-    return *std::ranges::find(all_, plan.device, [](ImageSummer& one) { return &one.queue().device(); });
-  }
-
- private:
-  std::deque<ImageSummer> all_;
 };
 
 }  // namespace scatterd

@@ -95,7 +95,7 @@ void Integrator::reserve(const Integration& integration, std::size_t frames) {
 
 void Integrator::integrate(const DenseFrames& frames, const Validity& validity,
                            const CorrectionBuffers& corrections, const Integration& integration,
-                           PatternPlace place, std::optional<double> peak_sigmas) {
+                           ColumnPlace place, std::optional<double> peak_sigmas) {
   const PixelRule rule = rule_for(validity, frames.dtype);
   if (integration.layout != MatrixLayout::rows) return sum(frames, rule, corrections, integration, place);
   if (peak_sigmas)
@@ -104,21 +104,21 @@ void Integrator::integrate(const DenseFrames& frames, const Validity& validity,
   queue_.run("integrate_rows", {integration.groups, frames.count}, frames.pixels, frames.stride,
              frames.type_code(), rule, frames.table, integration.tiles, integration.entries,
              corrections.variance, integration.bins, integration.ways,
-             row_rule(integration.config, peak_sigmas.value_or(0)), place.patterns,
+             row_rule(integration.config, peak_sigmas.value_or(0)), place.buffer,
              cl_ulong{place.offset / sizeof(float)}, peak_sigmas ? cuts_ : Buffer());
 }
 
-void Integrator::measure_windows(const Integration& integration, std::uint32_t frames, PatternPlace from,
-                                 NumberPlace to) {
+void Integrator::measure_windows(const Integration& integration, std::uint32_t frames, ColumnPlace from,
+                                 ColumnPlace to) {
   queue_.run("window_areas",
              {divide_up(frames, queue_.device().tuning().map_lanes), integration.config.windows.size()},
-             from.patterns, cl_ulong{from.offset / sizeof(float)}, frames, integration.arrays,
-             integration.bins, integration.window_ranges, integration.window_weights, to.numbers, to.first,
-             to.each);
+             from.buffer, cl_ulong{from.offset / sizeof(float)}, frames, integration.arrays, integration.bins,
+             integration.window_ranges, integration.window_weights, to.buffer, to.first<double>(),
+             to.step<double>());
 }
 
 void Integrator::sum(const DenseFrames& frames, const PixelRule& rule, const CorrectionBuffers& corrections,
-                     const Integration& integration, PatternPlace place) {
+                     const Integration& integration, ColumnPlace place) {
   const Tuning& tuning = queue_.device().tuning();
   reserve(integration, frames.count);
   const std::size_t groups = divide_up(frames.count, tuning.group_frames);
@@ -136,7 +136,7 @@ void Integrator::sum(const DenseFrames& frames, const PixelRule& rule, const Cor
   const std::uint32_t ways = std::min(runs, std::bit_ceil(integration.slots / integration.bins / 8));
   queue_.run("integrate_bins", {divide_up(integration.bins, runs / ways), groups}, frames.table, frames.count,
              integration.first_slots, integration.constants, partial_, mended_, integration.bins, ways,
-             cl_uint{config.errors != ErrorModel::none}, static_cast<float>(config.empty), place.patterns,
+             cl_uint{config.errors != ErrorModel::none}, static_cast<float>(config.empty), place.buffer,
              cl_ulong{place.offset / sizeof(float)});
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "daemon/base/opencl/queue.hpp"
-#include "daemon/calibration/pixel_rule.hpp"
-#include "daemon/stages/decode/dense_frames.hpp"
+#include "daemon/stages/device_data.hpp"
 #include "daemon/stages/integrate/layouts.hpp"
 
 namespace scatterd {
@@ -26,23 +25,6 @@ struct Integration {
   std::uint32_t groups = 0, slots = 0, bins = 0, arrays = 0, ways = 0;
 };
 
-/// The images that an integration reads beside the frames. `dark` and `variance` may be empty.
-struct CorrectionBuffers {
-  Buffer dark, normalization, variance;
-};
-
-/// Where a batch's patterns go: from the byte `offset`, as a PatternBlock has them.
-struct PatternPlace {
-  const Buffer& patterns;
-  std::size_t offset = 0;
-};
-
-/// Where a batch's computed values go: doubles as [frame][`each` of them], from the `first` of a frame's.
-struct NumberPlace {
-  const Buffer& numbers;
-  std::uint32_t first, each;
-};
-
 /// Corrects and integrates a batch, with working memory of its own.
 class Integrator {
  public:
@@ -50,20 +32,21 @@ class Integrator {
 
   void reserve(const Integration& integration, std::size_t frames);
 
-  /// Queues the work. With `peak_sigmas`, `cuts` gets each bin's intensity that many deviations above its
+  /// Queues the work. A frame's arrays follow each other from `place` on, in the order of `pattern_arrays`.
+  /// With `peak_sigmas`, `cuts` gets each bin's intensity that many deviations above its
   /// mean.
   void integrate(const DenseFrames& frames, const Validity& validity, const CorrectionBuffers& corrections,
-                 const Integration& integration, PatternPlace place,
+                 const Integration& integration, ColumnPlace place,
                  std::optional<double> peak_sigmas = std::nullopt);
   const Buffer& cuts() const { return cuts_; }
 
-  /// Queues the areas of the integration's windows.
-  void measure_windows(const Integration& integration, std::uint32_t frames, PatternPlace from,
-                       NumberPlace to);
+  /// Queues the areas of the integration's windows. Their columns follow each other from `to` on.
+  void measure_windows(const Integration& integration, std::uint32_t frames, ColumnPlace from,
+                       ColumnPlace to);
 
  private:
   void sum(const DenseFrames& frames, const PixelRule& rule, const CorrectionBuffers& corrections,
-           const Integration& integration, PatternPlace place);
+           const Integration& integration, ColumnPlace place);
 
   Queue& queue_;
   Buffer partial_, mended_, cuts_;

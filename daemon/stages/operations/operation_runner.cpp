@@ -37,11 +37,12 @@ ValidFrames OperationRunner::apply(const Operations& operations, ValidFrames fra
 }
 
 void OperationRunner::measure(const Operations& operations, const ValidFrames& frames, const Buffer& images,
-                              const Buffer& usable, NumberPlace to) {
+                              const Buffer& usable, ColumnPlace to) {
   const Device& device = queue_.device();
   const DenseFrames& dense = frames.dense;
   const std::uint32_t quads = to_u32(divide_up(dense.shape.pixels(), 4)),
                       tiles = to_u32(device.groups_for(quads));
+  cl_uint column = to.first<double>();
   for (const Operations::Scalar& scalar : operations.scalars) {
     tiles_.reserve(device, std::size_t{std::bit_ceil(dense.count)} * tiles * 2 * sizeof(double));
     const auto statistic = static_cast<cl_uint>(scalar.statistic);
@@ -49,7 +50,7 @@ void OperationRunner::measure(const Operations& operations, const ValidFrames& f
                     dense.type_code(), rule_for(frames.validity, dense.dtype), quads, dense.shape.columns,
                     images, floats_apart(dense.shape), usable, statistic, tiles_);
     queue_.run_from(scalar.program, "scalar_frames", {divide_up(dense.count, device.tuning().map_lanes)},
-                    tiles_, tiles, dense.count, statistic, to.numbers, to.first++, to.each);
+                    tiles_, tiles, dense.count, statistic, to.buffer, column++, to.step<double>());
   }
 }
 

@@ -1,15 +1,10 @@
 #pragma once
 
-#include "daemon/stages/integrate/integrator.hpp"
+#include "daemon/base/opencl/queue.hpp"
+#include "daemon/stages/device_data.hpp"
 #include "daemon/stages/operations/operations.hpp"
 
 namespace scatterd {
-
-/// Frames on the device, and which of their values are data.
-struct ValidFrames {
-  DenseFrames dense;
-  Validity validity;
-};
 
 /// Runs Operations on a batch, with working memory of its own. `images` are as long as frames of floats.
 class OperationRunner {
@@ -19,9 +14,10 @@ class OperationRunner {
   /// Queues the steps. They overwrite `frames` where the result fits.
   ValidFrames apply(const Operations& operations, ValidFrames frames, const Buffer& images);
 
-  /// Queues the scalars, over the pixels that are valid and have a bit in `usable`.
+  /// Queues the scalars, over the pixels that are valid and have a bit in `usable`. Their columns
+  /// follow each other from `to` on.
   void measure(const Operations& operations, const ValidFrames& frames, const Buffer& images,
-               const Buffer& usable, NumberPlace to);
+               const Buffer& usable, ColumnPlace to);
 
  private:
   Queue& queue_;

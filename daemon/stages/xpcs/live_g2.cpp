@@ -1,19 +1,35 @@
 #include "daemon/stages/xpcs/live_g2.hpp"
 
 #include "daemon/base/log.hpp"
+#include "daemon/stages/images/image_sum.hpp"
+#include "daemon/stages/xpcs/multi_tau.hpp"
 #include "proto/text.hpp"
 
 namespace scatterd {
+namespace {
 
-class LiveG2::Run final : public Accumulator {
+/// A correlator, and the plan's description that it was made for.
+struct Correlator {
+  std::shared_ptr<const ReductionInfo> description;
+  std::shared_ptr<MultiTau> multi_tau;
+};
+
+/// Correlators are kept for the next series, since their memory takes long to get.
+struct Correlators {
+  explicit Correlators(Queue& /*queue*/) {}
+  std::array<Correlator, 2> all;
+};
+
+class LiveG2 final : public Accumulator {
  public:
-  Run(ImageSummer& summer, const Config& config, Correlator correlator, const Series& series, Emit emit)
+  LiveG2(const AccumulatorInputs& inputs, ImageSummer& summer, Correlator correlator)
       : summer_(summer),
-        config_(config.xpcs.value()),
-        threshold_(config.events.value().threshold),
-        frame_time_(config_.frame_time_or(series.announcement.frame_time)),
+        config_(inputs.config.xpcs.value()),
+        threshold_(inputs.config.events.value().threshold),
+        frame_time_(config_.frame_time_or(inputs.first.series->announcement.frame_time)),
         correlator_(std::move(correlator)),
-        emit_(std::move(emit)) {
+        pixels_(inputs.first.on_device->pixels),
+        emit_(inputs.emit) {
     correlator_.multi_tau->start([this](std::uint64_t first, std::uint32_t present, const LagSums& sums) {
       give_sums(first, present, sums);
     });
@@ -43,7 +59,7 @@ class LiveG2::Run final : public Accumulator {
     correlator_.multi_tau->finish();
     give_g2(end.length);
     DerivedResult image{.group = "xpcs/data"};
-    summer_.take(image_, *correlator_.plan, ImageSummer::Form::raw, image);
+    summer_.take(image_, correlator_.description->shape, pixels_, ImageSummer::Form::raw, image);
     emit_(std::move(image));
   }
 
@@ -62,7 +78,7 @@ class LiveG2::Run final : public Accumulator {
 
   void give_g2(std::uint64_t length) {
     MultiTau& multi_tau = *correlator_.multi_tau;
-    const Regions& regions = correlator_.plan->description->regions;
+    const Regions& regions = correlator_.description->regions;
     const G2 g2 = multi_tau.g2();
     DerivedResult published{.topic = Topic::g2, .group = "xpcs/data"};
     published.add("lags", g2.lags);
@@ -91,27 +107,34 @@ class LiveG2::Run final : public Accumulator {
   double threshold_;
   std::optional<double> frame_time_;
   Correlator correlator_;
+  PixelBuffers pixels_;
   Emit emit_;
   ImageSum image_;
   bool changed_ = false;
   Clock::time_point given_ = Clock::now();
 };
 
-std::unique_ptr<Accumulator> LiveG2::make(const Config& config, const Series& series,
-                                          const std::shared_ptr<const Plan>& plan, Accumulator::Emit emit) {
+}  // namespace
+
+Accumulators make_live_g2(const AccumulatorInputs& inputs) {
+  const SeriesResults& first = inputs.first;
+  Workspace& workspace = inputs.workspace(*first.on_device->device);
+  auto& correlators = workspace.get<Correlators>().all;
   const auto free = std::ranges::find_if(
-      correlators_, [](const Correlator& kept) { return kept.multi_tau.use_count() <= 1; });
-  if (free == correlators_.end()) {
+      correlators, [](const Correlator& kept) { return kept.multi_tau.use_count() <= 1; });
+  if (free == correlators.end()) {
     log_error("series {} gets no live g2, since {} others are being correlated; use scatter correlate",
-              quoted_text(series.name), correlators_.size());
-    return nullptr;
+              quoted_text(first.series->name), correlators.size());
+    return {};
   }
-  if (free->plan != plan) {
-    *free = {};
-    *free = {plan,
-             std::make_shared<MultiTau>(summer_.queue(), plan->description->regions, config.xpcs.value())};
+  if (free->description != first.description) {
+    *free = {};  // The old one's memory is freed before the new one takes its own.
+    *free = {first.description, std::make_shared<MultiTau>(workspace.queue(), first.description->regions,
+                                                           inputs.config.xpcs.value())};
   }
-  return std::make_unique<Run>(summer_, config, *free, series, std::move(emit));
+  Accumulators made;
+  made.push_back(std::make_unique<LiveG2>(inputs, workspace.get<ImageSummer>(), *free));
+  return made;
 }
 
 }  // namespace scatterd

@@ -5,12 +5,15 @@
 #include "daemon/calibration/bins.hpp"
 #include "daemon/calibration/corrections.hpp"
 #include "daemon/pipeline/worker_pool.hpp"
+#include "daemon/stages/decode/decoder.hpp"
+#include "daemon/stages/integrate/integrate_stage.hpp"
+#include "daemon/stages/operations/operation_runner.hpp"
 #include "tools/scatter/bench/loaded.hpp"
 
 namespace scatterd::bench {
 namespace {
 
-/// What a lane has for integration.
+/// What a batch worker has for integration.
 struct IntegratingWorker {
   IntegratingWorker(Loaded& loaded, std::size_t bytes)
       : queue(loaded.device, loaded.profile), integrator(queue), host(loaded.device, bytes) {
@@ -23,13 +26,17 @@ struct IntegratingWorker {
   Buffer patterns;
 };
 
-void check(const Fixture& fixture, const BatchResults& piece) {
-  for (const ReducedFrame& result : piece.frames) {
-    for (const PatternBlock& block : piece.patterns) {
-      fixture.check_pattern(result.frame.id, block.array(result.row, 0), block.array(result.row, 1));
-    }
-    if (fixture.config().events)
-      fixture.check_events(result.frame.id, bytes_of(result.event_pixels), bytes_of(result.event_counts));
+void check(const Fixture& fixture, const GroupResults& group, std::uint64_t id, std::size_t row) {
+  if (group.group->topic == Topic::pattern)
+    fixture.check_pattern(id, group.column("intensity").cell<float>(row),
+                          group.column("sigma").cell<float>(row));
+  if (group.group->topic == Topic::events)
+    fixture.check_events(id, group.column("pixels").bytes(row), group.column("counts").bytes(row));
+}
+
+void check(const Fixture& fixture, const BatchResults& reduced) {
+  for (const ReducedFrame& result : reduced.frames) {
+    for (const GroupResults& group : reduced.groups) check(fixture, group, result.frame.id, result.row);
   }
 }
 
@@ -38,8 +45,8 @@ void check(const Fixture& fixture, const BatchResults& piece) {
 // The batches go round without a pause: first untimed, then timed, and then once more to be checked in full.
 Measurement measure_pipeline(const Fixture& fixture, const Setting& setting) {
   Loaded loaded(fixture, setting);
-  WorkerPool pipeline(loaded.device, loaded.budget, loaded.profile);
-  const std::size_t warm_up = 3 * loaded.budget.lanes;
+  WorkerPool workers(loaded.device, loaded.limits, loaded.profile);
+  const std::size_t warm_up = 3 * loaded.limits.workers;
   std::size_t taken = 0, delivered = 0, timed_frames = 0, checked = 0;
   std::atomic<bool> finished = false;
   std::optional<Clock::time_point> start;
@@ -47,22 +54,22 @@ Measurement measure_pipeline(const Fixture& fixture, const Setting& setting) {
   Measurement measurement;
 
   const auto next = [&] {
-    return finished || !pipeline.failure().empty() ? nullptr
-                                                   : loaded.batches[taken++ % loaded.batches.size()];
+    return finished || !workers.failure().empty() ? nullptr : loaded.batches[taken++ % loaded.batches.size()];
   };
   std::exception_ptr wrong;
-  pipeline.start(next, [&](const Batch& batch, const BatchResults& piece) {
-    const bool last_piece = piece.first + piece.frames.size() == batch.members.size();
+  workers.start(next, [&](const Batch& batch, const BatchResults& reduced) {
+    const bool last_piece = reduced.first + reduced.frames.size() == batch.members.size();
     if (elapsed) {
       try {
-        check(fixture, piece);
+        check(fixture, reduced);
       } catch (const std::runtime_error&) {
         wrong = std::current_exception();
       }
       if (last_piece && ++checked >= loaded.batches.size()) finished = true;
     } else if (start) {
-      timed_frames += std::ranges::count(piece.frames, FrameState::done, &ReducedFrame::state);
-      if (last_piece && ++delivered % loaded.budget.lanes == 0 && seconds_since(*start) >= setting.seconds) {
+      timed_frames += std::ranges::count(reduced.frames, FrameState::done, &ReducedFrame::state);
+      if (last_piece && ++delivered % loaded.limits.workers == 0 &&
+          seconds_since(*start) >= setting.seconds) {
         elapsed = seconds_since(*start);
         measurement.profile = loaded.profile.summary();
       }
@@ -71,8 +78,8 @@ Measurement measure_pipeline(const Fixture& fixture, const Setting& setting) {
       start = Clock::now();
     }
   });
-  pipeline.join();
-  if (!pipeline.failure().empty()) throw DeviceError(pipeline.failure());
+  workers.join();
+  if (!workers.failure().empty()) throw DeviceError(workers.failure());
   if (wrong) std::rethrow_exception(wrong);
   measurement.figures = {{"us", 1e6 * elapsed.value() / static_cast<double>(timed_frames)},
                          {"limit_us", time_upload(loaded, setting.seconds / 2)},
@@ -83,31 +90,31 @@ Measurement measure_pipeline(const Fixture& fixture, const Setting& setting) {
 Measurement measure_integration(const Fixture& fixture, const Setting& setting) {
   Loaded loaded(fixture, setting);
   const Batch& batch = *loaded.batches[0];
-  const Plan& plan = *batch.job.plan;
+  const Plan& plan = *batch.spec.plan;
   Queue queue(loaded.device, loaded.profile);
   Decoder decoder(queue);
-  const DenseFrames& dense = decoder.decode(batch.job.format, batch.slot->data(), batch.encoded);
+  const DenseFrames& dense = decoder.decode(batch.spec.format, batch.slot->data(), batch.encoded);
   queue.wait();
   loaded.profile.clear();
 
-  // As in the daemon, one lane's download overlaps the next one's kernels.
-  const std::size_t bytes = dense.count * plan.pattern_bytes();
+  // As in the daemon, one worker's download overlaps the next one's kernels.
+  const ColumnGroup& columns = plan.columns(dense.dtype).at(0);
+  const Integration& integration =
+      dynamic_cast<const IntegrateStage&>(*plan.stages.back()).integrations().at(0);
+  const std::size_t bytes = dense.count * columns.record_bytes();
   std::array<IntegratingWorker, 2> both{{{loaded, bytes}, {loaded, bytes}}};
   std::size_t turn = 0;
   Measurement measurement;
   measurement.figures["us"] = time_queued({&both[0].queue, &both[1].queue}, setting.seconds, [&] {
-    IntegratingWorker& lane = both.at(turn++ % 2);
-    lane.queue.in_turn([&] {
-      lane.integrator.integrate(dense, batch.job.validity, plan.corrections, plan.integrations[0],
-                                {lane.patterns});
+    IntegratingWorker& worker = both.at(turn++ % 2);
+    worker.queue.in_turn([&] {
+      worker.integrator.integrate(dense, batch.spec.validity, plan.pixels.corrections, integration,
+                                  {worker.patterns});
     });
-    lane.queue.download("download_patterns", lane.patterns, 0, bytes, lane.host.data());
+    worker.queue.download("download_patterns", worker.patterns, 0, bytes, worker.host.data());
     return dense.count;
   });
-  const PatternBlock block{both[0].host.data<float>(), plan.integrations[0].bins,
-                           plan.integrations[0].arrays};
-  for (std::size_t i = 0; i < dense.count; ++i)
-    fixture.check_pattern(i, block.array(i, 0), block.array(i, 1));
+  for (std::size_t i = 0; i < dense.count; ++i) check(fixture, {&columns, both[0].host.data()}, i, i);
 
   const std::size_t lanes = loaded.device.tuning().scan_lanes;
   const std::size_t lines = dense.count * dense.stride / 16;
@@ -131,8 +138,8 @@ Measurement measure_expression(const Fixture& fixture, const Setting& setting) {
   Queue queue(loaded.device, loaded.profile);
   Decoder decoder(queue);
   OperationRunner in_place(queue);
-  const ValidFrames frames{decoder.decode(batch.job.format, batch.slot->data(), batch.encoded),
-                           batch.job.validity};
+  const ValidFrames frames{decoder.decode(batch.spec.format, batch.slot->data(), batch.encoded),
+                           batch.spec.validity};
   const DenseFrames& dense = frames.dense;
   const std::size_t pixels = dense.shape.pixels(), last = (dense.count - 1) * dense.stride;
   std::vector<std::int32_t> before(pixels);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/pipeline/batcher.hpp"
-#include "daemon/pipeline/planner.hpp"
+#include "daemon/pipeline/series_planner.hpp"
 #include "tools/scatter/bench/cases.hpp"
 
 namespace scatterd::bench {
@@ -10,21 +10,19 @@ namespace scatterd::bench {
 /// Full batches that together hold every frame of the fixture, as the daemon's batcher leaves them.
 struct Loaded {
   Loaded(const Fixture& fixture, const Setting& setting)
-      : device(*setting.device),
-        budget(setting.config, device.info()),
-        planner(setting.config, device, budget, profile) {
-    Recipe recipe;
-    const BatchSpec job = planner.job_for(recipe, fixture.format());
-    BatchLimits roomy = budget;
+      : device(*setting.device), limits(setting.config, device.info()) {
+    SeriesPlanner planner(std::make_shared<Planner>(setting.config, std::vector{&device}, profile));
+    const BatchSpec spec = planner.spec_for(0, fixture.format());
+    BatchLimits roomy = limits;
     roomy.slots = 1;
     for (std::uint64_t id = 0; id < Fixture::distinct_frames;) {
       Batcher batcher(device, roomy, 0, profile);
       std::size_t used = 0;
-      for (std::size_t count = 0; count < budget.frames_in_batch(job.format); ++count, ++id) {
+      for (std::size_t count = 0; count < limits.frames_in_batch(spec.format); ++count, ++id) {
         const Frame frame = fixture.frame(id);
-        if (count > 0 && (used += padded(frame.data.size())) + padded(frame.data.size()) > budget.slot_bytes)
+        if (count > 0 && (used += padded(frame.data.size())) + padded(frame.data.size()) > limits.slot_bytes)
           break;
-        batcher.add(job, {0, frame}, frame.data.size(),
+        batcher.add(spec, {0, frame}, frame.data.size(),
                     [&](auto place) { copy_bytes(frame.data, place.data()); });
       }
       batches.push_back(batcher.next());
@@ -33,8 +31,7 @@ struct Loaded {
 
   const Device& device;
   Profile profile;
-  BatchLimits budget;
-  Planner planner;
+  BatchLimits limits;
   std::vector<std::shared_ptr<const Batch>> batches;
 };
 
@@ -60,7 +57,7 @@ inline double time_upload(const Loaded& loaded, double seconds) {
   Profile unused;
   Queue queue(loaded.device, unused);
   Buffer target;
-  target.reserve(loaded.device, loaded.budget.slot_bytes);
+  target.reserve(loaded.device, loaded.limits.slot_bytes);
   std::size_t turn = 0;
   return time_queued({&queue}, seconds, [&] {
     const Batch& batch = *loaded.batches[turn++ % loaded.batches.size()];

@@ -3,7 +3,7 @@
 
 #include "daemon/pipeline/worker_pool.hpp"
 #include "daemon/series/aggregator.hpp"
-#include "scatterd/derived.hpp"
+#include "scatterd/sink.hpp"
 #include "tools/scatter/bench/loaded.hpp"
 #include "tools/scatter/correlate/pixel_lists.hpp"
 
@@ -37,7 +37,7 @@ class G2Check final : public ResultSink {
  public:
   explicit G2Check(bool& right) : right_(right) {}
   void opened(const std::shared_ptr<const Series>& /*series*/) override {}
-  void deliver(const SeriesResults& /*results*/) override {}
+  void reduced(const SeriesResults& /*results*/) override {}
   void closed(const std::shared_ptr<const Series>& /*series*/, const SeriesEnd& /*end*/) override {}
 
   void derived(const std::shared_ptr<const Series>& /*series*/, const DerivedResult& derived) override {
@@ -51,42 +51,43 @@ class G2Check final : public ResultSink {
   bool& right_;
 };
 
-/// Microseconds for each frame of a series that goes through the pipeline and the deriver.
+/// Microseconds for each frame of a series that goes through the pipeline and the aggregator.
 double time_series(const Fixture& fixture, const Setting& setting, Measurement& measurement) {
   Loaded loaded(fixture, setting);
-  WorkerPool pipeline(loaded.device, loaded.budget, loaded.profile);
+  WorkerPool workers(loaded.device, loaded.limits, loaded.profile);
   bool right = !setting.config.xpcs;
-  SinkDispatcher sinks, outbox;
+  SinkDispatcher sinks, dispatcher;
   sinks.add("check", std::make_unique<G2Check>(right));
-  outbox.add("deriver", make_aggregator(setting.config, loaded.device, loaded.profile, sinks,
-                                        [&](std::string_view why) { pipeline.fail(why); }));
-  const auto series = std::make_shared<const Series>();
+  dispatcher.add("deriver", make_aggregator(setting.config, {&loaded.device}, loaded.profile, sinks,
+                                            [&](std::string_view why) { workers.fail(why); }));
+  const auto series = std::make_shared<Series>();
+  series->config = std::make_shared<Config>(setting.config);
   constexpr std::uint64_t warm_up = 512;
   std::uint64_t taken = 0, frames = 0, untimed = 0;
   std::atomic<bool> finished = false;
   Clock::time_point start;
-  pipeline.start(
+  workers.start(
       [&] {
-        return finished || !pipeline.failure().empty() ? nullptr
-                                                       : loaded.batches[taken++ % loaded.batches.size()];
+        return finished || !workers.failure().empty() ? nullptr
+                                                      : loaded.batches[taken++ % loaded.batches.size()];
       },
-      [&](const Batch& batch, BatchResults piece) {
+      [&](const Batch& batch, BatchResults reduced) {
         if (frames < warm_up)
-          std::tie(start, untimed) = std::pair(Clock::now(), frames + piece.frames.size());
-        for (ReducedFrame& result : piece.frames) result.frame.id = frames++;
-        SeriesResults results{series,       std::move(piece.frames), batch.job.plan->description, {},
-                              piece.memory, piece.on_device};
-        outbox.post([results = std::move(results)](ResultSink& sink) { sink.deliver(results); });
+          std::tie(start, untimed) = std::pair(Clock::now(), frames + reduced.frames.size());
+        for (ReducedFrame& result : reduced.frames) result.frame.id = frames++;
+        SeriesResults results{series,         std::move(reduced.frames), batch.spec.plan->description, {},
+                              reduced.memory, reduced.on_device};
+        dispatcher.post([results = std::move(results)](ResultSink& sink) { sink.reduced(results); });
         finished = seconds_since(start) >= setting.seconds;
       });
-  pipeline.join();
-  outbox.post([&](ResultSink& sink) { sink.closed(series, {.length = frames}); });
-  outbox.post([&](ResultSink& /*sink*/) {
+  workers.join();
+  dispatcher.post([&](ResultSink& sink) { sink.closed(series, {.length = frames}); });
+  dispatcher.post([&](ResultSink& /*sink*/) {
     measurement.figures["us"] = 1e6 * seconds_since(start) / static_cast<double>(frames - untimed);
   });
-  outbox.close();
+  dispatcher.close();
   sinks.close();
-  if (!pipeline.failure().empty()) throw DeviceError(pipeline.failure());
+  if (!workers.failure().empty()) throw DeviceError(workers.failure());
   if (!right) throw std::runtime_error("g2 is wrong");
   measurement.profile = loaded.profile.summary();
   return measurement.figures.at("us");

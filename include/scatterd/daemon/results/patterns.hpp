@@ -1,4 +1,4 @@
 // This is the path under which release 0.1 installed the header.
 #pragma once
 
-#include "../../patterns.hpp"
+#include "../../release_0_1.hpp"

@@ -1,9 +1,11 @@
-#include "daemon/stages/integrate/averages.hpp"
-
+// Pools the sums of an integration over groups of frames, or over the series. Frames with a bad monitor are
+// left out.
+#include <algorithm>
 #include <cmath>
 
 #include "daemon/base/numbers.hpp"
 #include "daemon/stages/frame_groups.hpp"
+#include "daemon/stages/route.hpp"
 
 namespace scatterd {
 namespace {
@@ -23,9 +25,9 @@ std::uint64_t most_open(const PatternAxes& axes, std::uint64_t size) {
 
 class Average final : public Accumulator {
  public:
-  Average(const PatternAxes& axes, std::size_t index, std::uint64_t size, Emit emit)
+  /// A group has `size` adjacent ids. With 0, the series is one group.
+  Average(const PatternAxes& axes, std::uint64_t size, Emit emit)
       : axes_(axes),
-        index_(index),
         size_(size),
         emit_(std::move(emit)),
         groups_(size, most_open(axes, size), [this](auto& group) { give(group.index, group.state); }) {}
@@ -37,7 +39,8 @@ class Average final : public Accumulator {
         if (result.bad_monitor) return;
         ++group.state.frames;
         for (const Array array : {signal, variance, normalization, count}) {
-          const std::span<const float> values = results.patterns.at(index_).array(result.row, array);
+          const std::span<const float> values =
+              results.column(axes_.config.name, pattern_arrays.at(array).published).cell<float>(result.row);
           std::vector<double>& sums = group.state.arrays[array];
           sums.resize(values.size());
           for (std::size_t bin = 0; bin < values.size(); ++bin) sums[bin] += values[bin];
@@ -77,17 +80,29 @@ class Average final : public Accumulator {
   }
 
   const PatternAxes& axes_;
-  std::size_t index_;
   std::uint64_t size_;
   Emit emit_;
   FrameGroups<Pooled> groups_;
 };
 
+bool is_wanted(const Config& config) {
+  return std::ranges::any_of(config.integrations,
+                             [](const IntegrationConfig& one) { return one.average.has_value(); });
+}
+
+Accumulators accumulate(const AccumulatorInputs& inputs) {
+  Accumulators all;
+  for (const PatternAxes& axes : inputs.first.description->patterns) {
+    const AverageConfig average = axes.config.averages();
+    if (average.frames > 0) all.push_back(std::make_unique<Average>(axes, average.frames, inputs.emit));
+    if (average.series) all.push_back(std::make_unique<Average>(axes, 0, inputs.emit));
+  }
+  return all;
+}
+
 }  // namespace
 
-std::unique_ptr<Accumulator> make_average(const PatternAxes& axes, std::size_t index, std::uint64_t size,
-                                          Accumulator::Emit emit) {
-  return std::make_unique<Average>(axes, index, size, std::move(emit));
-}
+constinit const StageType averages_stage{
+    .name = "averages", .is_wanted = is_wanted, .needs = curves, .accumulate = accumulate};
 
 }  // namespace scatterd

@@ -1,11 +1,11 @@
-#include "daemon/outputs/nexus/pattern_group.hpp"
+#include "daemon/outputs/nexus/nxazint.hpp"
 
 #include "daemon/outputs/nexus/provenance.hpp"
 
 namespace scatterd {
 namespace {
 
-void describe_instrument(const Node& subentry, const PatternGroup::Setting& setting) {
+void describe_instrument(const Node& subentry, const AzintSetting& setting) {
   const Node instrument = subentry.group("instrument", "NXinstrument");
   instrument.text("name", setting.config.name);
   const Node source = instrument.group("source", "NXsource");
@@ -18,7 +18,7 @@ void describe_instrument(const Node& subentry, const PatternGroup::Setting& sett
   monochromator.number("energy", kev_of(wavelength)).attribute("units", "keV");
 }
 
-void describe_reduction(const Node& subentry, const PatternAxes& axes, const PatternGroup::Setting& setting) {
+void describe_reduction(const Node& subentry, const PatternAxes& axes, const AzintSetting& setting) {
   const CorrectionsConfig& corrections = setting.config.corrections;
   subentry.flag("solid_angle_applied", corrections.solid_angle && setting.has_geometry);
   subentry.flag("polarization_applied", corrections.polarization.has_value());
@@ -58,39 +58,27 @@ Node make_plot(const Node& subentry, const std::string& name, const PatternAxes&
   return data;
 }
 
-bool is_stored(const PatternArray& array, const IntegrationConfig& config) {
-  return !array.needs_errors || config.errors != ErrorModel::none;
-}
-
-DatasetFormat row_format(const PatternAxes& axes, hid_t type, std::uint64_t most_rows) {
-  const std::vector<std::uint64_t> shape = axes.shape();
-  return {type,
-          {shape.begin(), shape.end()},
-          std::clamp<std::uint64_t>(most_rows, 1, DatasetFormat().most_chunk_rows)};
-}
-
-void describe(const PagedDataset& column, const PatternArray& array) {
-  column.node().attribute("long_name", std::string(array.long_name)).attribute("units", "arbitrary units");
-}
-
 void add_average(const Node& subentry, const std::string& name, const PatternAxes& axes,
                  DerivedDatasets& derived) {
   const Node data = make_plot(subentry, name, axes, "I");
   const std::string group = axes.config.name + "/" + name;
   derived.add(data, {group, "frames", "frames"}, {hdf5_type<std::uint64_t>()});
   for (const PatternArray& array : std::span(pattern_arrays).first(usual_arrays)) {
-    if (!is_stored(array, axes.config)) continue;
-    describe(derived.add(data, {group, std::string(array.published), std::string(array.stored)},
-                         row_format(axes, hdf5_type<double>(), 1)),
-             array);
+    if (array.needs_errors && axes.config.errors == ErrorModel::none) continue;
+    const std::vector<std::uint64_t> shape = axes.shape();
+    derived
+        .add(data, {group, std::string(array.published), std::string(array.stored)},
+             {hdf5_type<double>(), {shape.begin(), shape.end()}, 1})
+        .node()
+        .attribute("long_name", std::string(array.long_name))
+        .attribute("units", "arbitrary units");
   }
 }
 
 }  // namespace
 
-PatternGroup::PatternGroup(const Node& entry, const PatternAxes& axes, const Setting& setting,
-                           DatasetTable& per_frame, DerivedDatasets& derived)
-    : output_(axes.config.write) {
+void make_azint_subentry(const Node& entry, const PatternAxes& axes, const ColumnGroup& columns,
+                         const AzintSetting& setting, DerivedDatasets& derived) {
   const IntegrationConfig& config = axes.config;
   const Node subentry = entry.group(config.name, "NXsubentry");
   subentry.text("definition", axes.azimuthal.empty() ? "NXazint1d" : "NXazint2d");
@@ -100,27 +88,12 @@ PatternGroup::PatternGroup(const Node& entry, const PatternAxes& axes, const Set
   if (average.frames > 0) add_average(subentry, "average", axes, derived);
   if (average.series) add_average(subentry, "series_average", axes, derived);
 
-  std::vector<std::size_t> taken = arrays_taken(config, output_);
-  std::erase_if(taken, [&](std::size_t i) { return !is_stored(pattern_arrays.at(i), config); });
-  if (!taken.empty() || average.frames > 0 || average.series) {
-    subentry.attribute("default", !taken.empty()       ? "data"
-                                  : average.frames > 0 ? "average"
-                                                       : "series_average");
-  }
-  if (taken.empty()) return;
-  const Node data = make_plot(subentry, "data", axes, pattern_arrays.at(taken[0]).stored);
-  // With a chunk for each row, the rows that are left out take no room.
-  const DatasetFormat format =
-      row_format(axes, hdf5_type<float>(), output_.every > 1 ? 1 : setting.frames.value_or(~0ULL));
-  for (const std::size_t i : taken) {
-    columns_.at(i) = &per_frame.add(data, std::string(pattern_arrays.at(i).stored), format);
-    describe(*columns_.at(i), pattern_arrays.at(i));
-  }
-}
-
-void PatternGroup::put(const ReducedFrame& result, const PatternBlock& block) {
-  for (std::size_t i = 0; i < columns_.size() && output_.takes(result.frame.id); ++i) {
-    if (columns_[i] != nullptr) columns_[i]->put(result.frame.id, bytes_of(block.array(result.row, i)));
+  if (const auto first = std::ranges::find_if(columns.columns, &Column::written);
+      first != columns.columns.end()) {
+    make_plot(subentry, "data", axes, first->name_in_file());
+    subentry.attribute("default", "data");
+  } else if (average.frames > 0 || average.series) {
+    subentry.attribute("default", average.frames > 0 ? "average" : "series_average");
   }
 }
 

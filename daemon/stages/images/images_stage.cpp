@@ -1,21 +1,25 @@
-#include "daemon/stages/images/images.hpp"
-
+// Gives out corrected frames, or their sums.
 #include "daemon/stages/frame_groups.hpp"
+
+#include "daemon/stages/images/image_sum.hpp"
+#include "daemon/stages/route.hpp"
 
 namespace scatterd {
 namespace {
 
 class Images final : public Accumulator {
  public:
-  Images(const ImagesConfig& config, ImageSummers& summers, Emit emit)
-      : config_(config),
-        summers_(summers),
-        emit_(std::move(emit)),
-        groups_(config.every, most_open,
+  explicit Images(const AccumulatorInputs& inputs)
+      : config_(inputs.config.images.value()),
+        shape_(inputs.first.description->shape),
+        workspace_(inputs.workspace),
+        emit_(inputs.emit),
+        groups_(config_.every, most_open,
                 [this](auto& group) { give(group.index, group.frames, group.state); }) {}
 
   void add(const SeriesResults& results) override {
-    plan_ = results.on_device->plan;
+    device_ = results.on_device->device;
+    pixels_ = results.on_device->pixels;
     std::map<std::uint64_t, std::vector<std::size_t>> rows;  // by group
     for (const ReducedFrame& result : results.frames) {
       const bool taken =
@@ -40,30 +44,46 @@ class Images final : public Accumulator {
  private:
   static constexpr std::uint64_t most_open = 8;
 
-  /// Sums, which outlast a batch, are only for one device.
-  ImageSummer& summer() { return summers_.of(*plan_); }
+  /// A sum stays on one device, since a config cannot have both `images.sum` and several devices.
+  ImageSummer& summer() { return workspace_(*device_).get<ImageSummer>(); }
 
   void give(std::uint64_t row, std::uint64_t frames, ImageSum& sum) {
     DerivedResult derived{.ids = {row * config_.every}, .group = config_.write ? "images" : "", .row = row};
     if (config_.publish) derived.topic = Topic::image;
     derived.add("frames", std::vector{frames});
-    summer().take(sum, *plan_, config_.sum ? ImageSummer::Form::counted : ImageSummer::Form::corrected,
-                  derived);
+    summer().take(sum, shape_, pixels_,
+                  config_.sum ? ImageSummer::Form::counted : ImageSummer::Form::corrected, derived);
     emit_(std::move(derived));
   }
 
   ImagesConfig config_;
-  ImageSummers& summers_;
+  Shape shape_;
+  std::function<Workspace&(const Device&)> workspace_;
   Emit emit_;
   FrameGroups<ImageSum> groups_;
-  std::shared_ptr<const Plan> plan_;
+  // These are of the latest frames.
+  const Device* device_ = nullptr;
+  PixelBuffers pixels_;
 };
+
+std::unique_ptr<const Stage> make(PlanInputs& inputs, const std::shared_ptr<const void>& /*compiled*/) {
+  inputs.prepare_corrections();
+  return std::make_unique<Stage>();
+}
+
+Accumulators accumulate(const AccumulatorInputs& inputs) {
+  Accumulators all;
+  all.push_back(std::make_unique<Images>(inputs));
+  return all;
+}
 
 }  // namespace
 
-std::unique_ptr<Accumulator> make_images(const ImagesConfig& config, ImageSummers& summers,
-                                         Accumulator::Emit emit) {
-  return std::make_unique<Images>(config, summers, std::move(emit));
-}
+constinit const StageType images_stage{
+    .name = "images",
+    .is_wanted = [](const Config& config) { return config.images.has_value(); },
+    .needs = dense_frames,
+    .make = make,
+    .accumulate = accumulate};
 
 }  // namespace scatterd

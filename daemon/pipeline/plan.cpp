@@ -1,0 +1,49 @@
+#include "daemon/pipeline/plan.hpp"
+
+#include <set>
+
+#include "proto/text.hpp"
+#include "scatterd/errors.hpp"
+
+namespace scatterd {
+namespace {
+
+/// The values come last, so they are published after the patterns and events that they were computed with.
+std::vector<ColumnGroup> columns_of(const Plan& plan, const Route& route, Dtype sent) {
+  std::vector<ColumnGroup> groups;
+  for (const auto& stage : plan.stages) std::ranges::move(stage->columns(sent), std::back_inserter(groups));
+  if (!route.values.empty())
+    groups.push_back({.name = std::string(values_group), .columns = route.values, .topic = Topic::values});
+  std::set<std::string> names;
+  for (const ColumnGroup& group : groups) {
+    if (!names.insert(group.name).second)
+      throw InputError("a stage has results named {}, so no integration can have that name",
+                       quoted_text(group.name));
+  }
+  return groups;
+}
+
+}  // namespace
+
+CompiledRoute::CompiledRoute(const Config& config, const Device& device) : route(config) {
+  for (const StageType* type : route.stages)
+    programs.push_back(type->compile != nullptr ? type->compile(config, device) : nullptr);
+}
+
+Plan make_plan(const CompiledRoute& compiled, PlanInputs inputs) {
+  const Route& route = compiled.route;
+  Plan plan{.keeps_frames = route.keeps_frames()};
+  for (std::size_t i = 0; i < route.stages.size(); ++i) {
+    if (route.stages[i]->make != nullptr)
+      plan.stages.push_back(route.stages[i]->make(inputs, compiled.programs[i]));
+  }
+  for (const Dtype sent :
+       {Dtype::uint8, Dtype::int8, Dtype::uint16, Dtype::int16, Dtype::uint32, Dtype::int32, Dtype::float32})
+    inputs.description.columns[sent] = columns_of(plan, route, sent);
+  plan.description = std::make_shared<ReductionInfo>(std::move(inputs.description));
+  plan.pixels = std::move(inputs.pixels);
+  plan.parts = std::move(inputs.parts);
+  return plan;
+}
+
+}  // namespace scatterd

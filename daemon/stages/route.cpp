@@ -1,0 +1,49 @@
+#include "daemon/stages/route.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "scatterd/errors.hpp"
+
+namespace scatterd {
+
+std::span<const StageType* const> all_stages() {
+  static constexpr std::array table{
+#define STAGE(name) &name##_stage,
+#include "daemon/stages/stage_table.def"
+#undef STAGE
+  };
+  return table;
+}
+
+// The table is walked from its end, so each stage knows what those after it need.
+Route::Route(const Config& config, std::span<const StageType* const> table) {
+  unsigned needed = no_data;
+  for (std::size_t i = table.size(); i-- > 0;) {
+    const StageType* type = table[i];
+    const bool taken = type->is_wanted != nullptr       ? type->is_wanted(config)
+                       : !type->settings_schema.empty() ? config.stages.contains(type->name)
+                                                        : (type->gives & needed) != 0;
+    if (!taken) continue;
+    needed = (needed & ~type->gives) | type->needs;
+    stages.insert(stages.begin(), type);
+  }
+  if (needed != no_data) {
+    const StageType* first = *std::ranges::find_if(stages, [&](auto* type) { return type->needs & needed; });
+    throw InputError("the stage {} needs {} in the config", first->name,
+                     (first->needs & needed & curves) != 0 ? "an integration" : "\"events\"");
+  }
+  for (const StageType* type : stages) {
+    if (type->values != nullptr) std::ranges::move(type->values(config), std::back_inserter(values));
+  }
+}
+
+bool Route::has_accumulators() const {
+  return std::ranges::any_of(stages, [](const StageType* type) { return type->accumulate != nullptr; });
+}
+
+bool Route::keeps_frames() const {
+  return std::ranges::any_of(stages, &StageType::accumulates_on_device);
+}
+
+}  // namespace scatterd
