@@ -14,8 +14,8 @@ class JobThread {
   JobThread();
 
   /// Waits for `job`, which runs when no other does, and gives its result or throws its exception.
-  template <class BatchSpec>
-  auto run(BatchSpec job) {
+  template <class Job>
+  auto run(Job job) {
     std::packaged_task<decltype(job())()> task(std::move(job));
     perform([&] { task(); });
     return task.get_future().get();

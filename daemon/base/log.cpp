@@ -20,7 +20,7 @@ constexpr double burst_lines = 50;
 constexpr double lines_per_second = 2;
 constexpr std::size_t problems_kept = 100;
 
-struct Allowance {
+struct RateLimit {
   double lines = burst_lines;
   Clock::time_point updated = Clock::now();
   std::uint64_t left_out = 0;
@@ -30,7 +30,7 @@ struct Log {
   std::mutex mutex;
   spdlog::logger logger{"scatterd", std::make_shared<spdlog::sinks::stderr_sink_st>()};
   bool journal = false;
-  std::map<std::string, Allowance, std::less<>> allowances;
+  std::map<std::string, RateLimit, std::less<>> limits;
   std::deque<LoggedProblem> problems;
 };
 
@@ -59,16 +59,15 @@ void start_logging() {
 void log_line(Severity severity, std::string_view kind, const std::string& text) {
   Log& log = the_log();
   const std::lock_guard lock(log.mutex);
-  Allowance& allowance = log.allowances[std::string(kind)];
-  allowance.lines =
-      std::min(burst_lines, allowance.lines + lines_per_second * seconds_since(allowance.updated));
-  allowance.updated = Clock::now();
-  if (allowance.lines < 1) {
-    ++allowance.left_out;
+  RateLimit& limit = log.limits[std::string(kind)];
+  limit.lines = std::min(burst_lines, limit.lines + lines_per_second * seconds_since(limit.updated));
+  limit.updated = Clock::now();
+  if (limit.lines < 1) {
+    ++limit.left_out;
     return;
   }
-  allowance.lines -= 1;
-  const std::uint64_t left_out = std::exchange(allowance.left_out, 0);
+  limit.lines -= 1;
+  const std::uint64_t left_out = std::exchange(limit.left_out, 0);
   const std::string line = left_out == 0 ? text : fmt::format("{} ({} like it left out)", text, left_out);
 
   constexpr std::array levels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};

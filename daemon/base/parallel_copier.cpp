@@ -7,7 +7,7 @@
 namespace scatterd {
 namespace {
 
-constexpr std::size_t piece_bytes = mebibyte / 8;
+constexpr std::size_t chunk_bytes = mebibyte / 8;
 
 }  // namespace
 
@@ -15,10 +15,10 @@ struct ParallelCopier::Task {
   Task(Bytes source, std::uint8_t* target) : from(source), to(target) {}
 
   void work() {
-    for (std::size_t at = 0; (at = taken.fetch_add(piece_bytes)) < from.size();) {
-      const Bytes piece = from.subspan(at, std::min(piece_bytes, from.size() - at));
-      copy_bytes(piece, to + at);
-      copied += piece.size();
+    for (std::size_t at = 0; (at = taken.fetch_add(chunk_bytes)) < from.size();) {
+      const Bytes chunk = from.subspan(at, std::min(chunk_bytes, from.size() - at));
+      copy_bytes(chunk, to + at);
+      copied += chunk.size();
     }
   }
 

@@ -120,7 +120,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 /// Edits for each letter of the longer word; a word that begins or ends the other ("timeout" for
 /// "timeout_ms") counts as near.
-double remoteness(std::string_view a, std::string_view b) {
+double spelling_distance(std::string_view a, std::string_view b) {
   if (a.size() < b.size()) std::swap(a, b);
   const double share = static_cast<double>(edit_distance(a, b)) / static_cast<double>(a.size());
   return b.size() >= 3 && (a.starts_with(b) || a.ends_with(b)) ? share / 2 : share;
@@ -132,8 +132,8 @@ double remoteness(std::string_view a, std::string_view b) {
     if (!item.key().starts_with('$')) known.push_back(item.key());
   }
   const std::string typed = lowercase(key.substr(0, 100));
-  const auto nearest =
-      std::ranges::min_element(known, {}, [&](const std::string& name) { return remoteness(typed, name); });
+  const auto nearest = std::ranges::min_element(
+      known, {}, [&](const std::string& name) { return spelling_distance(typed, name); });
   throw InputError("{} has the unknown key {}; the nearest known key is \"{}\" (known here: {})",
                    shown_place(place), quoted_text(key), *nearest, fmt::join(known, ", "));
 }

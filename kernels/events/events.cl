@@ -13,16 +13,16 @@
 #define EVENT_TILE (EVENT_LANES * EVENT_WORDS)
 
 // A CPU compares bytes side by side; a product then gathers a bit from each of eight.
-INLINE uint mark_of_bytes(uchar16 bytes, PixelRule rule) {
+INLINE uint flags_of_bytes(uchar16 bytes, PixelRule rule) {
   const ulong2 kept = as_ulong2(bytes - (uchar)rule.lowest <= (uchar)rule.span) & 0x8040201008040201UL;
   const ulong2 gathered = kept * 0x0101010101010101UL >> 56;
   return rule.lowest > 255 ? 0 : gathered.x | gathered.y << 8;
 }
 
 // Of 32 pixels. `rule` keeps only values at or above the threshold, which is positive.
-INLINE uint mark_of(__global const uchar* restrict pixels, PixelRule rule, uint dtype) {
+INLINE uint flags_of(__global const uchar* restrict pixels, PixelRule rule, uint dtype) {
   if (EVENT_LANES == 1 && dtype < UINT16) {
-    return mark_of_bytes(((__global const uchar16*)pixels)[0], rule) | mark_of_bytes(((__global const uchar16*)pixels)[1], rule) << 16;
+    return flags_of_bytes(((__global const uchar16*)pixels)[0], rule) | flags_of_bytes(((__global const uchar16*)pixels)[1], rule) << 16;
   }
   union {
     uint4 lines[8];
@@ -30,54 +30,54 @@ INLINE uint mark_of(__global const uchar* restrict pixels, PixelRule rule, uint 
     ushort shorts[32];
     uint words[32];
   } loaded;
-  uint4 lit = 0;
+  uint4 any_set = 0;
 #pragma unroll
-  for (uint i = 0; i < 2 * width_of(dtype); ++i) lit |= loaded.lines[i] = ((__global const uint4*)pixels)[i];
-  if ((lit.x | lit.y | lit.z | lit.w) == 0) return 0;
+  for (uint i = 0; i < 2 * width_of(dtype); ++i) any_set |= loaded.lines[i] = ((__global const uint4*)pixels)[i];
+  if ((any_set.x | any_set.y | any_set.z | any_set.w) == 0) return 0;
 
-  uint mark = 0;
+  uint flags = 0;
 #pragma unroll
   for (uint i = 0; i < 32; ++i) {
     // A negative value, not widened by its sign, is past the range all the same.
     const uint bits = dtype < UINT16 ? loaded.bytes[i] : dtype < UINT32 ? loaded.shorts[i] : loaded.words[i];
-    mark |= (dtype == FLOAT32 ? FLOAT_IN_RANGE(as_float(bits), rule) : INTEGER_IN_RANGE(bits, rule)) ? 1U << i : 0;
+    flags |= (dtype == FLOAT32 ? FLOAT_IN_RANGE(as_float(bits), rule) : INTEGER_IN_RANGE(bits, rule)) ? 1U << i : 0;
   }
-  return mark;
+  return flags;
 }
 
 INLINE uint lowest_bit(uint word) { return 31 - clz(word & -word); }
 
-INLINE uint without_dummies(uint mark, __global const uchar* restrict pixels, PixelRule rule, uint dtype) {
-  for (uint rest = mark; rest != 0; rest &= rest - 1) {
+INLINE uint without_dummies(uint flags, __global const uchar* restrict pixels, PixelRule rule, uint dtype) {
+  for (uint rest = flags; rest != 0; rest &= rest - 1) {
     const uint bits = load_pixel(pixels, lowest_bit(rest), dtype);
     if (!(dtype == FLOAT32 ? FLOAT_NO_DUMMY(as_float(bits), rule) : INTEGER_NO_DUMMY(bits, rule))) {
-      mark ^= rest & -rest;
+      flags ^= rest & -rest;
     }
   }
-  return mark;
+  return flags;
 }
 
-INLINE uint mark_tile(__global const uchar* restrict frame, __global const uint* restrict usable, uint words,
-                      PixelRule rule, uint dtype, bool has_dummy, __global uint* restrict marks) {
+INLINE uint flag_tile(__global const uchar* restrict frame, __global const uint* restrict usable, uint words,
+                      PixelRule rule, uint dtype, bool has_dummy, __global uint* restrict bitmap) {
   uint events = 0;
   const uint end = min(words, ((uint)get_group_id(0) + 1) * EVENT_TILE);
   for (uint word = get_group_id(0) * EVENT_TILE + get_local_id(0); word < end; word += EVENT_LANES) {
     __global const uchar* pixels = frame + word * 32 * width_of(dtype);
-    uint mark = usable[word] & mark_of(pixels, rule, dtype);
-    if (has_dummy) mark = without_dummies(mark, pixels, rule, dtype);
-    marks[word] = mark;
-    events += popcount(mark);
+    uint flags = usable[word] & flags_of(pixels, rule, dtype);
+    if (has_dummy) flags = without_dummies(flags, pixels, rule, dtype);
+    bitmap[word] = flags;
+    events += popcount(flags);
   }
   return events;
 }
 
 KERNEL(EVENT_LANES) event_marks(__global const uchar* restrict dense, ulong stride, uint dtype, PixelRule rule,
                                 uint has_dummy, __global const uint* restrict usable, uint words,
-                                __global uint* restrict marks, __global uint* restrict tile_events) {
+                                __global uint* restrict bitmap, __global uint* restrict tile_events) {
   __local uint scratch[EVENT_LANES];
   const size_t frame = get_group_id(1);
   uint mine = 0, total;
-  FOR_TYPE(dtype, mine = mark_tile(dense + frame * stride, usable, words, rule, TYPE, has_dummy, marks + frame * words))
+  FOR_TYPE(dtype, mine = flag_tile(dense + frame * stride, usable, words, rule, TYPE, has_dummy, bitmap + frame * words))
   scan_lanes(mine, scratch, EVENT_LANES, &total);
   if (get_local_id(0) == 0) tile_events[frame * get_num_groups(0) + get_group_id(0)] = total;
 }
@@ -86,22 +86,22 @@ KERNEL(EVENT_LANES) event_marks(__global const uchar* restrict dense, ulong stri
 KERNEL(EVENT_LANES) event_peaks(__global const uchar* restrict dense, ulong stride, uint dtype, PixelRule rule,
                                 __global const float* restrict dark, __global const float* restrict normalization,
                                 __global const uint* restrict bin_of_pixel, __global const float* restrict cuts,
-                                uint bins, uint words, __global uint* restrict marks,
+                                uint bins, uint words, __global uint* restrict bitmap,
                                 __global uint* restrict tile_events) {
   __local uint scratch[EVENT_LANES];
   const size_t frame = get_group_id(1);
   uint mine = 0, total;
   const uint end = min(words, ((uint)get_group_id(0) + 1) * EVENT_TILE);
   for (uint word = get_group_id(0) * EVENT_TILE + get_local_id(0); word < end; word += EVENT_LANES) {
-    uint mark = marks[frame * words + word];
-    for (uint rest = mark; rest != 0; rest &= rest - 1) {
+    uint flags = bitmap[frame * words + word];
+    for (uint rest = flags; rest != 0; rest &= rest - 1) {
       const uint pixel = word * 32 + lowest_bit(rest), bin = bin_of_pixel[pixel];
       const float raw = valid_value(load_pixel(dense + frame * stride, pixel, dtype), rule, dtype);
       const float intensity = (raw - (dark != 0 ? dark[pixel] : 0)) / normalization[pixel];
-      if (bin >= bins || !(intensity > cuts[frame * bins + bin])) mark ^= rest & -rest;
+      if (bin >= bins || !(intensity > cuts[frame * bins + bin])) flags ^= rest & -rest;
     }
-    marks[frame * words + word] = mark;
-    mine += popcount(mark);
+    bitmap[frame * words + word] = flags;
+    mine += popcount(flags);
   }
   scan_lanes(mine, scratch, EVENT_LANES, &total);
   if (get_local_id(0) == 0) tile_events[frame * get_num_groups(0) + get_group_id(0)] = total;
@@ -127,7 +127,7 @@ KERNEL(SCAN_LANES) event_offsets(__global const FrameEntry* restrict table, uint
 
 // The grid is (tiles, frames from `first_frame`). Here a lane takes adjacent marks, to keep the order.
 KERNEL(EVENT_LANES) event_scatter(__global const uchar* restrict dense, ulong stride, uint dtype, uint first_frame,
-                                  __global const uint* restrict marks, uint words,
+                                  __global const uint* restrict bitmap, uint words,
                                   __global const uint* restrict tile_events, __global const uint* restrict offsets,
                                   uint window_start, uint window_length, __global uint* restrict pixels,
                                   __global uint* restrict counts) {
@@ -136,16 +136,16 @@ KERNEL(EVENT_LANES) event_scatter(__global const uchar* restrict dense, ulong st
   if (offsets[frame] == offsets[frame + 1]) return;
   const uint first = get_group_id(0) * EVENT_TILE + get_local_id(0) * EVENT_WORDS;
   const uint end = min(words, first + EVENT_WORDS);
-  marks += frame * words;
+  bitmap += frame * words;
   dense += frame * stride;
 
   uint mine = 0, total;
-  for (uint word = first; word < end; ++word) mine += popcount(marks[word]);
+  for (uint word = first; word < end; ++word) mine += popcount(bitmap[word]);
   uint place = offsets[frame] + tile_events[frame * get_num_groups(0) + get_group_id(0)] - window_start;
   place += scan_lanes(mine, scratch, EVENT_LANES, &total);
   uint word = first, rest = 0;
   for (; mine > 0; --mine, ++place, rest &= rest - 1) {
-    while (rest == 0) rest = marks[word++];
+    while (rest == 0) rest = bitmap[word++];
     if (place >= window_length) continue;
     const uint pixel = (word - 1) * 32 + lowest_bit(rest);
     pixels[place] = pixel;

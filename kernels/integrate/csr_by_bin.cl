@@ -31,7 +31,7 @@ typedef struct {
   __local float* cache;
   PixelRule rule;
   uint dtype, steps, first_place, place_bits;
-} Stretch;
+} LaneRange;
 
 typedef struct {
   uint pixel;
@@ -64,12 +64,12 @@ INLINE double4 four_from_lane_before(double4 v, uint distance) {
 #define QUOTIENT(a, b) ((a) / (b))
 #endif
 
-INLINE float gather(const Stretch* mine, RowEntry entry, uint dtype) {
+INLINE float gather(const LaneRange* mine, RowEntry entry, uint dtype) {
   const float value = valid_value(load_pixel(mine->frame, entry.pixel, dtype), mine->rule, dtype);
   return entry.weight == 0 ? NAN : value;
 }
 
-INLINE void fill_cache(const Stretch* mine, uint dtype) {
+INLINE void fill_cache(const LaneRange* mine, uint dtype) {
 #pragma unroll 4
   for (uint step = 0; step < min(mine->steps, (uint)(ROW_CACHE / ROW_LANES)); ++step) {
     mine->cache[step * ROW_LANES] = gather(mine, mine->entries[step * ROW_LANES], dtype);
@@ -77,7 +77,7 @@ INLINE void fill_cache(const Stretch* mine, uint dtype) {
 }
 
 // The caller may know that the step is `cached`; then the loads of several steps need not wait for a branch.
-INLINE Sample sample_at(const Stretch* mine, uint step, bool cached) {
+INLINE Sample sample_at(const LaneRange* mine, uint step, bool cached) {
   const RowEntry entry = mine->entries[step * ROW_LANES];
   const float raw = cached || step < ROW_CACHE / ROW_LANES ? mine->cache[step * ROW_LANES] : gather(mine, entry, mine->dtype);
   const float intensity = QUOTIENT(raw - entry.dark, entry.normalization);
@@ -133,7 +133,7 @@ INLINE double4 scan_ways(double4 value, uint ways, __local double4* scratch, dou
 }
 
 // The normalization of the bin's pixels whose key is at most each of `keys`.
-INLINE double2 weigh_up_to(const Stretch* mine, ulong2 keys, uint ways, __local double4* scratch) {
+INLINE double2 weigh_up_to(const LaneRange* mine, ulong2 keys, uint ways, __local double4* scratch) {
   double4 weights = 0, total;
   for (uint step = 0; step < mine->steps; ++step) {
     const Sample sample = sample_at(mine, step, false);
@@ -146,7 +146,7 @@ INLINE double2 weigh_up_to(const Stretch* mine, ulong2 keys, uint ways, __local 
 }
 
 // pyFAI's rule: the pixels that lie wholly between the quantiles, or else the one that spans them.
-INLINE ulong2 keys_between_quantiles(const Stretch* mine, RowRule rule, uint ways, __local double4* scratch) {
+INLINE ulong2 keys_between_quantiles(const LaneRange* mine, RowRule rule, uint ways, __local double4* scratch) {
   const double2 targets = weigh_up_to(mine, ~0UL, ways, scratch) * (double2)(rule.low_quantile, rule.high_quantile);
   ulong2 keys = 0;  // of the first pixel that reaches the low one, and the first that passes the high one
   for (ulong bit = 1UL << (31 + mine->place_bits); bit != 0; bit /= 2) {
@@ -167,7 +167,7 @@ typedef struct {
   float least, greatest;     // intensity
 } Kept;
 
-INLINE Kept sum_kept(const Stretch* mine, ulong2 keys, RowRule rule, __global const float* restrict variance, bool cached) {
+INLINE Kept sum_kept(const LaneRange* mine, ulong2 keys, RowRule rule, __global const float* restrict variance, bool cached) {
   Kept kept = {(double4)0, 0, 0, INFINITY, -INFINITY};
   for (uint first = 0; first < mine->steps; first += ROW_BLOCK) {
     float4 sums = 0;
@@ -192,7 +192,7 @@ INLINE Kept sum_kept(const Stretch* mine, ulong2 keys, RowRule rule, __global co
 
 // pyFAI's variance from the spread: each pixel is set against the mean of those before it, and with it. `before` has
 // their signal and normalization.
-INLINE double sum_spread(const Stretch* mine, ulong2 keys, double2 before, bool cached) {
+INLINE double sum_spread(const LaneRange* mine, ulong2 keys, double2 before, bool cached) {
   double spread = 0;
   for (uint first = 0; first < mine->steps; first += ROW_BLOCK) {
     const float weight_before = (float)before.y;
@@ -240,7 +240,7 @@ KERNEL(ROW_LANES) integrate_rows(__global const uchar* restrict dense, ulong str
   const uint lane = get_local_id(0), way = lane & (ways - 1), bin = (uint)get_global_id(0) / ways;
   const size_t frame = get_group_id(1);
   const uint first = first_steps[get_group_id(0)], steps = first_steps[get_group_id(0) + 1] - first;
-  const Stretch mine = {entries + (ulong)first * ROW_LANES + lane, dense + frame * stride, cache + lane, pixel_rule,
+  const LaneRange mine = {entries + (ulong)first * ROW_LANES + lane, dense + frame * stride, cache + lane, pixel_rule,
                         dtype, steps, way * steps, 32 - clz(steps * ways)};
   FOR_TYPE(dtype, fill_cache(&mine, TYPE))
 

@@ -119,9 +119,9 @@ INLINE Sums sum_segment(PAIR_SPACE const Pair* pairs, uint count, __local const 
 }
 
 // Sums the segment again for the frames whose signal is NaN, and stores their normalization and count.
-INLINE void mend_segment(Sums* sums, PAIR_SPACE const uint2* entries, uint count, __local const float* staged,
+INLINE void resum_segment(Sums* sums, PAIR_SPACE const uint2* entries, uint count, __local const float* staged,
                          __local const float* darks, bool has_dark, __global const float* normalizations,
-                         uint columns, float least, __global float* mended) {
+                         uint columns, float least, __global float* recomputed) {
   Sums valid = {0, 0};
   Floats normalization = 0, pixels = 0;
   for (uint i = 0; i < count && entries[i].x < TILE_PIXELS * PITCH; ++i) {
@@ -139,8 +139,8 @@ INLINE void mend_segment(Sums* sums, PAIR_SPACE const uint2* entries, uint count
   }
   sums->variance = sums->signal == sums->signal ? sums->variance : -valid.variance;
   sums->signal = sums->signal == sums->signal ? sums->signal : valid.signal;
-  store_floats(normalization, mended);
-  store_floats(pixels, mended + GROUP_FRAMES);
+  store_floats(normalization, recomputed);
+  store_floats(pixels, recomputed + GROUP_FRAMES);
 }
 
 // The grid is (groups of frames, tiles) flattened, so that a tile's entries are read once from memory and
@@ -150,7 +150,7 @@ KERNEL(TILE_LANES) integrate_tiles(__global const uchar* restrict dense, ulong s
                                    __global const float* restrict dark, __global const float* restrict normalizations,
                                    __global const Tile* restrict tiles, __global const Segment* restrict segments,
                                    __global const Pair* restrict all_pairs, uint slots,
-                                   __global float* restrict partial, __global float* restrict mended) {
+                                   __global float* restrict partial, __global float* restrict recomputed) {
   __local float staged[(TILE_PIXELS + 1) * PITCH] __attribute__((aligned(64)));
   __local float darks[TILE_PIXELS + 1];
   const uint lane = get_local_id(0), groups = (frames + GROUP_FRAMES - 1) / GROUP_FRAMES;
@@ -187,8 +187,8 @@ KERNEL(TILE_LANES) integrate_tiles(__global const uchar* restrict dense, ulong s
     Sums sums = has_dark ? sum_segment(mine, segment.pairs, staged + frame, darks, true, least_variance)
                          : sum_segment(mine, segment.pairs, staged + frame, darks, false, least_variance);
     if (any_frame(sums.signal != sums.signal)) {
-      mend_segment(&sums, (PAIR_SPACE const uint2*)mine, 2 * segment.pairs, staged + frame, darks, has_dark,
-                   normalizations + origin, columns, least_variance, mended + place);
+      resum_segment(&sums, (PAIR_SPACE const uint2*)mine, 2 * segment.pairs, staged + frame, darks, has_dark,
+                   normalizations + origin, columns, least_variance, recomputed + place);
     }
     store_floats(sums.signal, partial + place);
     store_floats(sums.variance, partial + place + GROUP_FRAMES);
@@ -209,7 +209,7 @@ typedef PASTE(double, VECTOR) Doubles;
 // frames). `constants` has each slot's normalization and count. Without `errors`, variances are 0.
 KERNEL(BIN_LANES) integrate_bins(__global const FrameEntry* restrict table, uint frames,
                                  __global const uint* restrict first_slots, __global const float2* restrict constants,
-                                 __global const float* restrict partial, __global const float* restrict mended,
+                                 __global const float* restrict partial, __global const float* restrict recomputed,
                                  uint bins, uint ways, uint errors, float empty, __global float* restrict patterns,
                                  ulong first_pattern) {
   __local double shares[BIN_RUNS][4][GROUP_FRAMES];
@@ -227,8 +227,8 @@ KERNEL(BIN_LANES) integrate_bins(__global const FrameEntry* restrict table, uint
     signal += convert_doubles(load_floats(partial + at));
     variance += convert_doubles(fabs(signed_variance));
     if (any_frame(as_ints(signed_variance) < 0)) {
-      slot_normalization = as_ints(signed_variance) < 0 ? load_floats(mended + at) : slot_normalization;
-      slot_count = as_ints(signed_variance) < 0 ? load_floats(mended + at + GROUP_FRAMES) : slot_count;
+      slot_normalization = as_ints(signed_variance) < 0 ? load_floats(recomputed + at) : slot_normalization;
+      slot_count = as_ints(signed_variance) < 0 ? load_floats(recomputed + at + GROUP_FRAMES) : slot_count;
     }
     normalization += convert_doubles(slot_normalization);
     count += convert_doubles(slot_count);

@@ -17,7 +17,7 @@ typedef struct {
   uint slot;                 // of the segment that it adds in step 3,
   ushort first_lane, lanes;  // if it has one
   float normalization, count;  // of its own entries
-} PaddedLane;
+} EllLane;
 
 // The halves of a quad lie apart, so that adjacent lanes store to adjacent lines.
 INLINE void stage_quad(uint4 first, uint4 second, PixelRule rule, uint dtype, __local float4* lines) {
@@ -42,7 +42,7 @@ INLINE void stage_image(__global const float* restrict image, uint pixels, uint 
 typedef struct {
   uint offsets[ELL_DEPTH];  // in bytes, among the staged pairs
   float weights[ELL_DEPTH];
-} PaddedRow;
+} EllRow;
 
 #define STAGED_PAIR(staged, offset) (*(__local const float2*)((__local const uchar*)(staged) + (offset)))
 #define STAGED_IMAGE(image, offset) (*(__local const float*)((__local const uchar*)(image) + (offset) / 2))
@@ -53,7 +53,7 @@ INLINE float4 add_pair(float4 sums, float2 raw, float dark, float weight, float 
                   fma((float2)weight, weight * fmax(raw, least_variance), sums.hi));
 }
 
-INLINE float4 sum_row(const PaddedRow* row, __local const float4* staged, __local const float* darks, bool has_dark,
+INLINE float4 sum_row(const EllRow* row, __local const float4* staged, __local const float* darks, bool has_dark,
                       float least_variance) {
   float4 sums = 0;
 #pragma unroll
@@ -67,7 +67,7 @@ INLINE float4 sum_row(const PaddedRow* row, __local const float4* staged, __loca
 // A tile's entries are lines of [line][lane]: first the weights, four to a line, then the offsets, eight to one.
 #define ELL_LINES (ELL_DEPTH / 4 + ELL_DEPTH / 8)
 
-INLINE void load_row(__global const uint4* restrict lines, PaddedRow* row) {
+INLINE void load_row(__global const uint4* restrict lines, EllRow* row) {
 #pragma unroll
   for (uint i = 0; i < ELL_DEPTH / 4; ++i) vstore4(as_float4(lines[i * ELL_LANES]), i, row->weights);
 #pragma unroll
@@ -80,7 +80,7 @@ INLINE void load_row(__global const uint4* restrict lines, PaddedRow* row) {
 
 // Sums the frames whose signal is NaN again, and sets their part of `constants`. It reads the entries from
 // memory, so that this rare path takes no registers from the other.
-INLINE float4 mend_row(float4 sums, float4* constants, __global const uint4* restrict lines,
+INLINE float4 resum_row(float4 sums, float4* constants, __global const uint4* restrict lines,
                        __local const float4* staged, __local const float* darks, bool has_dark,
                        __local const float* normalizations, float least_variance) {
   float4 valid = 0, shares = 0;
@@ -99,8 +99,8 @@ INLINE float4 mend_row(float4 sums, float4* constants, __global const uint4* res
   return kept ? sums : (float4)(valid.lo, -valid.hi);
 }
 
-INLINE void store_segment(PaddedLane segment, __local const float4* sums, __local const float4* constants,
-                          __global float2* restrict partial, __global float2* restrict mended) {
+INLINE void store_segment(EllLane segment, __local const float4* sums, __local const float4* constants,
+                          __global float2* restrict partial, __global float2* restrict recomputed) {
   float4 total = 0;
   int2 signs = 0;
   for (uint i = segment.first_lane; i < segment.first_lane + segment.lanes; ++i) {
@@ -113,19 +113,19 @@ INLINE void store_segment(PaddedLane segment, __local const float4* sums, __loca
   if ((signs.x | signs.y) >= 0) return;
   total = 0;
   for (uint i = segment.first_lane; i < segment.first_lane + segment.lanes; ++i) total += constants[i];
-  mended[0] = total.lo;
-  mended[GROUP_FRAMES / 2] = total.hi;
+  recomputed[0] = total.lo;
+  recomputed[GROUP_FRAMES / 2] = total.hi;
 }
 
 // Those of integrate_tiles.
-#define PADDED_PARAMETERS                                                                                       \
+#define ELL_PARAMETERS                                                                                       \
   __global const uchar *restrict dense, ulong stride, uint frames, uint dtype, uint rows, uint columns,         \
       PixelRule rule, float least_variance, __global const float *restrict dark,                                \
       __global const float *restrict normalization, __global const uint *restrict tiles,                        \
-      __global const PaddedLane *restrict lanes, __global const uint4 *restrict entries, uint slots,            \
-      __global float2 *restrict partial, __global float2 *restrict mended
+      __global const EllLane *restrict lanes, __global const uint4 *restrict entries, uint slots,            \
+      __global float2 *restrict partial, __global float2 *restrict recomputed
 
-INLINE void integrate_padded(PADDED_PARAMETERS, uint width, bool has_dark, __local float4* staged,
+INLINE void integrate_ell(ELL_PARAMETERS, uint width, bool has_dark, __local float4* staged,
                              __local float4* sums, __local float4* constants, __local float* darks,
                              __local float* normalizations) {
   const uint lane = get_local_id(0), groups = (frames + GROUP_FRAMES - 1) / GROUP_FRAMES;
@@ -135,9 +135,9 @@ INLINE void integrate_padded(PADDED_PARAMETERS, uint width, bool has_dark, __loc
   entries += (ulong)tile * ELL_LINES * ELL_LANES + lane;
   uint quads[ELL_QUADS];
   uint4 first[ELL_QUADS], second[ELL_QUADS];
-  PaddedRow row;
+  EllRow row;
   load_row(entries, &row);
-  const PaddedLane mine = lanes[tile * ELL_LANES + lane];
+  const EllLane mine = lanes[tile * ELL_LANES + lane];
 #pragma unroll
   for (uint i = 0; i < ELL_QUADS; ++i) {
     quads[i] = tiles[tile * ELL_TILE_QUADS + i * ELL_LANES + lane];
@@ -168,29 +168,29 @@ INLINE void integrate_padded(PADDED_PARAMETERS, uint width, bool has_dark, __loc
     const bool invalid = own.x != own.x || own.y != own.y;
     if (invalid || changed) {
       float4 usual = (float4)((float2)mine.normalization, (float2)mine.count);
-      if (invalid) own = mend_row(own, &usual, entries, staged, darks, has_dark, normalizations, least_variance);
+      if (invalid) own = resum_row(own, &usual, entries, staged, darks, has_dark, normalizations, least_variance);
       constants[lane] = usual;
       changed = invalid;
     }
     sums[lane] = own;
     barrier(CLK_LOCAL_MEM_FENCE);
     const ulong place = ((ulong)group * slots + mine.slot) * GROUP_FRAMES + frame / 2;
-    if (mine.lanes > 0) store_segment(mine, sums, constants, partial + place, mended + place);
+    if (mine.lanes > 0) store_segment(mine, sums, constants, partial + place, recomputed + place);
   }
 }
 
 // The grid is (groups of frames, tiles) flattened. A kernel for each case keeps the registers few.
-#define DEFINE_INTEGRATE_PADDED(name, width, has_dark)                                                             \
-  KERNEL(ELL_LANES) name(PADDED_PARAMETERS) {                                                                      \
+#define DEFINE_INTEGRATE_ELL(name, width, has_dark)                                                             \
+  KERNEL(ELL_LANES) name(ELL_PARAMETERS) {                                                                      \
     __local float4 staged[(ELL_PLACES + ELL_ZEROS) / 2], sums[ELL_LANES], constants[ELL_LANES];                    \
     __local float darks[has_dark ? ELL_PLACES + ELL_ZEROS : 1], normalizations[ELL_PLACES + ELL_ZEROS];            \
-    integrate_padded(dense, stride, frames, dtype, rows, columns, rule, least_variance, dark, normalization, tiles, \
-                     lanes, entries, slots, partial, mended, width, has_dark, staged, sums, constants, darks,      \
+    integrate_ell(dense, stride, frames, dtype, rows, columns, rule, least_variance, dark, normalization, tiles, \
+                     lanes, entries, slots, partial, recomputed, width, has_dark, staged, sums, constants, darks,      \
                      normalizations);                                                                              \
   }
-DEFINE_INTEGRATE_PADDED(integrate_lut8, 1, false)
-DEFINE_INTEGRATE_PADDED(integrate_lut16, 2, false)
-DEFINE_INTEGRATE_PADDED(integrate_lut32, 4, false)
-DEFINE_INTEGRATE_PADDED(integrate_lut8_dark, 1, true)
-DEFINE_INTEGRATE_PADDED(integrate_lut16_dark, 2, true)
-DEFINE_INTEGRATE_PADDED(integrate_lut32_dark, 4, true)
+DEFINE_INTEGRATE_ELL(integrate_lut8, 1, false)
+DEFINE_INTEGRATE_ELL(integrate_lut16, 2, false)
+DEFINE_INTEGRATE_ELL(integrate_lut32, 4, false)
+DEFINE_INTEGRATE_ELL(integrate_lut8_dark, 1, true)
+DEFINE_INTEGRATE_ELL(integrate_lut16_dark, 2, true)
+DEFINE_INTEGRATE_ELL(integrate_lut32_dark, 4, true)

@@ -8,16 +8,16 @@ INLINE void add_wide(__global ulong* sum, ulong value) {
   if (high != 0) atomic_add(halves + 1, high);
 }
 
-// `members` are (pixel, its block). `products` lie as [block][lag], `sums` as [block][time].
-KERNEL(LAG_LANES) pairs_by_lag(__global const uint2* restrict members, uint first_member, __global const ulong* restrict offsets,
+// `pixels` are (pixel, its block). `products` lie as [block][lag], `sums` as [block][time].
+KERNEL(LAG_LANES) pairs_by_lag(__global const uint2* restrict pixels, uint first_pixel, __global const ulong* restrict offsets,
                                __global const uint* restrict times, __global const uint* restrict counts, uint length,
                                uint lags, __global ulong* products, __global ulong* sums) {
-  const uint2 member = members[first_member + get_group_id(0)];
-  const ulong end = offsets[member.x + 1];
-  for (ulong i = offsets[member.x] + get_local_id(0); i < end; i += LAG_LANES) {
-    add_wide(sums + (ulong)member.y * length + times[i], counts[i]);
+  const uint2 own = pixels[first_pixel + get_group_id(0)];
+  const ulong end = offsets[own.x + 1];
+  for (ulong i = offsets[own.x] + get_local_id(0); i < end; i += LAG_LANES) {
+    add_wide(sums + (ulong)own.y * length + times[i], counts[i]);
     for (ulong j = i; j < end && times[j] - times[i] < lags; ++j) {
-      add_wide(products + (ulong)member.y * lags + (times[j] - times[i]), (ulong)counts[i] * counts[j]);
+      add_wide(products + (ulong)own.y * lags + (times[j] - times[i]), (ulong)counts[i] * counts[j]);
     }
   }
 }
@@ -33,10 +33,10 @@ KERNEL(MAP_LANES) lag_norms(__global const double* restrict sums, uint length, u
 }
 
 // The upper half of a two-time map, with `step` times to each of its `side` bins, up to `reach` from its diagonal.
-KERNEL(LAG_LANES) pairs_by_time(__global const uint2* restrict members, uint first_member, __global const ulong* restrict offsets,
+KERNEL(LAG_LANES) pairs_by_time(__global const uint2* restrict pixels, uint first_pixel, __global const ulong* restrict offsets,
                                 __global const uint* restrict times, __global const uint* restrict counts, uint step,
                                 uint side, uint reach, __global ulong* products) {
-  const uint pixel = members[first_member + get_group_id(0)].x;
+  const uint pixel = pixels[first_pixel + get_group_id(0)].x;
   const ulong end = offsets[pixel + 1];
   for (ulong i = offsets[pixel] + get_local_id(0); i < end; i += LAG_LANES) {
     const uint row = times[i] / step;

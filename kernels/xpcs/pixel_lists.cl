@@ -21,8 +21,8 @@ INLINE void fetch_ahead(__global const void* first, uint bytes) {
 #endif
 }
 
-KERNEL(MAP_LANES) lists_count(__global const uint* restrict marks, uint words, uint frames, __global uint16* restrict slab_events,
-                              __global uint16* restrict totals, __global uint* restrict mark_events) {
+KERNEL(MAP_LANES) lists_count(__global const uint* restrict bitmap, uint words, uint frames, __global uint16* restrict slab_events,
+                              __global uint16* restrict totals, __global uint* restrict word_events) {
   const uint first = get_global_id(0) * LISTS_SHARE;
   const uint16 bits = (uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
   uint16 pairs[LISTS_SHARE];  // the events of pixels i and 16 + i, in the halves of a number
@@ -30,8 +30,8 @@ KERNEL(MAP_LANES) lists_count(__global const uint* restrict marks, uint words, u
   const uint share = min((uint)LISTS_SHARE, words - min(words, first));
 #pragma unroll 8
   for (uint frame = 0; frame < frames; ++frame) {
-    fetch_ahead(marks + (frame + 2) * words + first, 4 * share);
-    for (uint i = 0; i < LISTS_SHARE && i < share; ++i) pairs[i] += (uint16)marks[frame * words + first + i] >> bits & 0x10001;
+    fetch_ahead(bitmap + (frame + 2) * words + first, 4 * share);
+    for (uint i = 0; i < LISTS_SHARE && i < share; ++i) pairs[i] += (uint16)bitmap[frame * words + first + i] >> bits & 0x10001;
   }
   for (uint i = 0; i < LISTS_SHARE && i < share; ++i) {
     const uint16 low = pairs[i] & 0xFFFF, high = pairs[i] >> 16;
@@ -39,19 +39,19 @@ KERNEL(MAP_LANES) lists_count(__global const uint* restrict marks, uint words, u
     totals[2 * (first + i) + 1] += slab_events[2 * (first + i) + 1] = high;
     const uint8 eight = low.lo + low.hi + high.lo + high.hi;
     const uint4 four = eight.lo + eight.hi;
-    mark_events[first + i] = four.x + four.y + four.z + four.w;
+    word_events[first + i] = four.x + four.y + four.z + four.w;
   }
 }
 
 // One work-group. The run's length goes after the last mark's start.
-KERNEL(SCAN_LANES) lists_scan(__global uint* restrict mark_events, uint words) {
+KERNEL(SCAN_LANES) lists_scan(__global uint* restrict word_events, uint words) {
   __local uint scratch[SCAN_LANES];
-  const uint length = scan_array(mark_events, words, scratch);
-  if (get_local_id(0) == 0) mark_events[words] = length;
+  const uint length = scan_array(word_events, words, scratch);
+  if (get_local_id(0) == 0) word_events[words] = length;
 }
 
 KERNEL(MAP_LANES) lists_record(__global const uchar* restrict dense, ulong stride, uint dtype, uint frames, uint first_time,
-                               __global const uint* restrict marks, uint words, __global const uint* restrict slab_events,
+                               __global const uint* restrict bitmap, uint words, __global const uint* restrict slab_events,
                                __global const uint* restrict starts, uint window_start, uint window_length,
                                __global Record* restrict records) {
   __local uint all_places[32 * LISTS_SHARE * MAP_LANES];
@@ -63,18 +63,18 @@ KERNEL(MAP_LANES) lists_record(__global const uchar* restrict dense, ulong strid
   }
   const uint line = 32 * width_of(dtype);
   fetch_ahead(records + min(window_length, max(starts[first], window_start) - window_start), (starts[last] - starts[first]) * sizeof(Record));
-  for (uint frame = 0; frame < frames; ++frame, marks += words, dense += stride) {
+  for (uint frame = 0; frame < frames; ++frame, bitmap += words, dense += stride) {
     fetch_ahead(dense + stride + first * line, (last - first) * line);
-    fetch_ahead(marks + words + first, 4 * (last - first));
+    fetch_ahead(bitmap + words + first, 4 * (last - first));
 #if MAP_LANES > 1
-    for (uint rest = marks[first]; rest != 0; rest &= rest - 1) {
+    for (uint rest = bitmap[first]; rest != 0; rest &= rest - 1) {
       const uint own = lowest_bit(rest);
 #else
     // A CPU lists the events first, four from each mark whether it has them or not, to spare it guessing at branches.
     uint found[32 * LISTS_SHARE + 4];
     uint count = 0;
     for (uint word = first; word < last; ++word) {
-      uint rest = marks[word];
+      uint rest = bitmap[word];
       uint at = count;
       count += popcount(rest);
       do {

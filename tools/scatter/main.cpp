@@ -9,13 +9,13 @@
 namespace scatterd {
 namespace {
 
-struct Entry {
+struct Registration {
   const char* summary;
   Command (*make)();
 };
 
-std::map<std::string, Entry>& subcommands() {
-  static std::map<std::string, Entry> all;
+std::map<std::string, Registration>& subcommands() {
+  static std::map<std::string, Registration> all;
   return all;
 }
 
@@ -51,9 +51,9 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", std::string("scatter ") + library_version);
   app.require_subcommand(1);
   std::map<const CLI::App*, Command> commands;
-  for (const auto& [name, entry] : subcommands()) {
-    CLI::App* sub = app.add_subcommand(name, entry.summary);
-    for (const Argument& argument : (commands[sub] = entry.make()).arguments) declare(*sub, argument);
+  for (const auto& [name, registration] : subcommands()) {
+    CLI::App* sub = app.add_subcommand(name, registration.summary);
+    for (const Argument& argument : (commands[sub] = registration.make()).arguments) declare(*sub, argument);
   }
   CLI11_PARSE(app, argc, argv);
   start_logging();

@@ -109,7 +109,7 @@ std::string rates_between(const Report& before, const Report& now) {
 }
 
 /// `latest` is the report of the look before, and becomes this one's.
-std::string look(const Arguments& given, Report& latest) {
+std::string poll_daemon(const Arguments& given, Report& latest) {
   std::string body = fetch(given.address, "/stats");
   parse_json_object(bytes_of(body), "the reply to /stats");  // enforces the limits on size and nesting
   if (given.json) return body;
@@ -128,13 +128,13 @@ int run(const Arguments& given) {
     throw InputError("--interval must be from 0.01 to 86400");
   const char* fresh_screen = given.watch && isatty(STDOUT_FILENO) != 0 ? "\x1b[H\x1b[2J" : "";
   Report latest;
-  fmt::print("{}{}", fresh_screen, look(given, latest));
-  for (std::uint64_t looks = 1;
-       given.watch && looks < given.count.value_or(~0ULL) && std::fflush(stdout) == 0; ++looks) {
+  fmt::print("{}{}", fresh_screen, poll_daemon(given, latest));
+  for (std::uint64_t polls = 1;
+       given.watch && polls < given.count.value_or(~0ULL) && std::fflush(stdout) == 0; ++polls) {
     std::this_thread::sleep_for(duration_of(given.interval_s));
     std::string text;
     try {
-      text = look(given, latest);
+      text = poll_daemon(given, latest);
     } catch (const InputError& error) {
       text = std::string(error.what()) + '\n';
     }

@@ -29,7 +29,7 @@ DeviceInfo info_of(const cl::Platform& platform, const cl::Device& device) {
   return info;
 }
 
-bool meets(const DeviceInfo& device, std::size_t index, const DeviceConfig& config) {
+bool matches(const DeviceInfo& device, std::size_t index, const DeviceConfig& config) {
   if (config.type == DeviceType::gpu && device.status.type != "gpu") return false;
   if (config.type == DeviceType::cpu && !device.is_cpu()) return false;
   if (config.platform && *config.platform != device.platform) return false;
@@ -73,17 +73,17 @@ std::string describe(const std::vector<DeviceInfo>& devices) {
 }
 
 DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, const DeviceConfig& config) {
-  std::vector<DeviceInfo> meeting;
+  std::vector<DeviceInfo> matching;
   for (std::size_t i = 0; i < devices.size(); ++i) {
-    if (meets(devices[i], i, config)) meeting.push_back(devices[i]);
+    if (matches(devices[i], i, config)) matching.push_back(devices[i]);
   }
-  if (meeting.empty()) {
+  if (matching.empty()) {
     throw InputError("no device is what the config's `device` asks for. There is:\n{}",
                      trimmed(describe(devices)));
   }
   const auto is_other = [](const DeviceInfo& device) { return device.status.type != "gpu"; };
-  if (!std::ranges::all_of(meeting, is_other)) std::erase_if(meeting, is_other);
-  const DeviceInfo& chosen = meeting[config.turn % meeting.size()];
+  if (!std::ranges::all_of(matching, is_other)) std::erase_if(matching, is_other);
+  const DeviceInfo& chosen = matching[config.turn % matching.size()];
   if (!chosen.has_doubles) {
     throw InputError("{} has no double precision (cl_khr_fp64), which the sums need; set device.type to cpu",
                      chosen.status.name);

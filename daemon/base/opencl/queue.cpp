@@ -54,14 +54,15 @@ void Queue::copy(std::string_view stage, const Buffer& from, const Buffer& to, s
   pending_.emplace_back(stage, std::move(event));
 }
 
-void Queue::gather(std::string_view stage, const Buffer& from, Runs runs, const Buffer& to,
+void Queue::gather(std::string_view stage, const Buffer& from, StridedRanges ranges, const Buffer& to,
                    std::size_t offset) {
-  if (runs.bytes == 0 || runs.count == 0) return;
+  if (ranges.bytes == 0 || ranges.count == 0) return;
   const std::vector<cl::Event> awaited = take_awaited(true);
   cl::Event event;
-  check_cl(queue_.enqueueCopyBufferRect(from.handle(), to.handle(), {runs.offset, 0, 0}, {offset, 0, 0},
-                                        {runs.bytes, runs.count, 1}, runs.pitch, 0, 0, 0, &awaited, &event),
-           stage);
+  check_cl(
+      queue_.enqueueCopyBufferRect(from.handle(), to.handle(), {ranges.offset, 0, 0}, {offset, 0, 0},
+                                   {ranges.bytes, ranges.count, 1}, ranges.pitch, 0, 0, 0, &awaited, &event),
+      stage);
   pending_.emplace_back(stage, std::move(event));
 }
 

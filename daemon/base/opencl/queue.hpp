@@ -47,12 +47,13 @@ class Queue {
   void copy(std::string_view stage, const Buffer& from, const Buffer& to, std::size_t bytes);
 
   /// `count` runs of `bytes`, the first at `offset` and each `pitch` after the one before.
-  struct Runs {
+  struct StridedRanges {
     std::size_t offset, bytes, count = 1, pitch = 0;
   };
 
   /// Copies the runs to one place, with no gaps.
-  void gather(std::string_view stage, const Buffer& from, Runs runs, const Buffer& to, std::size_t offset);
+  void gather(std::string_view stage, const Buffer& from, StridedRanges ranges, const Buffer& to,
+              std::size_t offset);
 
   /// `bytes` is a multiple of 4.
   void clear(const Buffer& buffer, std::size_t offset, std::size_t bytes, std::uint32_t word = 0);

@@ -195,7 +195,7 @@ Matrix build_matrix(const Geometry& geometry, Shape shape, const std::vector<std
   }
   const Sweep sweep(scene, mask, bins);
   BinGrid grid = grid_of(with_ranges(binning, sweep, scene.unit.can_be_negative()));
-  grid.of_another = binning.azimuth_extent.has_value();
+  grid.fixed_azimuth = binning.azimuth_extent.has_value();
   Counters places = count_entries(
       sweep, grid, bins, std::min<std::size_t>(max_entries, std::numeric_limits<std::uint32_t>::max()));
 

@@ -144,10 +144,10 @@ std::string key_of(std::string_view name) {
   return key;
 }
 
-bool answers_to(std::string_view names, const std::string& key) {
+bool has_name(std::string_view names, const std::string& key) {
   const std::size_t bar = names.find('|');
   return key_of(names.substr(0, bar)) == key ||
-         (bar != std::string_view::npos && answers_to(names.substr(bar + 1), key));
+         (bar != std::string_view::npos && has_name(names.substr(bar + 1), key));
 }
 
 }  // namespace
@@ -163,7 +163,7 @@ std::vector<Model> models_named(std::string_view name) {
   const std::string key = key_of(name);
   std::vector<Model> found;
   std::ranges::copy_if(models, std::back_inserter(found),
-                       [&](const Model& model) { return answers_to(model.names, key); });
+                       [&](const Model& model) { return has_name(model.names, key); });
   return found;
 }
 

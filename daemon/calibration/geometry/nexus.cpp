@@ -27,9 +27,10 @@ std::string detector_path(hid_t file) {
   return found;
 }
 
-class Group {
+class DetectorGroup {
  public:
-  explicit Group(hid_t file) : group_(H5Gopen2(file, detector_path(file).c_str(), H5P_DEFAULT), "open it") {}
+  explicit DetectorGroup(hid_t file)
+      : group_(H5Gopen2(file, detector_path(file).c_str(), H5P_DEFAULT), "open it") {}
 
   bool has(const char* name) const { return H5Lexists(group_, name, H5P_DEFAULT) > 0; }
 
@@ -86,7 +87,7 @@ class Group {
   h5::Handle group_;
 };
 
-void check_nothing_is_ignored(const Group& group, const std::filesystem::path& path) {
+void check_nothing_is_ignored(const DetectorGroup& group, const std::filesystem::path& path) {
   for (const char* image : {"flatfield", "darkcurrent"}) {
     if (group.has(image)) {
       throw InputError(
@@ -105,7 +106,7 @@ void check_nothing_is_ignored(const Group& group, const std::filesystem::path& p
   }
 }
 
-void read_corners(const Group& group, Shape shape, Detector& detector) {
+void read_corners(const DetectorGroup& group, Shape shape, Detector& detector) {
   detector.corners = group.array<float>("pixel_corners", {shape.rows, shape.columns, 4, 3});
   detector.mask.resize(shape.pixels());
   bool has_depth = false;
@@ -119,7 +120,7 @@ void read_corners(const Group& group, Shape shape, Detector& detector) {
   detector.flat = group.number("IS_FLAT").value_or(has_depth ? 0 : 1) != 0;
 }
 
-Detector read_detector(const Group& group) {
+Detector read_detector(const DetectorGroup& group) {
   Detector detector;
   detector.name = "NexusDetector";
   // The file's `shape`, `pixel_size` and arrays are all after its `binning`, which so plays no part.
@@ -148,7 +149,7 @@ Detector read_nexus_detector(const std::filesystem::path& path) {
   try {
     const auto held = h5::lock();
     const h5::Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "open it as HDF5");
-    const Group group(file);
+    const DetectorGroup group(file);
     check_nothing_is_ignored(group, path);
     Detector detector = read_detector(group);
     detector.files = {path};

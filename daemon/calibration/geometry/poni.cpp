@@ -19,9 +19,9 @@ constexpr auto known_keys = std::to_array<std::string_view>(
      "dist", "poni1", "poni2", "rot1", "rot2", "rot3", "wavelength", "parallax", "calibrant", "image"});
 
 /// The `Key: value` lines of a PONI file. The last of a key counts, since pyFAI used to append.
-class Entries {
+class PoniFields {
  public:
-  explicit Entries(std::string_view text) {
+  explicit PoniFields(std::string_view text) {
     for (std::size_t line = 1; !text.empty(); ++line) {
       const std::size_t end = std::min(text.find('\n'), text.size() - 1);
       add(trimmed(text.substr(0, end + 1)), line);
@@ -31,15 +31,15 @@ class Entries {
 
   /// Python's `None` is no value.
   std::optional<std::string_view> text(std::string_view key) const {
-    const auto found = entries_.find(lowercase(key));
-    if (found == entries_.end() || lowercase(found->second.value) == "none") return std::nullopt;
+    const auto found = fields_.find(lowercase(key));
+    if (found == fields_.end() || lowercase(found->second.value) == "none") return std::nullopt;
     return found->second.value;
   }
 
   std::optional<double> number(std::string_view key) const {
     const auto value = text(key);
     if (!value) return std::nullopt;
-    return number_in(*value, fmt::format("{} on line {}", key, entries_.at(lowercase(key)).line));
+    return number_in(*value, fmt::format("{} on line {}", key, fields_.at(lowercase(key)).line));
   }
 
   double required_number(std::string_view key) const {
@@ -48,7 +48,7 @@ class Entries {
   }
 
  private:
-  struct Entry {
+  struct Field {
     std::string_view value;
     std::size_t line;
   };
@@ -74,35 +74,35 @@ class Entries {
       throw InputError("the key {} on line {} is not supported; if it is a remark, start it with #",
                        quoted_text(written), line);
     }
-    entries_[key == "dist" ? "distance" : key] = {without_comment(content.substr(colon + 1)), line};
+    fields_[key == "dist" ? "distance" : key] = {without_comment(content.substr(colon + 1)), line};
   }
 
-  std::map<std::string, Entry> entries_;
+  std::map<std::string, Field> fields_;
 };
 
 /// Version 1 gives the detector's settings as lines of their own.
-std::string settings_of_version_1(const Entries& entries) {
+std::string settings_of_version_1(const PoniFields& fields) {
   Json settings = Json::object();
-  if (const auto size = entries.number("PixelSize1")) settings["pixel1"] = *size;
-  if (const auto size = entries.number("PixelSize2")) settings["pixel2"] = *size;
-  if (const auto file = entries.text("SplineFile")) settings["splinefile"] = *file;
+  if (const auto size = fields.number("PixelSize1")) settings["pixel1"] = *size;
+  if (const auto size = fields.number("PixelSize2")) settings["pixel2"] = *size;
+  if (const auto file = fields.text("SplineFile")) settings["splinefile"] = *file;
   return dumped(settings);
 }
 
-Detector read_detector(const Entries& entries, const std::filesystem::path& folder) {
-  const double version = entries.number("poni_version").value_or(1);
+Detector read_detector(const PoniFields& fields, const std::filesystem::path& folder) {
+  const double version = fields.number("poni_version").value_or(1);
   if (version < 1 || version > 3) throw InputError("poni_version {} is not supported; 1 to 3 are", version);
-  const std::string_view name = entries.text("Detector").value_or("Detector");
-  const auto settings = entries.text("Detector_config");
-  if (!settings) return make_detector(name, settings_of_version_1(entries), folder);
+  const std::string_view name = fields.text("Detector").value_or("Detector");
+  const auto settings = fields.text("Detector_config");
+  if (!settings) return make_detector(name, settings_of_version_1(fields), folder);
   for (const std::string_view key : {"PixelSize1", "PixelSize2", "SplineFile"}) {
-    if (entries.text(key)) log_warning("the PONI file's Detector_config replaces its {}", key);
+    if (fields.text(key)) log_warning("the PONI file's Detector_config replaces its {}", key);
   }
   return make_detector(name, *settings, folder);
 }
 
-bool read_parallax(const Entries& entries) {
-  const std::string value = lowercase(entries.text("Parallax").value_or("false"));
+bool read_parallax(const PoniFields& fields) {
+  const std::string value = lowercase(fields.text("Parallax").value_or("false"));
   if (value == "true" || value == "false") return value == "true";
   throw InputError("Parallax is {}; it must be True or False", quoted_text(value));
 }
@@ -132,17 +132,17 @@ std::uint64_t checksum_of(const Geometry& g) {
 }  // namespace
 
 Geometry parse_poni(std::string_view text, const std::filesystem::path& folder) {
-  const Entries entries(text);
+  const PoniFields fields(text);
   Geometry geometry;
-  geometry.distance = entries.required_number("Distance");
-  geometry.poni1 = entries.required_number("Poni1");
-  geometry.poni2 = entries.required_number("Poni2");
-  geometry.rot1 = entries.required_number("Rot1");
-  geometry.rot2 = entries.required_number("Rot2");
-  geometry.rot3 = entries.required_number("Rot3");
-  geometry.wavelength = entries.number("Wavelength");
-  geometry.parallax = read_parallax(entries);
-  geometry.detector = std::make_shared<Detector>(read_detector(entries, folder));
+  geometry.distance = fields.required_number("Distance");
+  geometry.poni1 = fields.required_number("Poni1");
+  geometry.poni2 = fields.required_number("Poni2");
+  geometry.rot1 = fields.required_number("Rot1");
+  geometry.rot2 = fields.required_number("Rot2");
+  geometry.rot3 = fields.required_number("Rot3");
+  geometry.wavelength = fields.number("Wavelength");
+  geometry.parallax = read_parallax(fields);
+  geometry.detector = std::make_shared<Detector>(read_detector(fields, folder));
   check(geometry);
   geometry.poni_text = text;
   geometry.files = geometry.detector->files;

@@ -93,7 +93,7 @@ const std::vector<Share>& Splitter::shares(const RowFootprints& row, std::size_t
     azimuthal = grid_.azimuthal.place({azimuth.low + turns, azimuth.high + turns});
     const bool outside = grid_.sector && split_ == Split::no
                              ? !grid_.sector->holds(azimuth.low)
-                             : (grid_.sector || grid_.of_another) && !grid_.azimuthal.touches(azimuthal);
+                             : (grid_.sector || grid_.fixed_azimuth) && !grid_.azimuthal.touches(azimuthal);
     if (outside || !azimuthal.is_finite()) return shares_;
   }
 

@@ -58,7 +58,7 @@ struct BinGrid {
   Axis radial, azimuthal;
   std::optional<Sector> sector;
   bool is_cake = false;
-  bool of_another =
+  bool fixed_azimuth =
       false;  ///< The azimuthal axis is another geometry's extent, so pixels may lie outside it.
 
   bool needs_azimuth(Split split) const { return is_cake || sector || split == Split::full; }

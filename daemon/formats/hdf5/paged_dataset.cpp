@@ -41,7 +41,7 @@ std::vector<std::uint8_t> bytes_of_nan() {
   return {bytes.begin(), bytes.end()};
 }
 
-std::vector<std::uint8_t> blank_of(hid_t type) {
+std::vector<std::uint8_t> fill_value_of(hid_t type) {
   const std::size_t size = H5Tget_size(type);
   if (H5Tget_class(type) != H5T_FLOAT) return std::vector<std::uint8_t>(size);
   return size == sizeof(float) ? bytes_of_nan<float>() : bytes_of_nan<double>();
@@ -83,11 +83,11 @@ void GrowingDataset::write_rows(std::uint64_t first_row, std::uint64_t count, co
 
 PagedDataset::PagedDataset(const Node& group, const std::string& name, const DatasetFormat& format,
                            PageBudget& budget)
-    : blank_(blank_of(format.type)),
-      row_bytes_(std::reduce(format.row_shape.begin(), format.row_shape.end(), hsize_t{blank_.size()},
+    : fill_value_(fill_value_of(format.type)),
+      row_bytes_(std::reduce(format.row_shape.begin(), format.row_shape.end(), hsize_t{fill_value_.size()},
                              std::multiplies())),
       chunk_rows_(std::max<std::size_t>(1, std::min(chunk_bytes / row_bytes_, format.most_chunk_rows))),
-      dataset_(group, name, format.type, format.row_shape, chunk_rows_, creation_for(format, blank_)),
+      dataset_(group, name, format.type, format.row_shape, chunk_rows_, creation_for(format, fill_value_)),
       budget_(budget),
       compressed_(format.compressed) {}
 
@@ -98,17 +98,17 @@ void PagedDataset::put(std::uint64_t first_row, Bytes rows) {
     const std::uint64_t chunk = row / chunk_rows_;
     const std::size_t begin = row % chunk_rows_;
     const std::size_t count = std::min<std::uint64_t>(chunk_rows_ - begin, end - row);
-    const Bytes piece = rows.subspan((row - first_row) * row_bytes_, count * row_bytes_);
+    const Bytes part = rows.subspan((row - first_row) * row_bytes_, count * row_bytes_);
     if (count == chunk_rows_ && !pages_.contains(chunk)) {
-      write_whole(chunk, piece.data());
+      write_whole(chunk, part.data());
     } else {
-      put_in_page(chunk, {begin, begin + count}, piece);
+      put_in_page(chunk, {begin, begin + count}, part);
     }
     row += count;
   }
 }
 
-void PagedDataset::put_in_page(std::uint64_t chunk, Run run, Bytes rows) {
+void PagedDataset::put_in_page(std::uint64_t chunk, RowRange range, Bytes rows) {
   auto found = pages_.find(chunk);
   if (found == pages_.end()) {
     if (budget_.used + page_bytes() > budget_.limit && !pages_.empty()) write_page(pages_.begin());
@@ -117,13 +117,13 @@ void PagedDataset::put_in_page(std::uint64_t chunk, Run run, Bytes rows) {
     found->second.bytes = std::make_unique_for_overwrite<std::uint8_t[]>(page_bytes());
   }
   Page& page = found->second;
-  std::memcpy(&page.bytes[run.begin * row_bytes_], rows.data(), rows.size());
-  if (!page.runs.empty() && page.runs.back().end == run.begin) {
-    page.runs.back().end = run.end;
+  std::memcpy(&page.bytes[range.begin * row_bytes_], rows.data(), rows.size());
+  if (!page.ranges.empty() && page.ranges.back().end == range.begin) {
+    page.ranges.back().end = range.end;
   } else {
-    page.runs.push_back(run);
+    page.ranges.push_back(range);
   }
-  page.rows_put += run.end - run.begin;
+  page.rows_put += range.end - range.begin;
   if (page.rows_put >= chunk_rows_) write_page(found);
 }
 
@@ -133,26 +133,26 @@ void PagedDataset::write_page(Pages::iterator found) {
   pages_.erase(found);
   budget_.used -= page_bytes();
 
-  std::ranges::sort(page.runs, {}, &Run::begin);
-  std::vector<Run> joined;
-  for (const Run& run : page.runs) {
-    if (joined.empty() || run.begin > joined.back().end) joined.push_back(run);
-    joined.back().end = std::max(joined.back().end, run.end);
+  std::ranges::sort(page.ranges, {}, &RowRange::begin);
+  std::vector<RowRange> joined;
+  for (const RowRange& range : page.ranges) {
+    if (joined.empty() || range.begin > joined.back().end) joined.push_back(range);
+    joined.back().end = std::max(joined.back().end, range.end);
   }
-  if (chunk < untouched_) {  // the file may hold the other rows
-    for (const Run& run : joined) write_run(chunk, run, page.bytes.get());
+  if (chunk < first_unwritten_chunk_) {  // the file may hold the other rows
+    for (const RowRange& range : joined) write_range(chunk, range, page.bytes.get());
     return;
   }
   std::size_t gap = 0;
-  for (const Run& run : joined) blank(page, {std::exchange(gap, run.end), run.begin});
-  blank(page, {gap, chunk_rows_});
+  for (const RowRange& range : joined) fill_gap(page, {std::exchange(gap, range.end), range.begin});
+  fill_gap(page, {gap, chunk_rows_});
   write_whole(chunk, page.bytes.get());
 }
 
 void PagedDataset::write_whole(std::uint64_t chunk, const std::uint8_t* bytes) {
   // HDF5 1.10 moves an unfiltered chunk that is written directly a second time, under its readers' feet.
-  if (chunk < untouched_) return write_run(chunk, {0, chunk_rows_}, bytes);
-  untouched_ = chunk + 1;
+  if (chunk < first_unwritten_chunk_) return write_range(chunk, {0, chunk_rows_}, bytes);
+  first_unwritten_chunk_ = chunk + 1;
   if (compressed_) {
     queued_.emplace_back(chunk, std::vector(bytes, bytes + page_bytes()));
     if (queued_.size() * page_bytes() >= most_queued_bytes) write_queued();
@@ -166,23 +166,25 @@ void PagedDataset::write_queued() {
   dataset_.grow_to(rows_);
   if (queued_.empty()) return;
   parallel_for(
-      queued_.size(), [&](std::size_t i) { queued_[i].second = deflated(queued_[i].second, blank_.size()); },
+      queued_.size(),
+      [&](std::size_t i) { queued_[i].second = deflated(queued_[i].second, fill_value_.size()); },
       std::min(usable_cores(), divide_up(queued_.size(), 4)));
   for (const auto& [chunk, bytes] : std::exchange(queued_, {}))
     dataset_.write_chunk(chunk * chunk_rows_, bytes);
 }
 
-void PagedDataset::write_run(std::uint64_t chunk, Run run, const std::uint8_t* page) {
+void PagedDataset::write_range(std::uint64_t chunk, RowRange range, const std::uint8_t* page) {
   write_queued();
-  dataset_.write_rows(chunk * chunk_rows_ + run.begin, run.end - run.begin, page + run.begin * row_bytes_);
+  dataset_.write_rows(chunk * chunk_rows_ + range.begin, range.end - range.begin,
+                      page + range.begin * row_bytes_);
 }
 
-void PagedDataset::blank(Page& page, Run run) const {
-  if (run.begin == run.end) return;
-  std::uint8_t* first = &page.bytes[run.begin * row_bytes_];
-  const std::size_t size = (run.end - run.begin) * row_bytes_;
-  std::ranges::copy(blank_, first);
-  for (std::size_t done = blank_.size(); done < size; done *= 2) {
+void PagedDataset::fill_gap(Page& page, RowRange range) const {
+  if (range.begin == range.end) return;
+  std::uint8_t* first = &page.bytes[range.begin * row_bytes_];
+  const std::size_t size = (range.end - range.begin) * row_bytes_;
+  std::ranges::copy(fill_value_, first);
+  for (std::size_t done = fill_value_.size(); done < size; done *= 2) {
     std::memcpy(first + done, first, std::min(done, size - done));
   }
 }

@@ -70,25 +70,25 @@ class PagedDataset {
   void write_out();
 
  private:
-  struct Run {
+  struct RowRange {
     std::size_t begin, end;  ///< Rows within a page.
   };
   struct Page {
     std::unique_ptr<std::uint8_t[]> bytes;
-    std::vector<Run> runs;  ///< The rows that are set, in the order given.
+    std::vector<RowRange> ranges;  ///< The rows that are set, in the order given.
     std::size_t rows_put = 0;
   };
   using Pages = std::map<std::uint64_t, Page>;
 
   std::size_t page_bytes() const { return chunk_rows_ * row_bytes_; }
-  void put_in_page(std::uint64_t chunk, Run run, Bytes rows);
+  void put_in_page(std::uint64_t chunk, RowRange range, Bytes rows);
   void write_page(Pages::iterator page);
   void write_whole(std::uint64_t chunk, const std::uint8_t* bytes);
-  void write_run(std::uint64_t chunk, Run run, const std::uint8_t* page);
+  void write_range(std::uint64_t chunk, RowRange range, const std::uint8_t* page);
   void write_queued();
-  void blank(Page& page, Run run) const;
+  void fill_gap(Page& page, RowRange range) const;
 
-  std::vector<std::uint8_t> blank_;  ///< One value.
+  std::vector<std::uint8_t> fill_value_;  ///< One value.
   std::size_t row_bytes_, chunk_rows_;
   GrowingDataset dataset_;
   PageBudget& budget_;
@@ -97,7 +97,7 @@ class PagedDataset {
   /// Whole chunks by their number, which wait to be compressed side by side.
   std::vector<std::pair<std::uint64_t, std::vector<std::uint8_t>>> queued_;
   std::uint64_t rows_ = 0;
-  std::uint64_t untouched_ = 0;  ///< No chunk from this one on is in the file.
+  std::uint64_t first_unwritten_chunk_ = 0;  ///< No chunk from this one on is in the file.
 };
 
 /// Columns that have the same number of rows.
@@ -106,25 +106,25 @@ class DatasetTable {
   explicit DatasetTable(PageBudget& budget) : budget_(budget) {}
 
   PagedDataset& add(const Node& group, const std::string& name, const DatasetFormat& format) {
-    PagedDataset& column = columns_.emplace_back(group, name, format, budget_);
-    column.expect(rows_);
-    return column;
+    PagedDataset& dataset = datasets_.emplace_back(group, name, format, budget_);
+    dataset.expect(rows_);
+    return dataset;
   }
 
   std::uint64_t rows() const { return rows_; }
 
   void expect(std::uint64_t rows) {
     rows_ = std::max(rows_, rows);
-    for (PagedDataset& column : columns_) column.expect(rows_);
+    for (PagedDataset& dataset : datasets_) dataset.expect(rows_);
   }
 
   void write_out() {
-    for (PagedDataset& column : columns_) column.write_out();
+    for (PagedDataset& dataset : datasets_) dataset.write_out();
   }
 
  private:
   PageBudget& budget_;
-  std::deque<PagedDataset> columns_;
+  std::deque<PagedDataset> datasets_;
   std::uint64_t rows_ = 0;
 };
 

@@ -33,7 +33,7 @@ bool is_closed(hid_t file) {
 }
 
 /// Also refuses a file that is not ours before anything is written to it, as far as it opens.
-bool was_closed_in_order(const fs::path& path) {
+bool was_closed_cleanly(const fs::path& path) {
   for (const bool as_written : {false, true}) {
     try {
       const h5::Handle file = open_unclosed(path, H5F_ACC_RDONLY | (as_written ? H5F_ACC_SWMR_READ : 0));
@@ -47,7 +47,7 @@ bool was_closed_in_order(const fs::path& path) {
 }
 
 /// The kill may have come between two datasets' growing.
-void even_out(hid_t file) {
+void equalize_row_counts(hid_t file) {
   std::vector<h5::Handle> datasets;
   std::uint64_t rows = 0;
   for (const std::string& path : per_frame_paths(file))
@@ -66,11 +66,11 @@ std::string recover_file(const fs::path& path) {
   if (lock.is_refused())
     throw InputError("{} is in use: a daemon is writing it, or a reader has it open", path.string());
   const auto held = h5::lock();
-  if (was_closed_in_order(path)) return fmt::format("{} needs no recovery", path.string());
+  if (was_closed_cleanly(path)) return fmt::format("{} needs no recovery", path.string());
   h5::Handle file = open_unclosed(path, H5F_ACC_RDWR);
   h5::check(H5Fincrement_filesize(file, 0), doing);  // takes in what was written past its recorded end
   check_is_result(file, path.string());
-  even_out(file);
+  equalize_row_counts(file);
   const std::vector<FrameState> states = read_states(file);
   const Totals totals = totals_of(states);
   if (!is_closed(file))
@@ -101,7 +101,7 @@ void recover_folder(const fs::path& directory) {
   }
 }
 
-OpenMark::OpenMark(const fs::path& file, const fs::path& directory) : lock_(file, LOCK_SH) {
+OpenFileMarker::OpenFileMarker(const fs::path& file, const fs::path& directory) : lock_(file, LOCK_SH) {
   if (directory.empty()) return;
   const std::string text = file.lexically_relative(directory);
   std::string name = directory / fmt::format("{}XXXXXX", note_prefix);
@@ -114,7 +114,7 @@ OpenMark::OpenMark(const fs::path& file, const fs::path& directory) : lock_(file
   if (note >= 0) close(note);
 }
 
-OpenMark::~OpenMark() {
+OpenFileMarker::~OpenFileMarker() {
   if (!note_.empty()) unlink(note_.c_str());
 }
 

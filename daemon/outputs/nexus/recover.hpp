@@ -18,10 +18,10 @@ void recover_folder(const std::filesystem::path& directory);
 
 /// Shows that a file is being written: by a shared lock on it, and if there is a `directory` by a hidden note
 /// there, which outlasts a killed daemon.
-class OpenMark {
+class OpenFileMarker {
  public:
-  OpenMark(const std::filesystem::path& file, const std::filesystem::path& directory);
-  ~OpenMark();
+  OpenFileMarker(const std::filesystem::path& file, const std::filesystem::path& directory);
+  ~OpenFileMarker();
 
  private:
   FileLock lock_;

@@ -9,13 +9,13 @@ RevisionLog::RevisionLog(const Node& entry, DatasetTable& per_frame, PageBudget&
       lines_(entry.open("process"), "revisions", {.type = hdf5_type<std::uint8_t>(), .most_chunk_rows = 4096},
              budget) {}
 
-void RevisionLog::note(std::uint64_t row, const ReductionInfo& description) {
-  numbers_.put_value(row, description.revision);
-  if (!described_.insert(description.revision).second) return;
-  const std::string line = dumped({{"revision", description.revision},
-                                   {"config", description.config},
-                                   {"poni", description.poni_text},
-                                   {"checksums", description.checksums}}) +
+void RevisionLog::note(std::uint64_t row, const ReductionInfo& info) {
+  numbers_.put_value(row, info.revision);
+  if (!logged_.insert(info.revision).second) return;
+  const std::string line = dumped({{"revision", info.revision},
+                                   {"config", info.config},
+                                   {"poni", info.poni_text},
+                                   {"checksums", info.checksums}}) +
                            '\n';
   lines_.put(std::exchange(bytes_, bytes_ + line.size()), bytes_of(line));
 }

@@ -14,14 +14,14 @@ class RevisionLog {
  public:
   RevisionLog(const Node& entry, DatasetTable& per_frame, PageBudget& budget);
 
-  void note(std::uint64_t row, const ReductionInfo& description);
+  void note(std::uint64_t row, const ReductionInfo& info);
   void write_out() { lines_.write_out(); }
 
  private:
   PagedDataset& numbers_;
   PagedDataset lines_;
   std::uint64_t bytes_ = 0;
-  std::set<std::uint32_t> described_;
+  std::set<std::uint32_t> logged_;
 };
 
 }  // namespace scatterd

@@ -46,7 +46,7 @@ SeriesFile::SeriesFile(std::shared_ptr<const Series> series, const Config& confi
     : series_(std::move(series)), directory_(std::move(directory)), shard_(config.shard) {
   attempt([&] {
     create();
-    mark_.emplace(status_.path, config.inputs.empty() ? fs::path() : directory_);
+    open_marker_.emplace(status_.path, config.inputs.empty() ? fs::path() : directory_);
     series_->file.set(status_);  // at once: the publisher waits for it
     entry_ = std::make_unique<NexusEntry>(file_, config, *series_, budget);
     entry_->flush();
@@ -59,7 +59,7 @@ SeriesFile::~SeriesFile() {
     entry_.reset();
     file_.close("close");
   });
-  mark_.reset();
+  open_marker_.reset();
   status_.stage = FileStatus::Stage::closed;
   series_->file.set(status_);
 }

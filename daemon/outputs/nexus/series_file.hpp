@@ -31,7 +31,7 @@ class SeriesFile {
   std::filesystem::path directory_;
   std::string shard_;
   FileStatus::State status_{FileStatus::Stage::open};
-  std::optional<OpenMark> mark_;
+  std::optional<OpenFileMarker> open_marker_;
   h5::Handle file_;
   std::unique_ptr<NexusEntry> entry_;
 };

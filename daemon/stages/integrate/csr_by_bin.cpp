@@ -15,41 +15,41 @@ ByBinMatrix by_bin_matrix(const Matrix& matrix, const PixelFactors& factors, con
   const auto steps_of = [&](std::size_t bin) {
     return divide_up(matrix.offsets[bin + 1] - matrix.offsets[bin], ways);
   };
-  ByBinMatrix rows{.sizes = {to_u32(bins), to_u32(ways)},
-                   .first_steps = {0},
-                   .radial = matrix.radial,
-                   .azimuthal = matrix.azimuthal};
+  ByBinMatrix result{.sizes = {to_u32(bins), to_u32(ways)},
+                     .first_steps = {0},
+                     .radial = matrix.radial,
+                     .azimuthal = matrix.azimuthal};
   for (std::size_t first = 0; first < bins; first += lanes / ways) {
     std::size_t steps = 0;
     for (std::size_t bin = first; bin < std::min(bins, first + lanes / ways); ++bin)
       steps = std::max(steps, steps_of(bin));
-    rows.first_steps.push_back(to_u32(rows.first_steps.back() + steps));
+    result.first_steps.push_back(to_u32(result.first_steps.back() + steps));
   }
 
-  rows.entries.resize(rows.first_steps.back() * lanes);
+  result.entries.resize(result.first_steps.back() * lanes);
   parallel_for(bins, [&](std::size_t bin) {
-    const std::size_t first = rows.first_steps[bin * ways / lanes] * lanes + bin * ways % lanes;
+    const std::size_t first = result.first_steps[bin * ways / lanes] * lanes + bin * ways % lanes;
     const std::size_t steps = steps_of(bin);
     for (std::size_t i = matrix.offsets[bin], place = 0; i < matrix.offsets[bin + 1]; ++i, ++place) {
       const std::uint32_t pixel = matrix.pixels[i];
       if (factors.normalization[pixel] == 0) continue;
-      rows.entries[first + place % steps * lanes + place / steps] = {
+      result.entries[first + place % steps * lanes + place / steps] = {
           pixel, matrix.weights[i], factors.normalization[pixel],
           factors.dark.empty() ? 0 : factors.dark[pixel]};
     }
   });
 
-  rows.bin_of_pixel.assign(factors.shape.pixels(), to_u32(bins));
+  result.bin_of_pixel.assign(factors.shape.pixels(), to_u32(bins));
   std::vector<float> largest(factors.shape.pixels());
   for (std::uint32_t bin = 0; bin < bins; ++bin) {
     for (std::size_t i = matrix.offsets[bin]; i < matrix.offsets[bin + 1]; ++i) {
       const std::uint32_t pixel = matrix.pixels[i];
       if (matrix.weights[i] <= largest[pixel] || factors.normalization[pixel] == 0) continue;
       largest[pixel] = matrix.weights[i];
-      rows.bin_of_pixel[pixel] = bin;
+      result.bin_of_pixel[pixel] = bin;
     }
   }
-  return rows;
+  return result;
 }
 
 }  // namespace scatterd

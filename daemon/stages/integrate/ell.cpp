@@ -16,26 +16,27 @@ namespace {
 constexpr std::uint32_t banks = 16;  // of local memory, for a pair of floats; as many lanes read at once
 constexpr std::uint32_t most_segment_lanes = 16;
 
-struct Entry {
+struct MatrixEntry {
   std::uint32_t bin, pixel;
   float weight;
 };
 
 /// Sorts stably by `key`, which is below `keys`, and returns where each key's entries start and end.
 template <class Key>
-std::vector<std::size_t> sort_by(std::span<Entry> entries, std::size_t keys, Key key) {
+std::vector<std::size_t> sort_by(std::span<MatrixEntry> entries, std::size_t keys, Key key) {
   std::vector<std::size_t> starts(keys + 2);
-  for (const Entry& entry : entries) ++starts[key(entry) + 2];
+  for (const MatrixEntry& entry : entries) ++starts[key(entry) + 2];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  for (const Entry& entry : std::vector(entries.begin(), entries.end()))
+  for (const MatrixEntry& entry : std::vector(entries.begin(), entries.end()))
     entries[starts[key(entry) + 1]++] = entry;
   starts.pop_back();
   return starts;
 }
 
 /// The entries of a segment that no lane has yet, by bank.
-struct Pool {
-  std::array<std::vector<std::pair<std::uint32_t, const Entry*>>, banks> by_bank;  ///< With their places.
+struct PendingEntries {
+  std::array<std::vector<std::pair<std::uint32_t, const MatrixEntry*>>, banks>
+      by_bank;  ///< With their places.
   std::uint32_t padding = 0;
 
   /// The fullest bank of those not in `used`, or `banks`.
@@ -61,29 +62,29 @@ class Strip {
         depth_(tuning.ell_depth),
         rows_(tuning.ell_rows),
         quads_(tuning.ell_lanes * tuning.ell_quads),
-        pools_(lanes_ + 1) {}
+        pending_(lanes_ + 1) {}
 
   /// `entries` are in the order of their bins.
-  void lay_out(std::span<Entry> entries) {
+  void lay_out(std::span<MatrixEntry> entries) {
     const std::vector<std::size_t> starts =
-        sort_by(entries, divide_up(columns_, 4), [&](const Entry& entry) { return column_of(entry); });
+        sort_by(entries, divide_up(columns_, 4), [&](const MatrixEntry& entry) { return column_of(entry); });
     for (std::uint32_t first = 0, last = 0; first + 1 < starts.size(); first = last) {
       last = end_of_tile(entries, starts, first);
       const std::span tile = entries.subspan(starts[first], starts[last] - starts[first]);
-      std::ranges::stable_sort(tile, {}, &Entry::bin);
+      std::ranges::stable_sort(tile, {}, &MatrixEntry::bin);
       for (std::span rest = tile; !rest.empty();) rest = add_tile(rest, first, last - first);
     }
-    pools_ = {};
+    pending_ = {};
   }
 
   EllMatrix result;
   std::vector<std::uint32_t> bins;
 
  private:
-  std::uint32_t column_of(const Entry& entry) const { return entry.pixel / 4 * 4 % columns_ / 4; }
+  std::uint32_t column_of(const MatrixEntry& entry) const { return entry.pixel / 4 * 4 % columns_ / 4; }
 
   /// Takes columns of quads while they fit, and one in any case.
-  std::uint32_t end_of_tile(std::span<const Entry> entries, const std::vector<std::size_t>& starts,
+  std::uint32_t end_of_tile(std::span<const MatrixEntry> entries, const std::vector<std::size_t>& starts,
                             std::uint32_t first) const {
     std::unordered_map<std::uint32_t, std::size_t> counts;
     std::size_t lanes = 0;
@@ -102,7 +103,7 @@ class Strip {
 
   /// Lists the entry's quad in the tile, and returns its place there. Each row is turned by another amount,
   /// so that a ring's pixels spread over the banks whatever its direction.
-  std::uint32_t place_of(const Entry& entry, std::uint32_t first_column, std::uint32_t width,
+  std::uint32_t place_of(const MatrixEntry& entry, std::uint32_t first_column, std::uint32_t width,
                          std::span<std::uint32_t> quads) const {
     const std::uint32_t row = entry.pixel / 4 * 4 / columns_ % rows_;
     const std::uint32_t quad = row * width + (column_of(entry) - first_column + row * (row + 1) / 2) % width;
@@ -111,58 +112,59 @@ class Strip {
   }
 
   /// Returns the entries for which the tile has no lanes left.
-  std::span<Entry> add_tile(std::span<Entry> entries, std::uint32_t first_column, std::uint32_t width) {
+  std::span<MatrixEntry> add_tile(std::span<MatrixEntry> entries, std::uint32_t first_column,
+                                  std::uint32_t width) {
     result.tiles.resize(result.tiles.size() + quads_, entries[0].pixel / 4);
     result.segments.resize(result.segments.size() + lanes_);
     const std::span quads = std::span(result.tiles).last(quads_);
     const std::span lanes = std::span(result.segments).last(lanes_);
-    std::vector<Pool*> pool_of_lane;
-    for (std::size_t segment = 0; !entries.empty() && pool_of_lane.size() < lanes_; ++segment) {
+    std::vector<PendingEntries*> pending_of_lane;
+    for (std::size_t segment = 0; !entries.empty() && pending_of_lane.size() < lanes_; ++segment) {
       const std::size_t room =
-          depth_ * std::min<std::size_t>(most_segment_lanes, lanes_ - pool_of_lane.size());
-      Pool& pool = pools_[segment];
+          depth_ * std::min<std::size_t>(most_segment_lanes, lanes_ - pending_of_lane.size());
+      PendingEntries& pending = pending_[segment];
       std::array<double, 2> sums{};
       std::size_t count = 0;
       for (; count < std::min(room, entries.size()) && entries[count].bin == entries[0].bin; ++count) {
-        const Entry& entry = entries[count];
+        const MatrixEntry& entry = entries[count];
         const std::uint32_t place = place_of(entry, first_column, width, quads);
-        pool.by_bank[place % banks].emplace_back(place, &entry);
+        pending.by_bank[place % banks].emplace_back(place, &entry);
         sums = {sums[0] + double{entry.weight} * normalization_[entry.pixel], sums[1] + entry.weight};
       }
-      pool.padding = to_u32(round_up(count, depth_) - count);
-      lanes[segment] = {to_u32(bins.size()), static_cast<std::uint16_t>(pool_of_lane.size()),
+      pending.padding = to_u32(round_up(count, depth_) - count);
+      lanes[segment] = {to_u32(bins.size()), static_cast<std::uint16_t>(pending_of_lane.size()),
                         static_cast<std::uint16_t>(divide_up(count, depth_))};
-      pool_of_lane.resize(pool_of_lane.size() + lanes[segment].lanes, &pool);
+      pending_of_lane.resize(pending_of_lane.size() + lanes[segment].lanes, &pending);
       bins.push_back(entries[0].bin);
       result.constants.push_back({static_cast<float>(sums[0]), static_cast<float>(sums[1])});
       entries = entries.subspan(count);
     }
-    pool_of_lane.resize(lanes_, &pools_.back());
-    deal(pool_of_lane, lanes);
+    pending_of_lane.resize(lanes_, &pending_.back());
+    assign_to_lanes(pending_of_lane, lanes);
     return entries;
   }
 
   /// Deals the entries to the lanes step by step, so that lanes which read at once take different banks.
-  void deal(const std::vector<Pool*>& pool_of_lane, std::span<EllLane> lanes) {
+  void assign_to_lanes(const std::vector<PendingEntries*>& pending_of_lane, std::span<EllLane> lanes) {
     const std::size_t weight_words = std::size_t{lanes_} * depth_;
     result.entries.resize(result.entries.size() + weight_words * 3 / 2);
     const std::span words = std::span(result.entries).last(weight_words * 3 / 2);
     for (std::uint32_t step = 0; step < depth_; ++step) {
       for (std::uint32_t lane = 0, used = 0; lane < lanes_; ++lane) {
         if (lane % banks == 0) used = 0;
-        Pool& pool = *pool_of_lane[lane];
-        std::uint32_t bank = pool.fullest(used);
-        if (bank == banks && pool.padding == 0) bank = pool.fullest(0);
+        PendingEntries& pending = *pending_of_lane[lane];
+        std::uint32_t bank = pending.fullest(used);
+        if (bank == banks && pending.padding == 0) bank = pending.fullest(0);
         std::uint32_t place = 4 * quads_ + std::countr_one(used);
         if (bank < banks) {
-          const Entry* entry = nullptr;
-          std::tie(place, entry) = pool.by_bank[bank].back();
-          pool.by_bank[bank].pop_back();
+          const MatrixEntry* entry = nullptr;
+          std::tie(place, entry) = pending.by_bank[bank].back();
+          pending.by_bank[bank].pop_back();
           words[(step / 4 * lanes_ + lane) * 4 + step % 4] = std::bit_cast<std::uint32_t>(entry->weight);
           lanes[lane].normalization += entry->weight * normalization_[entry->pixel];
           lanes[lane].count += entry->weight;
-        } else if (pool.padding > 0) {
-          --pool.padding;
+        } else if (pending.padding > 0) {
+          --pending.padding;
         }
         used |= 1U << place % banks;
         words[weight_words + ((step / 8 * lanes_ + lane) * 4 + step % 8 / 2)] |= 8 * place << 16 * (step % 2);
@@ -173,15 +175,16 @@ class Strip {
   std::uint32_t columns_;
   const std::vector<float>& normalization_;
   std::uint32_t lanes_, depth_, rows_, quads_;
-  std::vector<Pool> pools_;  ///< One for each segment of the tile in hand; the last is always empty.
+  std::vector<PendingEntries>
+      pending_;  ///< One for each segment of the tile in hand; the last is always empty.
 };
 
 /// The entries of each strip, in the order of their bins. A quad belongs to the row of its first pixel.
-std::vector<std::vector<Entry>> entries_by_strip(const Matrix& matrix, Shape shape,
-                                                 const std::vector<float>& normalization,
-                                                 std::uint32_t rows) {
+std::vector<std::vector<MatrixEntry>> entries_by_strip(const Matrix& matrix, Shape shape,
+                                                       const std::vector<float>& normalization,
+                                                       std::uint32_t rows) {
   const std::uint32_t strip_pixels = to_u32(std::min(std::size_t{rows} * shape.columns, shape.pixels()));
-  std::vector<std::vector<Entry>> strips(divide_up(shape.rows, rows));
+  std::vector<std::vector<MatrixEntry>> strips(divide_up(shape.rows, rows));
   std::vector<std::size_t> sizes(strips.size());
   for (const std::uint32_t pixel : matrix.pixels) ++sizes[pixel / 4 * 4 / strip_pixels];
   for (std::size_t i = 0; i < strips.size(); ++i) strips[i].reserve(sizes[i]);
@@ -192,8 +195,9 @@ std::vector<std::vector<Entry>> entries_by_strip(const Matrix& matrix, Shape sha
     }
   }
   parallel_for(strips.size(), [&](std::size_t i) {
-    std::erase_if(strips[i],
-                  [&](const Entry& entry) { return entry.weight == 0 || normalization[entry.pixel] == 0; });
+    std::erase_if(strips[i], [&](const MatrixEntry& entry) {
+      return entry.weight == 0 || normalization[entry.pixel] == 0;
+    });
   });
   return strips;
 }
@@ -208,10 +212,11 @@ void move_to_end(std::vector<T>& all, std::vector<T>& part) {
 
 EllMatrix ell_matrix(const Matrix& matrix, Shape shape, const std::vector<float>& normalization,
                      const Tuning& tuning) {
-  std::vector<std::vector<Entry>> entries = entries_by_strip(matrix, shape, normalization, tuning.ell_rows);
+  std::vector<std::vector<MatrixEntry>> entries =
+      entries_by_strip(matrix, shape, normalization, tuning.ell_rows);
   std::vector<Strip> strips(entries.size(), Strip(shape, normalization, tuning));
   parallel_for(strips.size(), [&](std::size_t i) {
-    std::vector<Entry> own = std::move(entries[i]);
+    std::vector<MatrixEntry> own = std::move(entries[i]);
     strips[i].lay_out(own);
   });
 

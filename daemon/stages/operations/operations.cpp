@@ -46,7 +46,7 @@ void check_signature(const cl::Program& program, const OperationConfig& operatio
       quoted_text(operation.kernel), operation.file.string());
 }
 
-cl::Program build_users(const Device& device, const OperationConfig& operation) {
+cl::Program build_user_kernel(const Device& device, const OperationConfig& operation) {
   cl::Program program;
   try {
     program = device.compile(read_text_file(operation.file), "-cl-std=CL1.2 -cl-kernel-arg-info");
@@ -86,7 +86,7 @@ Operations::Operations(const Config& config, const Device& device) {
     }
     if (!statements.empty() || !has_floats)
       steps.push_back({build_expression(device, std::exchange(statements, {}))});
-    steps.push_back({build_users(device, operation), operation.kernel});
+    steps.push_back({build_user_kernel(device, operation), operation.kernel});
     has_floats = true;
   }
   if (const auto& photons = config.photon_counting) {

@@ -38,7 +38,7 @@ MultiTau::MultiTau(Queue& queue, const Regions& regions, const XpcsConfig& confi
       pixels_(queue.device(), sums_.blocks().pixels),
       first_of_cell_(queue.device(), sums_.first_of_cell()),
       levels_(config.levels) {
-  for (Reports& reports : both_)
+  for (Reports& reports : reports_)
     reports.sums.reserve(queue.device(),
                          std::clamp<std::size_t>(4 * mebibyte / report_bytes_, 1, 64) * report_bytes_);
   cell_sums_.reserve(queue.device(), report_bytes_);
@@ -82,7 +82,7 @@ void MultiTau::add(const DenseFrames& frames, const PixelRule& rule, std::span<c
                frames.type_code(), rule, chosen, pixels_, pixels, chunk.values);
     advance(false);
   }
-  settle();
+  wait_for_reports();
 }
 
 void MultiTau::advance(bool to_the_end) {
@@ -101,13 +101,13 @@ void MultiTau::correlate(std::size_t level) {
   Level* next = level + 1 < levels_.size() ? &levels_[level + 1] : nullptr;
   const cl_uint next_point = own.index % 2 == 0 ? 0 : channels / 2;
   if (own.chunk.present != 0) {
-    if ((coming_->list.size() + 1) * report_bytes_ > coming_->sums.bytes()) settle();
+    if ((in_flight_->list.size() + 1) * report_bytes_ > in_flight_->sums.bytes()) wait_for_reports();
     queue_.run("lag_products", {cells_}, own.before.values, own.chunk.values,
                own.before.present | own.chunk.present << channels, to_u32(sums_.blocks().pixels.size()),
                first_of_cell_, next != nullptr ? next->chunk.values : Buffer(), next_point, cell_sums_);
     queue_.download("download_lags", cell_sums_, 0, report_bytes_,
-                    coming_->sums.data() + coming_->list.size() * report_bytes_);
-    coming_->list.push_back({level, own.index, own.chunk.present});
+                    in_flight_->sums.data() + in_flight_->list.size() * report_bytes_);
+    in_flight_->list.push_back({level, own.index, own.chunk.present});
     if (next != nullptr) next->chunk.present |= half_chunk << next_point;
   }
   std::swap(own.before, own.chunk);
@@ -115,14 +115,14 @@ void MultiTau::correlate(std::size_t level) {
   if (++own.index % 2 == 0 && next != nullptr) correlate(level + 1);
 }
 
-void MultiTau::settle() {
+void MultiTau::wait_for_reports() {
   queue_.flush();
-  fold();
+  add_arrived_reports();
   queue_.wait();
-  std::swap(coming_, arrived_);
+  std::swap(in_flight_, arrived_);
 }
 
-void MultiTau::fold() {
+void MultiTau::add_arrived_reports() {
   const double* sums = arrived_->sums.data<double>();
   for (const Report& report : std::exchange(arrived_->list, {})) {
     sums_.add(report.level, report.index, sums);
@@ -132,7 +132,7 @@ void MultiTau::fold() {
 }
 
 G2 MultiTau::g2() {
-  fold();
+  add_arrived_reports();
   return sums_.g2(length_);
 }
 
@@ -141,7 +141,7 @@ void MultiTau::finish() {
   for (std::size_t level = 1; level < levels_.size(); ++level) {
     if (levels_[level].chunk.present != 0) correlate(level);
   }
-  settle();
+  wait_for_reports();
 }
 
 }  // namespace scatterd

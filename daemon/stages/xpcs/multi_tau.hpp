@@ -65,17 +65,17 @@ class MultiTau {
   Buffer take_buffer();
   void advance(bool to_the_end);
   void correlate(std::size_t level);
-  void settle();
-  void fold();
+  void wait_for_reports();
+  void add_arrived_reports();
 
   Queue& queue_;
   std::uint64_t window_;
   LagSums sums_;
   std::size_t cells_, report_bytes_;
   Buffer pixels_, first_of_cell_, cell_sums_;
-  std::array<Reports, 2> both_;
-  Reports *coming_ = both_.data(),
-          *arrived_ = &both_[1];  ///< The host adds up some while the device makes others.
+  std::array<Reports, 2> reports_;
+  Reports *in_flight_ = reports_.data(),
+          *arrived_ = &reports_[1];  ///< The host adds up some while the device makes others.
   std::vector<Level> levels_;
   std::map<std::uint64_t, Chunk> waiting_;
   std::vector<Buffer> spares_;

@@ -61,10 +61,10 @@ G2 normalize(const PixelBlocks& blocks, const std::vector<double>& products, con
 }
 
 std::vector<double> by_lag(const std::vector<double>& by_region, std::size_t lags) {
-  std::vector<double> turned(by_region.size());
-  for (std::size_t i = 0; i < turned.size(); ++i)
-    turned[i % lags * (turned.size() / lags) + i / lags] = by_region[i];
-  return turned;
+  std::vector<double> transposed(by_region.size());
+  for (std::size_t i = 0; i < transposed.size(); ++i)
+    transposed[i % lags * (transposed.size() / lags) + i / lags] = by_region[i];
+  return transposed;
 }
 
 }  // namespace scatterd

@@ -12,7 +12,7 @@
 namespace scatterd {
 namespace {
 
-ReductionInfo described(const StoredEvents& stored, const CorrelateOptions& options) {
+ReductionInfo info_with_regions(const StoredEvents& stored, const CorrelateOptions& options) {
   ReductionInfo description = stored.description();
   std::vector<std::uint8_t> mask(description.shape.pixels());
   for (const std::uint32_t pixel : description.masked_pixels) mask[pixel] = 1;
@@ -38,11 +38,11 @@ ReductionInfo described(const StoredEvents& stored, const CorrelateOptions& opti
 }
 
 /// In points of time, after the binning.
-struct Sizes {
+struct CorrelationSizes {
   std::uint32_t length, lags, step, side;
 };
 
-Sizes sizes_of(const FrameRange& range, const CorrelateOptions& options) {
+CorrelationSizes sizes_of(const FrameRange& range, const CorrelateOptions& options) {
   const std::uint64_t length = range.points();
   const std::uint64_t step =
       options.two_time_side == 0 ? 1 : divide_up(length, std::min(length, options.two_time_side));
@@ -52,7 +52,7 @@ Sizes sizes_of(const FrameRange& range, const CorrelateOptions& options) {
 }
 
 void check_budget(const CorrelateOptions& options, Shape shape, const FrameRange& range,
-                  const PixelBlocks& blocks, Sizes sizes) {
+                  const PixelBlocks& blocks, CorrelationSizes sizes) {
   const auto mib = [](double bytes) { return std::ceil(bytes / mebibyte); };
   const double lists = mib(static_cast<double>(bytes_for_lists(shape, range)));
   const double sums =
@@ -82,7 +82,7 @@ void write_g2(const Node& data, const G2& g2, const FrameRange& range, std::opti
 }
 
 void write_two_time(const Node& xpcs, PairCorrelator& correlator, std::size_t regions,
-                    const FrameRange& range, Sizes sizes) {
+                    const FrameRange& range, CorrelationSizes sizes) {
   const Node group = xpcs.group("twotime", "NXdata");
   group.attribute("signal", "two_time_corr_func")
       .attribute("axes", std::vector<std::string>{".", "frame", "frame"});
@@ -111,10 +111,10 @@ std::string correlate_file(const CorrelateOptions& options) {
     throw InputError("the events of {} are not whole counts; reduce the frames with photon_counting",
                      options.input);
   const FrameRange range(stored, options.first, options.last, options.binning);
-  const ReductionInfo description = described(stored, options);
+  const ReductionInfo description = info_with_regions(stored, options);
   const PixelBlocks blocks(description.regions);
   if (blocks.pixels.empty()) throw InputError("no pixel outside the masks is in a region");
-  const Sizes sizes = sizes_of(range, options);
+  const CorrelationSizes sizes = sizes_of(range, options);
   check_budget(options, description.shape, range, blocks, sizes);
 
   const Device device(options.device);

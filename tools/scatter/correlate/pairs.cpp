@@ -18,28 +18,28 @@ PairCorrelator::PairCorrelator(Queue& queue, const StoredLists& lists, const Pix
       offsets_(queue.device(), lists.offsets),
       times_(queue.device(), lists.times),
       counts_(queue.device(), lists.counts) {
-  std::vector<std::array<std::uint32_t, 2>> members;
+  std::vector<std::array<std::uint32_t, 2>> region_pixels;
   for (std::uint32_t block = 0; block < blocks.count(); ++block) {
     for (std::size_t i = blocks.first_pixel[block]; i < blocks.first_pixel[block + 1]; ++i) {
       const std::uint32_t pixel = blocks.pixels[i];
-      members.push_back({pixel, block});
+      region_pixels.push_back({pixel, block});
       const auto events = static_cast<double>(lists.offsets[pixel + 1] - lists.offsets[pixel]);
       pairs_before_.push_back(pairs_before_.back() + events * events / 2);
     }
   }
-  members_ = Buffer(queue.device(), members);
+  region_pixels_ = Buffer(queue.device(), region_pixels);
 }
 
 template <class... Arguments>
-void PairCorrelator::for_members(std::string_view kernel, std::size_t first, std::size_t last,
-                                 const Arguments&... arguments) {
+void PairCorrelator::run_for_pixels(std::string_view kernel, std::size_t first, std::size_t last,
+                                    const Arguments&... arguments) {
   const double share = static_cast<double>(lags_) / length_;
   for (std::size_t end = first; first < last; first = end) {
     if (interrupted()) throw std::runtime_error("interrupted");
     end = std::ranges::upper_bound(pairs_before_, pairs_before_[first] + pairs_in_launch / share) -
           pairs_before_.begin();
     end = std::min(end, last);
-    queue_.run(kernel, {end - first}, members_, to_u32(first), offsets_, times_, counts_, arguments...);
+    queue_.run(kernel, {end - first}, region_pixels_, to_u32(first), offsets_, times_, counts_, arguments...);
     queue_.wait();
   }
 }
@@ -62,7 +62,7 @@ std::vector<T> PairCorrelator::fetch(const Buffer& from) {
 G2 PairCorrelator::g2(std::uint32_t lags) {
   lags_ = lags;
   const Buffer products = zeros(blocks_.count() * lags), sums = zeros(blocks_.count() * length_);
-  for_members("pairs_by_lag", 0, blocks_.pixels.size(), length_, lags, products, sums);
+  run_for_pixels("pairs_by_lag", 0, blocks_.pixels.size(), length_, lags, products, sums);
   const auto as_doubles = [&](const Buffer& from) {
     const std::vector<std::uint64_t> exact = fetch<std::uint64_t>(from);
     return std::vector<double>(exact.begin(), exact.end());
@@ -88,8 +88,8 @@ std::vector<float> PairCorrelator::two_time(std::size_t region, std::uint32_t st
   const std::size_t side = divide_up(length_, step), reach = divide_up(lags_ - 1, step);
   const Buffer on_device = zeros(side * side);
   const std::size_t first = blocks_.first_pixel[blocks_.first_block[region]];
-  for_members("pairs_by_time", first, first + blocks_.pixels_in(region), step, to_u32(side), to_u32(reach),
-              on_device);
+  run_for_pixels("pairs_by_time", first, first + blocks_.pixels_in(region), step, to_u32(side), to_u32(reach),
+                 on_device);
   const std::vector<std::uint64_t> products = fetch<std::uint64_t>(on_device);
 
   std::vector<double> sums(side);

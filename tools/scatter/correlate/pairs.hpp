@@ -20,8 +20,8 @@ class PairCorrelator {
 
  private:
   template <class... Arguments>
-  void for_members(std::string_view kernel, std::size_t first, std::size_t last,
-                   const Arguments&... arguments);
+  void run_for_pixels(std::string_view kernel, std::size_t first, std::size_t last,
+                      const Arguments&... arguments);
   Buffer zeros(std::size_t count);
   template <class T>
   std::vector<T> fetch(const Buffer& from);
@@ -30,7 +30,7 @@ class PairCorrelator {
   const PixelBlocks& blocks_;
   std::uint32_t length_, lags_ = 0;
   std::vector<double> pairs_before_;  ///< For each pixel of the regions; about.
-  Buffer members_, offsets_, times_, counts_;
+  Buffer region_pixels_, offsets_, times_, counts_;
   std::vector<double> sums_;  ///< [block, and then region][time]
 };
 

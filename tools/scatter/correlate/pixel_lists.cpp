@@ -38,7 +38,7 @@ void PixelLists::clear() {
 }
 
 std::size_t PixelLists::device_bytes() const {
-  std::size_t bytes = marks_.bits.bytes() + marks_.tile_events.bytes() + slab_events_.bytes() +
+  std::size_t bytes = bitmap_.bits.bytes() + bitmap_.tile_events.bytes() + slab_events_.bytes() +
                       totals_.bytes() + starts_.bytes() + offsets_.bytes();
   for (const Copier& copier : copiers_)
     bytes += copier.records.bytes() + copier.placed.bytes() + copier.times.bytes() + copier.counts.bytes();
@@ -59,8 +59,8 @@ void PixelLists::add(Queue& queue, const DenseFrames& slab, const Validity& vali
                      const Buffer& usable, const std::function<void()>& meanwhile) {
   const std::size_t lanes = device_.tuning().map_lanes;
   const Grid grid{divide_up(words_, lanes * device_.tuning().lists_share())};
-  marks_.set(queue, slab, validity, threshold, usable);
-  queue.run("lists_count", grid, marks_.bits, words_, slab.count, slab_events_, totals_, starts_);
+  bitmap_.set(queue, slab, validity, threshold, usable);
+  queue.run("lists_count", grid, bitmap_.bits, words_, slab.count, slab_events_, totals_, starts_);
   queue.run("lists_scan", {}, starts_, words_);
   queue.download("download_length", starts_, words_ * word, word, host_length_.data());
   queue.flush();
@@ -70,7 +70,7 @@ void PixelLists::add(Queue& queue, const DenseFrames& slab, const Validity& vali
   for (std::uint32_t start = 0; start < length;) {
     const std::span<Record> room = make_room(length - start);
     queue.run("lists_record", grid, slab.pixels, slab.stride, slab.type_code(), slab.count, frames_,
-              marks_.bits, words_, slab_events_, starts_, start, to_u32(room.size()), copiers_[0].records);
+              bitmap_.bits, words_, slab_events_, starts_, start, to_u32(room.size()), copiers_[0].records);
     queue.download("download_records", copiers_[0].records, 0, room.size_bytes(), room.data());
     start += to_u32(room.size());
   }
@@ -87,18 +87,18 @@ void PixelLists::copy_window(Copier& copier, std::span<const std::uint64_t> offs
   copier.queue.clear(copier.placed, first * word, (last - first + 1) * word);
   std::size_t used = 0;
   for (const std::span<const Record> run : runs_) {
-    const std::span piece(std::ranges::lower_bound(run, first, {}, &Record::pixel),
-                          std::ranges::upper_bound(run, last, {}, &Record::pixel));
-    if (used + piece.size() > window_) {  // the pixels at both ends reach past the window
+    const std::span part(std::ranges::lower_bound(run, first, {}, &Record::pixel),
+                         std::ranges::upper_bound(run, last, {}, &Record::pixel));
+    if (used + part.size() > window_) {  // the pixels at both ends reach past the window
       copier.queue.wait();
       used = 0;
     }
-    copier.queue.upload("upload_records", piece.data(), piece.size_bytes(), copier.records,
+    copier.queue.upload("upload_records", part.data(), part.size_bytes(), copier.records,
                         used * sizeof(Record));
-    copier.queue.run("lists_copy", {device_.groups_for(piece.size())}, copier.records, to_u32(used),
-                     to_u32(piece.size()), offsets_, copier.placed, cl_ulong{start}, length, copier.times,
+    copier.queue.run("lists_copy", {device_.groups_for(part.size())}, copier.records, to_u32(used),
+                     to_u32(part.size()), offsets_, copier.placed, cl_ulong{start}, length, copier.times,
                      copier.counts);
-    used += piece.size();
+    used += part.size();
   }
 }
 

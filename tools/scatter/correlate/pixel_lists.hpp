@@ -48,7 +48,7 @@ class PixelLists {
 
   const Device& device_;
   std::uint32_t pixels_, words_, window_;
-  EventBitmap marks_;
+  EventBitmap bitmap_;
   Buffer slab_events_, totals_, starts_, offsets_;
   std::array<Copier, 2> copiers_;
   Pinned host_length_, host_offsets_;

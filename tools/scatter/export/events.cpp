@@ -23,23 +23,23 @@ T count_as(std::uint32_t bits) {
 
 template <class T>
 void write_list(const Node& root, const std::string& name, const std::vector<std::uint32_t>& list) {
-  constexpr std::size_t piece = 1 << 16;
+  constexpr std::size_t chunk_rows = 1 << 16;
   PageBudget budget;
-  PagedDataset column(root, name, {.type = hdf5_type<T>(), .most_chunk_rows = piece, .compressed = true},
-                      budget);
-  for (std::size_t first = 0; first < list.size(); first += piece) {
-    std::vector<T> values(std::min(piece, list.size() - first));
+  PagedDataset dataset(root, name,
+                       {.type = hdf5_type<T>(), .most_chunk_rows = chunk_rows, .compressed = true}, budget);
+  for (std::size_t first = 0; first < list.size(); first += chunk_rows) {
+    std::vector<T> values(std::min(chunk_rows, list.size() - first));
     std::ranges::transform(std::span(list).subspan(first, values.size()), values.begin(), count_as<T>);
-    column.put(first, bytes_of(std::span<const T>(values)));
+    dataset.put(first, bytes_of(std::span<const T>(values)));
   }
-  column.write_out();
+  dataset.write_out();
 }
 
 template <class T>
 void write_frames(const Node& group, const StoredEvents& stored) {
   const Shape shape = stored.description().shape;
   PageBudget budget;
-  PagedDataset column(group, "data", {hdf5_type<T>(), {shape.rows, shape.columns}, 1, true}, budget);
+  PagedDataset dataset(group, "data", {hdf5_type<T>(), {shape.rows, shape.columns}, 1, true}, budget);
   std::vector<T> frame;
   std::vector<std::uint32_t> pixels(shape.pixels()), counts(shape.pixels());
   for (std::uint64_t id = 0; id < stored.frames(); ++id) {
@@ -48,10 +48,10 @@ void write_frames(const Node& group, const StoredEvents& stored) {
     stored.read(id, pixels.data(), counts.data());
     frame.assign(shape.pixels(), 0);
     for (std::size_t i = 0; i < stored.count(id); ++i) frame[pixels[i]] = count_as<T>(counts[i]);
-    column.put(id, bytes_of(std::span<const T>(frame)));
+    dataset.put(id, bytes_of(std::span<const T>(frame)));
   }
-  column.expect(stored.frames());
-  column.write_out();
+  dataset.expect(stored.frames());
+  dataset.write_out();
 }
 
 }  // namespace
