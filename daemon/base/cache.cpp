@@ -1,4 +1,4 @@
-// An entry is its sections, each as a 64-bit length and its bytes, and then a checksum of them all.
+// A cache file holds each section as a 64-bit length and its bytes, then a checksum of all sections.
 #include "daemon/base/cache.hpp"
 
 #include <unistd.h>

@@ -1,4 +1,4 @@
-// Things that are slow to make, kept on disk under a name that is a checksum of all that they depend on.
+// A disk cache for data that is slow to compute. Callers name an entry by a checksum of all its inputs.
 #pragma once
 
 #include <filesystem>
@@ -11,16 +11,17 @@
 
 namespace scatterd {
 
-/// $SCATTERD_CACHE, else scatterd in $XDG_CACHE_HOME or ~/.cache. Empty, and nothing is cached, if the
-/// first is set to nothing or none is set.
+/// Returns $SCATTERD_CACHE, or else scatterd/ in $XDG_CACHE_HOME or ~/.cache. The path is empty, which turns
+/// caching off, if SCATTERD_CACHE is set but empty, or if no home folder is known.
 std::filesystem::path cache_folder();
 
-/// Reads the sections of an entry, each into the memory that `place(index, bytes)` gives. False if the entry
-/// is absent or damaged, or has another number of sections.
+/// Reads the sections of an entry, each into the memory that `place(index, bytes)` gives. Returns false if
+/// the entry is absent or damaged, or has another number of sections.
 bool load_cached(const std::string& name, std::size_t sections,
                  const std::function<void*(std::size_t, std::size_t)>& place);
 
-/// Stores an entry whole or not at all; a failure is only logged. Past 4 GiB the least used entries go.
+/// Stores an entry atomically; a failure is only logged. When the cache exceeds 4 GiB, the least recently
+/// used entries are deleted.
 void store_cached(const std::string& name, const std::vector<Bytes>& sections);
 
 template <class... T>

@@ -9,7 +9,7 @@
 
 namespace scatterd {
 
-/// An advisory lock, which ends with its process. It never waits.
+/// A non-blocking advisory lock (flock). The system releases it if the process dies.
 class FileLock {
  public:
   /// `kind` is LOCK_SH or LOCK_EX.
@@ -22,7 +22,7 @@ class FileLock {
     if (descriptor_ >= 0) close(descriptor_);
   }
 
-  /// Another holds it. A file system without locks refuses nobody.
+  /// Whether somebody else holds a conflicting lock. Always false on a file system without locks.
   bool is_refused() const { return refused_; }
 
  private:

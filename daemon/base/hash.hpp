@@ -8,7 +8,7 @@
 
 namespace scatterd {
 
-/// A 64-bit checksum (XXH3) of content, added piece by piece.
+/// An incremental 64-bit checksum (XXH3).
 class Hash {
  public:
   Hash& add(Bytes bytes);

@@ -7,13 +7,13 @@
 
 namespace scatterd {
 
-/// One thread for jobs that take much memory for a moment. malloc keeps what a thread has freed for that
-/// thread, so each of a server's many threads would come to hold as much as its largest job.
+/// Runs jobs that briefly need much memory, all on one thread. malloc keeps freed memory for the thread that
+/// freed it, so otherwise each of a server's many threads would come to hold as much as its largest job.
 class JobThread {
  public:
   JobThread();
 
-  /// Waits for `job`, which runs when no other does, and gives its result or throws its exception.
+  /// Runs `job` when no other is running, and returns its result or rethrows its exception.
   template <class Job>
   auto run(Job job) {
     std::packaged_task<decltype(job())()> task(std::move(job));
@@ -27,7 +27,7 @@ class JobThread {
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  const std::function<void()>* job_ = nullptr;  ///< Until it is done.
+  const std::function<void()>* job_ = nullptr;  ///< The pending or running job; null when idle.
   std::jthread thread_;
 };
 

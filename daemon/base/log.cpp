@@ -39,7 +39,8 @@ Log& the_log() {
   return log;
 }
 
-/// systemd names the device and inode of the journal's stream; a child may have inherited the name only.
+/// systemd puts the journal's device and inode in JOURNAL_STREAM. They are compared with standard error,
+/// since a child process may inherit the variable but have its output redirected.
 bool stderr_is_journal() {
   const char* stream = std::getenv("JOURNAL_STREAM");
   struct stat status {};

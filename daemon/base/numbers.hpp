@@ -15,7 +15,7 @@ constexpr std::size_t round_up(std::size_t number, std::size_t multiple) {
   return divide_up(number, multiple) * multiple;
 }
 
-/// For a number that a limit elsewhere keeps within 32 bits.
+/// Narrows without a check; the caller must know that the number fits.
 constexpr std::uint32_t to_u32(std::size_t number) {
   return static_cast<std::uint32_t>(number);
 }

@@ -5,7 +5,7 @@
 
 namespace scatterd {
 
-/// The cores that this process may run on.
+/// The number of cores that this process may run on.
 std::size_t usable_cores();
 
 /// Calls `job` for each index below `count`, on up to `threads` threads (0: one for each core), handing

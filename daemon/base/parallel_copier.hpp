@@ -15,7 +15,7 @@ class ParallelCopier {
  public:
   explicit ParallelCopier(std::size_t helpers);
 
-  /// From any thread. It copies too, so helpers that are busy or slow to wake cost nothing.
+  /// Any thread may call this. The caller copies too, so it never waits for a helper to become free.
   void copy(Bytes from, std::uint8_t* to);
 
  private:

@@ -7,8 +7,9 @@
 
 namespace scatterd {
 
-/// A fixed set of things that are lent out; waiting for one is what pushes back on the stage before.
-/// A loan ends with the last copy of its pointer, on any thread, and may outlive the pool.
+/// A fixed set of reusable items. `borrow` blocks until one is free, which gives back-pressure. An item
+/// returns to the pool when the last copy of its pointer is destroyed, on any thread, even after the pool
+/// itself.
 template <class T>
 class Pool {
  public:

@@ -4,18 +4,18 @@
 
 namespace scatterd {
 
-/// Whether `byte` is inside a letter, not at its start.
+/// Whether `byte` is a UTF-8 continuation byte.
 inline bool continues_letter(char byte) {
   return (byte & 0xC0) == 0x80;
 }
 
-/// As many whole letters from the start of `text` as fit in `bytes`.
+/// The longest prefix of `text` that fits in `bytes` and splits no character.
 inline std::string_view utf8_prefix(std::string_view text, std::size_t bytes) {
   while (bytes > 0 && bytes < text.size() && continues_letter(text[bytes])) --bytes;
   return text.substr(0, bytes);
 }
 
-/// The same from its end.
+/// The longest suffix of `text` that fits in `bytes` and splits no character.
 inline std::string_view utf8_suffix(std::string_view text, std::size_t bytes) {
   if (text.size() <= bytes) return text;
   text.remove_prefix(text.size() - bytes);

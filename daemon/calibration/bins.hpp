@@ -1,4 +1,4 @@
-// The bins and regions of a calibration, from its geometry or from users' files. These throw InputError.
+// The bins and regions of a calibration, from its geometry or from users' files. All throw InputError.
 #pragma once
 
 #include "daemon/calibration/calibration.hpp"
@@ -8,7 +8,7 @@ namespace scatterd {
 
 inline constexpr std::uint32_t most_xpcs_regions = 1024;
 
-/// That of the config, on the axes that the calibration must keep, if any.
+/// The integration's binning. If `calibration.axes` is set, open ranges are filled in from that calibration.
 Binning binning_for(const IntegrationConfig& integration, const Calibration& calibration, Shape shape);
 
 /// Pixels that are non-zero in `mask` have no weight.

@@ -19,8 +19,8 @@ void add_image(Calibration& calibration, const std::string& role, std::string or
       std::make_shared<CorrectionImage>(CorrectionImage{std::move(origin), std::move(image), checksum});
 }
 
-/// Whether `flat` is the detector's field of factors, as it is or turned into divisors. Pixels without a
-/// usable factor do not count.
+/// Whether `flat` equals the detector's `factors` or their reciprocals. Pixels whose factor is not positive
+/// are ignored.
 bool is_same_field(const std::vector<float>& flat, const std::vector<float>& factors) {
   const auto all_match = [&](auto ratio) {
     return std::ranges::equal(
@@ -64,7 +64,7 @@ void Calibration::check_shape(Shape shape, std::string_view what) const {
                      to_string(other->image.shape));
   }
   try {
-    // The detector knows best which shapes it can make, as some bin their pixels.
+    // Another shape may be a binned mode of the detector. detector_mask throws if it is not.
     if (geometry && images.empty() && shape_of(*geometry).value_or(shape) != shape)
       detector_mask(*geometry, shape);
   } catch (const InputError& error) {
@@ -123,7 +123,7 @@ Calibration CalibrationFiles::from_files() const {
   return from_files_;
 }
 
-/// Changes whenever one of the files may have.
+/// A checksum of the files' inodes, sizes and change times, which differs if any file may have changed.
 std::uint64_t CalibrationFiles::stamp() const {
   std::vector<std::filesystem::path> files;
   if (config_.geometry) files.push_back(*config_.geometry);

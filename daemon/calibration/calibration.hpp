@@ -29,9 +29,10 @@ struct Calibration {
 
   std::map<std::string, std::shared_ptr<const GivenMatrix>> matrices;  ///< By the integration's name.
 
-  std::uint32_t revision = 0;  ///< Of the config that the geometry and corrections come from,
-  std::string config;          ///< and its text.
-  /// Set if the bins are not this calibration's own, but those that it gave to a series' first frames.
+  std::uint32_t revision = 0;  ///< The config revision that the geometry and corrections come from.
+  std::string config;          ///< The JSON text of that revision.
+  /// The calibration that the series started with, if a reload has since changed its geometry or mask. The
+  /// bins keep the axes of that calibration.
   std::shared_ptr<const Calibration> axes;
 
   const CorrectionImage* image(const std::string& role) const;
@@ -39,14 +40,16 @@ struct Calibration {
   /// The shape that frames must have, if anything fixes one.
   std::optional<Shape> shape() const;
 
-  /// Throws InputError, naming both shapes, if `what` has another shape than something here.
+  /// Throws InputError if `shape` does not fit the images or the geometry. `what` names its owner in the
+  /// message.
   void check_shape(Shape shape, std::string_view what) const;
 
-  std::uint64_t checksum() const;  ///< Of the content, not of file names or times.
+  std::uint64_t checksum() const;  ///< Covers the content, not file names or times.
 };
 
-/// For a series that goes on after a reload: the geometry and corrections of `fresh`, and all else that its
-/// `config` needs from `first`. With `same_axes`, that goes for the bins too.
+/// The calibration for a series that continues after a reload. It takes the geometry and corrections from
+/// `fresh`, and whatever else the series' `config` needs from `first`. With `same_axes`, the bins keep the
+/// axes of `first`.
 Calibration revised(const Calibration& first, Calibration fresh, const Config& config, bool same_axes);
 
 /// Every image file that a config names, by its role.
@@ -57,7 +60,7 @@ class CalibrationFiles {
  public:
   explicit CalibrationFiles(const Config& config, std::uint32_t revision = 0);  ///< Throws InputError.
 
-  /// As the files were when they were last read, with nothing of a detector.
+  /// The calibration from the files as last read, without anything that a detector has announced.
   Calibration from_files() const;
 
   /// The calibration for a series that starts now. If a changed file cannot be used, the log says why and its

@@ -17,7 +17,7 @@ constexpr std::size_t most_bins = std::size_t{1} << 24;
 
 using Indices = std::vector<std::uint32_t>;
 
-/// The row of each entry.
+/// Expands CSR row offsets into the row of each entry.
 Indices expanded(const Indices& starts, std::size_t entries) {
   if (starts.empty() || starts.front() != 0 || starts.back() != entries || !std::ranges::is_sorted(starts)) {
     throw InputError("its indptr does not go with its {} entries", entries);
@@ -28,7 +28,7 @@ Indices expanded(const Indices& starts, std::size_t entries) {
   return rows;
 }
 
-/// Entries of one bin and pixel add up, as in scipy.
+/// Builds a CSR matrix from coordinates. Duplicate entries are added up, as in scipy.
 Matrix gathered(std::size_t bins, const Indices& rows, const Indices& pixels,
                 const std::vector<float>& weights) {
   Indices order(rows.size());

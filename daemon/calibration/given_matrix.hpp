@@ -1,4 +1,4 @@
-// Bins that users give in place of a geometry's.
+// Bins that come from a user's matrix or image of labels, instead of from the geometry.
 #pragma once
 
 #include "daemon/calibration/geometry/matrix.hpp"
@@ -9,7 +9,7 @@ namespace scatterd {
 struct GivenMatrix {
   Matrix matrix;  ///< Its `radial` is empty if the file has no axis.
   std::size_t least_pixels = 0;
-  bool exact = false;  ///< The file says that frames have just `least_pixels`.
+  bool exact = false;  ///< The file has a shape, so frames must have exactly `least_pixels`.
   std::uint64_t checksum = 0;
 };
 
@@ -17,11 +17,12 @@ struct GivenMatrix {
 /// pyFAI engine. Throws InputError naming the file and the cause.
 GivenMatrix read_matrix(const std::filesystem::path& path, std::size_t most_entries);
 
-/// Throws InputError, naming `origin`, for a value that is no whole number up to `most`, or if none is above
-/// 0. Negative values and NaN are no label, as 0 is.
+/// Converts an image to labels. Zero, negative values and NaN become 0, which means no label. Throws
+/// InputError, naming `origin`, for a positive value that is fractional or above `most`, or if no value is
+/// positive.
 std::vector<std::uint32_t> labels_of(const Image& image, std::uint32_t most, std::string_view origin);
 
-/// A bin for each label from 1.
+/// A matrix in which bin i has the pixels of label i + 1, each with weight 1.
 Matrix matrix_of_labels(const std::vector<std::uint32_t>& labels);
 
 }  // namespace scatterd

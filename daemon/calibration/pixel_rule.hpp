@@ -6,11 +6,11 @@
 
 namespace scatterd {
 
-/// Which values of a frame are data.
+/// Which pixel values are valid. NaN never is.
 struct Validity {
-  bool markers = true;  ///< Negative values of signed integers and the all-ones of unsigned ones are not.
-  std::optional<std::uint64_t> saturation;  ///< Nor are those above this,
-  std::optional<double> dummy;              ///< or within `delta_dummy` of this. NaN never is.
+  bool markers = true;  ///< Negative signed integers, and unsigned ones with all bits set, are invalid.
+  std::optional<std::uint64_t> saturation;  ///< Values above this are invalid.
+  std::optional<double> dummy;              ///< Values within `delta_dummy` of this are invalid.
   double delta_dummy = 0;
 
   bool operator==(const Validity&) const = default;

@@ -38,7 +38,7 @@ Endpoint parse_endpoint(std::string_view text, bool bind, std::string_view place
                      quoted_text(text));
   }
   if (!bind && address->host == "*") throw InputError("{} needs the sender's host; * is for bind", place);
-  // ZeroMQ looks no host names up when it binds.
+  // ZeroMQ does not resolve host names when it binds.
   if (bind && lowercase(address->host) == "localhost") {
     return {fmt::format("tcp://127.0.0.1:{}", address->port), bind};
   }

@@ -5,10 +5,10 @@
 
 namespace scatterd {
 
-/// "tcp://HOST:PORT" or "ipc://PATH", as ZeroMQ wants it.
+/// Parses "tcp://HOST:PORT" or "ipc://PATH" into the form that ZeroMQ accepts.
 Endpoint parse_endpoint(std::string_view text, bool bind, std::string_view place);
 
-/// "HOST:PORT"; an IPv6 host is in brackets, and "*" means every interface.
+/// Parses "HOST:PORT". An IPv6 host is in brackets, and "*" means every interface.
 StatsConfig parse_listen_address(std::string_view text, std::string_view place);
 
 }  // namespace scatterd

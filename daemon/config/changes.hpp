@@ -6,14 +6,15 @@
 
 namespace scatterd {
 
-/// The keys that differ and that only a new start can take up: those of sockets, devices and memory.
+/// The changed keys that a reload cannot apply, such as those for sockets, devices and memory.
 std::vector<std::string> changes_needing_restart(const std::string& before, const std::string& after);
 
-/// The keys that bear on results, in one spelling; not those that say where and how fast a daemon runs, nor
-/// the names of the geometry and the correction images, whose content is what counts.
+/// The settings that affect results, as canonical JSON for comparison. It omits those that only say where and
+/// how fast the daemon runs, and the paths of the geometry and correction images, since only their content
+/// matters.
 std::string result_settings(const std::string& json);
 
-/// One key's value, in one spelling.
+/// The value of one top-level key, as canonical JSON for comparison.
 std::string section_of(const std::string& json, const char* key);
 
 }  // namespace scatterd

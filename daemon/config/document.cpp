@@ -25,7 +25,8 @@ std::size_t end_of_string(std::string_view text, std::size_t at) {
   return at;
 }
 
-/// Turns `#` comments into blanks, so that lines and columns stay; the parser knows the other kinds.
+/// Replaces `#` and `//` comments with blanks, so that errors keep their lines and columns. The parser itself
+/// does not know `#`.
 std::string without_hash_comments(std::string text) {
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (text[at] == '"') {
@@ -47,7 +48,7 @@ std::string shown_place(const std::string& place) {
   return place.empty() ? "the config" : place;
 }
 
-/// Follows the parser, for what it would let pass: repeated keys, and any depth and size.
+/// A parser callback that rejects what the parser would accept: repeated keys, and too much depth or size.
 class StructureCheck {
  public:
   bool operator()(int /*depth*/, Document::parse_event_t event, const Document& parsed) {
@@ -81,7 +82,7 @@ class StructureCheck {
     levels_.back().last_key = quoted.substr(1, quoted.size() - 2);
   }
 
-  /// Of the innermost open object or list.
+  /// The path of the innermost open object or list, for messages.
   std::string place() const {
     std::string path;
     for (std::size_t i = 0; i + 1 < levels_.size(); ++i) {
@@ -95,7 +96,7 @@ class StructureCheck {
   std::vector<Level> levels_;
 };
 
-/// The parser's words without its error code, and without the raw bytes that it read last.
+/// The parser's message without its error code, and without the raw bytes that it read last.
 std::string plain_reason(const Document::exception& error) {
   std::string reason = error.what();
   reason.erase(0, reason.find("] ") + 2);
@@ -118,8 +119,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-/// Edits for each letter of the longer word; a word that begins or ends the other ("timeout" for
-/// "timeout_ms") counts as near.
+/// The edit distance divided by the longer word's length. It is halved if one word begins or ends the other,
+/// as "timeout" does "timeout_ms".
 double spelling_distance(std::string_view a, std::string_view b) {
   if (a.size() < b.size()) std::swap(a, b);
   const double share = static_cast<double>(edit_distance(a, b)) / static_cast<double>(a.size());

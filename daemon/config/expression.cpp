@@ -14,7 +14,7 @@ namespace {
 
 constexpr int deepest = 64;
 
-/// The code of each function and operator, in which $0, $1 and $2 are its arguments. Truth is 1 or 0.
+/// Maps each function or operator to OpenCL C, with $0, $1 and $2 for its arguments. Booleans are 1 or 0.
 using Table = std::map<std::string_view, std::string_view>;
 
 const Table& functions() {
@@ -77,7 +77,7 @@ const Table& variables() {
   return table;
 }
 
-/// From the loosest to the tightest, as in Python; within a level, longer signs first.
+/// Operators by rising precedence, as in Python. Within a level, `<=` must come before its prefix `<`.
 const std::vector<std::vector<Table::value_type>>& binary_operators() {
   static const std::vector<std::vector<Table::value_type>> levels{
       {{"<=", "$0 <= $1"},
@@ -98,7 +98,7 @@ bool is_in_word(char letter) {
          (letter >= 'A' && letter <= 'Z');
 }
 
-/// A recursive descent that writes a statement for each value, and passes values on by their numbers.
+/// A recursive-descent parser. It emits `const float vN = ...` for each value, and each rule returns its N.
 class Translator {
  public:
   Translator(std::string_view text, const std::vector<OperandConfig>& operands)

@@ -7,7 +7,8 @@
 
 namespace scatterd {
 
-/// The latest closed series, by name. It forgets the oldest past 10,000 of them or 32 MiB of their `meta`.
+/// The latest closed series, by name. The oldest are dropped once there are more than 10,000, or their `meta`
+/// exceeds 32 MiB in all.
 class History {
  public:
   void add(ClosedSeries closed);

@@ -7,12 +7,12 @@
 
 namespace scatterd {
 
-/// The state of each row of a series. Memory follows the rows that are neither missing nor in the unbroken
-/// run of done rows from 0, so neither a long series nor a jump in its ids takes much.
+/// The state of each row of a series. Pages of rows are allocated on first use, and freed once they and all
+/// earlier rows are done, so neither a long series nor a jump in its ids takes much memory.
 class RowStates {
  public:
   FrameState state(std::uint64_t id) const;
-  void set(std::uint64_t id, FrameState state);  ///< Not for a row that is done.
+  void set(std::uint64_t id, FrameState state);  ///< The row must not be done already.
 
  private:
   static constexpr std::uint64_t page_rows = 128;

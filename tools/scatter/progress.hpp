@@ -14,21 +14,23 @@ namespace scatterd {
 /// at a terminal, else as a log line now and then. Any thread may add to it.
 class Progress {
  public:
-  /// `verb` is "sent", say; `expected` is the number of frames, if it is known.
+  /// `verb` starts each line, such as "sent". `expected` is the number of frames, if it is known.
   Progress(std::string verb, std::optional<std::uint64_t> expected);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  /// Logs the error of a corrupt frame.
+  /// Counts a frame, and logs its error if it is corrupt.
   void add(const Frame& frame, std::size_t bytes);
 
   std::uint64_t corrupt() const;
 
-  /// "sent 32 frames (143.0 MB) in 0.41 s: 78 frames/s, 348.8 MB/s", timed from the first frame.
+  /// Returns a line such as "sent 32 frames (143.0 MB) in 0.41 s: 78 frames/s, 348.8 MB/s", timed from the
+  /// first frame.
   std::string summary() const;
 
-  /// "3, 7-9": the ids below `length` that were not added; empty if there are none. A long list is cut.
+  /// Lists the ids below `length` that were not added, such as "3, 7-9". A long list is cut short. It needs
+  /// `expected` to have been given.
   std::string missing_rows(std::uint64_t length) const;
 
  private:

@@ -19,7 +19,7 @@ struct SendingArguments {
   std::uint64_t frames_per_message = 1;
   KeyArguments keys;
 
-  /// Puts these after a command's own.
+  /// Returns a command's `own` arguments, followed by these.
   std::vector<Argument> after(std::vector<Argument> own);
 
   /// With no address given, it binds the protocol's usual port on loopback. Throws InputError.

@@ -37,7 +37,8 @@ std::string fetch(const std::string& address, const char* route) {
   return reply->body;
 }
 
-/// Series names and errors are users' text, which must not steer the terminal.
+/// Replaces control characters, since series names and errors come from senders and could hold terminal
+/// escapes.
 std::string printable(const Report& value) {
   std::string text = value.is_string() ? value.get<std::string>() : value.dump();
   std::ranges::replace_if(
@@ -96,7 +97,7 @@ std::string tables_of(const Report& stats) {
          problem_list(stats.at("problems"));
 }
 
-/// Nothing unless both are of one run.
+/// Returns an empty string unless both reports come from the same run of the daemon.
 std::string rates_between(const Report& before, const Report& now) {
   if (before.is_null() || before.at("run") != now.at("run")) return "";
   const auto gain = [&](const char* place) {
@@ -108,7 +109,7 @@ std::string rates_between(const Report& before, const Report& now) {
                      gain("/bytes_received") / seconds / 1e6);
 }
 
-/// `latest` is the report of the look before, and becomes this one's.
+/// Fetches a report and returns the text to print. `latest` holds the previous report, and gets the new one.
 std::string poll_daemon(const Arguments& given, Report& latest) {
   std::string body = fetch(given.address, "/stats");
   parse_json_object(bytes_of(body), "the reply to /stats");  // enforces the limits on size and nesting
@@ -122,7 +123,7 @@ std::string poll_daemon(const Arguments& given, Report& latest) {
   }
 }
 
-/// Once a daemon has answered, a watch outlasts its restarts.
+/// With --watch, only the first request must succeed, so that watching survives a restart of the daemon.
 int run(const Arguments& given) {
   if (!(given.interval_s >= 0.01 && given.interval_s <= 86400))
     throw InputError("--interval must be from 0.01 to 86400");

@@ -10,7 +10,8 @@
 
 namespace scatterd {
 
-/// Throws DeviceError unless `status` is CL_SUCCESS. `doing`: "allocate memory".
+/// Throws DeviceError unless `status` is CL_SUCCESS. `doing` completes the message "cannot ...", as in
+/// "allocate memory".
 void check_cl(cl_int status, std::string_view doing);
 
 }  // namespace scatterd

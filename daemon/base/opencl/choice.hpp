@@ -1,4 +1,4 @@
-// Which OpenCL devices there are, and which one a config means.
+// Lists the OpenCL devices, and chooses the one that a config asks for.
 #pragma once
 
 #include <string>
@@ -27,7 +27,8 @@ std::vector<DeviceInfo> list_devices();
 /// A line for each device, with the numbers that a config chooses it by.
 std::string describe(const std::vector<DeviceInfo>& devices);
 
-/// The device that meets all of `config`, a GPU before any other. Throws InputError if none does.
+/// Returns a device that matches `config`, preferring GPUs. Throws InputError if none matches, or if the
+/// chosen one lacks double precision.
 DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, const DeviceConfig& config);
 
 }  // namespace scatterd

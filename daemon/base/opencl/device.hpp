@@ -19,7 +19,7 @@ class Device {
   const DeviceInfo& info() const { return info_; }
   const Tuning& tuning() const { return tuning_; }
 
-  /// The work-groups for `count` pieces of work, in a kernel that takes them with FOR_SHARE.
+  /// The number of work-groups for a kernel that loops over `count` items with FOR_SHARE.
   std::size_t groups_for(std::size_t count) const {
     return divide_up(count, std::size_t{tuning_.map_lanes} * tuning_.map_share);
   }
@@ -27,8 +27,8 @@ class Device {
   const cl::Context& context() const { return context_; }
   const cl::Program& program() const { return program_; }
 
-  /// A further program; `build` keeps it in the cache on disk. They throw DeviceError with the compiler's
-  /// log.
+  /// These compile another program, and `build` also caches it on disk. Both throw DeviceError with the
+  /// compiler's log.
   cl::Program build(const std::string& source, const std::string& options) const;
   cl::Program compile(const std::string& source, const std::string& options) const;
 
@@ -47,7 +47,7 @@ class Device {
   cl::Program program_;
   cl::CommandQueue uploads_;
   mutable std::mutex turn_mutex_;
-  mutable cl::Event last_turn_;  ///< The last kernel that was queued in turn.
+  mutable cl::Event last_turn_;  ///< The last kernel of the latest Queue::in_turn.
 };
 
 }  // namespace scatterd

@@ -7,12 +7,12 @@
 
 namespace scatterd {
 
-/// Memory on the device. Without any it is a null pointer to a kernel.
+/// Memory on the device. An empty Buffer reaches a kernel as a null pointer.
 class Buffer {
  public:
   Buffer() = default;
 
-  /// Uploads `content` and waits for that.
+  /// Uploads `content`, and returns when the upload is complete.
   Buffer(const Device& device, Bytes content);
   template <class T>
   Buffer(const Device& device, const std::vector<T>& content)

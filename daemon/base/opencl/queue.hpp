@@ -10,21 +10,21 @@
 
 namespace scatterd {
 
-/// The number of work-groups along each axis; of work-items, for a kernel that states no size for its groups.
+/// The number of work-groups along each axis. For a kernel with no fixed group size, it counts work-items.
 struct Grid {
   std::size_t x = 1, y = 1, z = 1;
 };
 
-/// Commands for the device, run in order, for one thread. None of them waits: host memory given to a copy
-/// must stay until `wait` returns. Each command's time goes into the profile under its `stage`, which must be
-/// a literal, or its kernel's name.
+/// An in-order command queue, for use by one thread. Commands are asynchronous, so host memory given to a
+/// copy must stay valid until `wait` returns. Each command's time is recorded in the profile under its
+/// kernel's name or its `stage`, which must be a string literal.
 class Queue {
  public:
   Queue(const Device& device, Profile& profile);
 
   const Device& device() const { return device_; }
 
-  /// Copies through the device's queue for uploads, so this queue must not be using `to`.
+  /// Uploads use the device's shared queue, so no unfinished command of this queue may be using `to`.
   void upload(std::string_view stage, const void* from, std::size_t bytes, const Buffer& to,
               std::size_t offset = 0);
   void download(std::string_view stage, const Buffer& from, std::size_t offset, std::size_t bytes, void* to);
@@ -46,23 +46,23 @@ class Queue {
 
   void copy(std::string_view stage, const Buffer& from, const Buffer& to, std::size_t bytes);
 
-  /// `count` runs of `bytes`, the first at `offset` and each `pitch` after the one before.
+  /// `count` ranges of `bytes` each. The first starts at `offset`, and they start `pitch` bytes apart.
   struct StridedRanges {
     std::size_t offset, bytes, count = 1, pitch = 0;
   };
 
-  /// Copies the runs to one place, with no gaps.
+  /// Copies the ranges back to back into `to`, starting at `offset`.
   void gather(std::string_view stage, const Buffer& from, StridedRanges ranges, const Buffer& to,
               std::size_t offset);
 
-  /// `bytes` is a multiple of 4.
+  /// Fills part of a buffer with `word`. `bytes` must be a multiple of 4.
   void clear(const Buffer& buffer, std::size_t offset, std::size_t bytes, std::uint32_t word = 0);
 
-  /// The kernels that `enqueue` queues run after those of the last such call on any queue. Left to share a
-  /// GPU, batches would finish together, and it would stand idle while they are all copied.
+  /// On a GPU, the kernels that `enqueue` queues wait for those of the previous `in_turn` call on any queue.
+  /// Batches that ran at once would finish together, and the GPU would be idle while they are all copied.
   void in_turn(const std::function<void()>& enqueue);
 
-  /// Has the device start on the commands so far.
+  /// Submits the queued commands to the device, without waiting.
   void flush() { check_cl(queue_.flush(), "start commands"); }
 
   /// Returns when all commands are done. Throws DeviceError if one failed or the device's timeout passed.
@@ -95,7 +95,8 @@ class Queue {
   Profile& profile_;
   cl::CommandQueue queue_;
   std::map<cl_program, std::map<std::string, Kernel, std::less<>>> kernels_;
-  cl::Event upload_, turn_;  ///< That the next command, and the next kernel, must wait for.
+  /// The next command must wait for `upload_`, and the next kernel also for `turn_`.
+  cl::Event upload_, turn_;
   cl::Event last_kernel_;
   std::vector<std::pair<std::string_view, cl::Event>> pending_;
 };

@@ -8,7 +8,7 @@
 
 namespace scatterd {
 
-/// Numbers for each pixel of `Detector::corners`: (z, y, x) of four corners.
+/// The floats that each pixel has in `Detector::corners`: (z, y, x) for each of four corners.
 inline constexpr std::size_t corner_values = 12;
 
 /// A detector as a PONI file describes it. Pairs are {rows, columns}; lengths are in metres.
@@ -21,12 +21,13 @@ struct Detector {
   std::optional<Sensor> sensor;
 
   Family family;
-  std::vector<Model> models;  ///< Those of its name, if that alone fixes the layout of the pixels.
+  /// The models that match `name`. Empty if a spline, a file or another shape sets the layout of the pixels.
+  std::vector<Model> models;
 
   std::optional<Spline> spline;
   /// For each pixel (i, j), its corners (i, j), (i + 1, j), (i + 1, j + 1) and (i, j + 1); or empty.
   std::vector<float> corners;
-  bool flat = true;                ///< If so, the z of `corners` is not used.
+  bool flat = true;                ///< If true, the z of `corners` is ignored.
   std::vector<std::uint8_t> mask;  ///< From a NeXus file, of `unbinned_shape`; or empty.
 
   std::vector<std::filesystem::path> files;

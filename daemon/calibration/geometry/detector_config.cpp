@@ -39,7 +39,7 @@ Detector basic_detector(std::string_view name, Settings& settings, const Path& f
   const std::optional<Pair> shape = settings.pair("max_shape");
   Detector detector;
   detector.pixel = pixel;
-  // As in pyFAI, what a detector file says of pixels and shape goes before the copy in the settings.
+  // As in pyFAI, a detector file's pixel size and shape override those in the settings.
   if (lowercase(name) == "nexusdetector") {
     return read_nexus_detector(named_file("detector file", settings.text("filename"), folder));
   }

@@ -26,7 +26,7 @@ inline Interval span_of(const Corners& c) {
           std::max(std::max(c[0], c[1]), std::max(c[2], c[3]))};
 }
 
-/// All that fixes the footprints; threads share it.
+/// Everything that the footprints depend on. Threads share one, read-only.
 struct Scene {
   Layout layout;
   Placement placement;
@@ -41,8 +41,8 @@ class RowFootprints {
 
   void load(std::uint32_t row);
 
-  /// The pixel's centre if it is not split, a box round the centre that holds its corners (bbox), or the
-  /// span of its corners (full).
+  /// The pixel's radial extent: its centre if it is not split, a box round the centre that holds its corners
+  /// (bbox), or the span of its corners (full).
   Interval radial(std::size_t column) const {
     if (scene_->split == Split::full) return span_of(radial_corners(column));
     const double centre = centres_.radial[column];
@@ -52,15 +52,15 @@ class RowFootprints {
     return {centre - reach, centre + reach};
   }
 
-  /// The same in azimuth. Its middle is within ±180; an end may lie beyond.
+  /// The pixel's extent in azimuth, by the same rule. The middle is within ±180; an end may lie beyond.
   Interval azimuth(std::size_t column) const;
 
   Corners radial_corners(std::size_t column) const { return corners_of(&Line::radial, column); }
 
-  /// As they are, each within ±180.
+  /// The azimuths of the corners, each within ±180.
   Corners wrapped_azimuth_corners(std::size_t column) const { return corners_of(&Line::azimuth, column); }
 
-  /// With some turned by 360 if the pixel lies across ±180, so that they are neighbours.
+  /// The azimuths of the corners, made continuous: if the pixel straddles ±180, some are shifted by 360.
   Corners azimuth_corners(std::size_t column) const;
 
  private:

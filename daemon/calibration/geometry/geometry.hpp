@@ -22,13 +22,13 @@ struct Geometry {
 
   std::string poni_text;                     ///< A PONI file that gives this geometry.
   std::vector<std::filesystem::path> files;  ///< Every file that it was read from.
-  std::uint64_t checksum = 0;                ///< Of everything that moves or masks a pixel.
+  std::uint64_t checksum = 0;                ///< Covers everything that moves or masks a pixel.
 };
 
 /// Throws InputError naming the file and the cause, also for whatever is not supported.
 Geometry read_poni(const std::filesystem::path& path);
 
-/// The same for text; the files that it names are relative to `folder`.
+/// Like `read_poni`, for the text of a PONI file. Files that it names are relative to `folder`.
 Geometry parse_poni(std::string_view text, const std::filesystem::path& folder);
 
 /// The untilted geometry that a detector's start message gives; throws InputError naming what it lacks.
@@ -48,7 +48,7 @@ std::vector<std::uint8_t> detector_mask(const Geometry& geometry, Shape shape);
 struct GeometricCorrections {
   bool solid_angle = true;
   std::optional<double> polarization;  ///< -1 to 1; +1 is horizontal.
-  bool absolute = false;  ///< Solid angles in steradians, not relative to that at normal incidence.
+  bool absolute = false;  ///< Gives solid angles in steradians, not relative to normal incidence.
 };
 
 /// For each pixel, the product of solid angle and polarization.

@@ -66,7 +66,7 @@ double Layout::position(std::size_t axis, double index) const {
   const std::uint32_t modules =
       family_.trait == Trait::wide_borders ? size_[axis] * binning_[axis] / module : 0;
   if (modules < 2) return pitch_[axis] * index;
-  // Each border adds two pixel widths; only the nearest one can be passed in part.
+  // Each border between modules adds two pixel widths. `index` may lie part way through the nearest one.
   const double nearest = std::clamp(std::round(index / module), 1.0, modules - 1.0);
   return pitch_[axis] * (index + 2 * (nearest - 1) + std::clamp(index - (nearest * module - 1), 0.0, 2.0));
 }

@@ -23,17 +23,17 @@ class Layout {
   /// are at j and j + 1 if they are shared, else at 2j and 2j + 1.
   void corners(std::uint32_t row, std::uint32_t side, std::vector<Point>& points) const;
 
-  /// The nominal one, after binning.
+  /// The nominal area of a pixel, after binning.
   double pixel_area() const { return pitch_[0] * binning_[0] * pitch_[1] * binning_[1]; }
 
-  /// The area of each pixel of a row over its nominal one, as far as a spline changes it.
+  /// The area of each pixel of a row, relative to `pixel_area`. It is 1 unless there is a spline.
   std::vector<double> relative_areas(std::uint32_t row) const;
 
   /// 1 for each pixel that is not sensitive, or is binned from one that is not.
   std::vector<std::uint8_t> mask() const;
 
  private:
-  /// Places along a row that are the same for every row.
+  /// The parts of the pixels' positions that depend only on the column.
   struct Columns {
     std::vector<double> x;
     std::vector<SurfaceSampler> shifts;  ///< In y, then in x; empty without a spline.
@@ -53,7 +53,7 @@ class Layout {
   Shape shape_;
   Family family_;
   std::array<std::uint32_t, 2> size_, binning_;
-  std::array<double, 2> pitch_{};  ///< Of unbinned pixels, in metres.
+  std::array<double, 2> pitch_{};  ///< The size of an unbinned pixel, in metres.
   Columns centres_, edges_;
 };
 

@@ -32,7 +32,7 @@ class Sweep {
   std::size_t bands() const { return bands_; }
   Split split() const { return scene_.split; }
 
-  /// Calls `visit(row, column, pixel)` with the footprints of the pixel's row.
+  /// Calls `visit(footprints, column, pixel)` for each unmasked pixel, with the footprints of its row.
   template <class Visit>
   void over_band(std::size_t band, bool with_azimuth, Visit&& visit) const {
     RowFootprints footprints(scene_, with_azimuth);
@@ -47,7 +47,7 @@ class Sweep {
     }
   }
 
-  /// Calls `take(pixel, shares)`.
+  /// Calls `take(pixel, shares)` for each unmasked pixel of the band, with the pixel's weights in its bins.
   template <class Take>
   void split_band(std::size_t band, const BinGrid& grid, Take&& take) const {
     Splitter splitter(grid, split());
@@ -113,7 +113,7 @@ Binning with_ranges(Binning binning, const Sweep& sweep, bool can_be_negative) {
   return binning;
 }
 
-/// Of a binning `with_ranges`.
+/// `binning` must have its ranges filled in by `with_ranges`.
 BinGrid grid_of(const Binning& binning) {
   const bool is_cake = binning.azimuth_bins > 0;
   const auto [low, high] = binning.radial_range.value();
@@ -138,10 +138,10 @@ Scene scene_of(const Geometry& geometry, Shape shape, const std::vector<std::uin
   return scene;
 }
 
-/// A number for each bin, for each band.
+/// Indexed as [band][bin].
 using Counters = std::vector<std::vector<std::uint32_t>>;
 
-/// Stops as soon as the total is known to pass `limit`.
+/// Throws InputError as soon as the total is known to exceed `limit`.
 Counters count_entries(const Sweep& sweep, const BinGrid& grid, std::size_t bins, std::size_t limit) {
   Counters counters(sweep.bands());
   std::atomic<std::size_t> total = 0;

@@ -10,7 +10,7 @@ namespace scatterd {
 /// The share of each pixel in each bin, in CSR form with a row per bin. A cake's bins run
 /// [azimuth][radial]. Within a row, pixels ascend.
 struct Matrix {
-  std::vector<std::uint32_t> offsets;  ///< One more than bins.
+  std::vector<std::uint32_t> offsets;  ///< Where each bin's entries start, and then their total.
   std::vector<std::uint32_t> pixels;   ///< Row-major indices.
   std::vector<float> weights;
   std::vector<double> radial;     ///< Bin centres, in the binning's unit.
@@ -24,8 +24,8 @@ struct Matrix {
 Matrix build_matrix(const Geometry& geometry, Shape shape, const std::vector<std::uint8_t>& mask,
                     const Binning& binning, std::size_t max_entries);
 
-/// `binning` with the ranges that it leaves to the detector filled in, so that any other geometry or mask
-/// gets exactly the axes that these give.
+/// Returns `binning` with its open ranges filled in from this geometry and mask. With the result, any other
+/// geometry or mask gives exactly the same axes.
 Binning with_axes_of(const Geometry& geometry, Shape shape, const std::vector<std::uint8_t>& mask,
                      const Binning& binning);
 

@@ -24,7 +24,7 @@ enum class Trait : std::uint8_t {
   tapered,       ///< Pixels that a spline moves out of its valid region are not sensitive.
 };
 
-/// What the models of one make share. Pairs are {rows, columns}.
+/// The properties that all sizes of one detector type share. Pairs are {rows, columns}.
 struct Family {
   std::array<double, 2> pixel_um{};  ///< Unbinned.
   std::array<Tiling, 2> tiling{};

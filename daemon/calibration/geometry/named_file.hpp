@@ -5,12 +5,12 @@
 
 namespace scatterd {
 
-/// The file that `name` means in a file kept in `folder`. Calibrations travel between machines, so if
-/// there is none, a file of the same last name in `folder` is taken, with a warning.
+/// Resolves a path found in a file that lies in `folder`. Calibrations are copied between machines, so if the
+/// path does not exist, a file with the same base name in `folder` is used, with a warning.
 std::optional<std::filesystem::path> find_named_file(std::string_view name,
                                                      const std::filesystem::path& folder);
 
-/// The same, but throws InputError that calls the file `what`.
+/// Like `find_named_file`, but throws InputError if there is no file. `what` describes it in the message.
 std::filesystem::path named_file(std::string_view what, std::string_view name,
                                  const std::filesystem::path& folder);
 

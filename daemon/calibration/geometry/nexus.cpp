@@ -123,7 +123,7 @@ void read_corners(const DetectorGroup& group, Shape shape, Detector& detector) {
 Detector read_detector(const DetectorGroup& group) {
   Detector detector;
   detector.name = "NexusDetector";
-  // The file's `shape`, `pixel_size` and arrays are all after its `binning`, which so plays no part.
+  // The file's `binning` is ignored, since its `shape`, `pixel_size` and arrays are already binned.
   const Shape shape = group.shape(!group.has("shape") && group.has("max_shape") ? "max_shape" : "shape");
   detector.unbinned_shape = shape;
   if (group.has("pixel_size"))

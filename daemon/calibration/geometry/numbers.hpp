@@ -4,7 +4,7 @@
 
 namespace scatterd {
 
-/// The finite number that `text` holds, blanks aside. Throws InputError that names it as `what`.
+/// Parses a finite number, ignoring blanks around it. Throws InputError, with `what` as the value's name.
 double number_in(std::string_view text, std::string_view what);
 
 }  // namespace scatterd

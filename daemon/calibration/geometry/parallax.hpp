@@ -10,13 +10,14 @@ namespace scatterd {
 /// entered the sensor. `attenuation` is in 1/m, `incidence` in radians, and lengths are in metres.
 double parallax_shift(double attenuation, std::optional<double> thickness, double incidence);
 
-/// Undoes that shift for a flat sensor.
+/// Corrects positions on a flat sensor for `parallax_shift`.
 class Parallax {
  public:
   /// Throws InputError as `attenuation_of` does.
   Parallax(const Sensor& sensor, double wavelength, double distance);
 
-  /// The radius of entry over the radius of record, both from the point of normal incidence.
+  /// The radius at which a photon entered the sensor, divided by the radius at which it was recorded. Both
+  /// are measured from the point of normal incidence.
   double contraction(double recorded_radius) const;
 
  private:

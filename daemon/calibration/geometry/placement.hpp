@@ -8,12 +8,12 @@
 
 namespace scatterd {
 
-/// Carries points on a detector to where they are seen from the sample, with z along the beam.
+/// Transforms detector coordinates to laboratory ones, with the sample at the origin and z along the beam.
 class Placement {
  public:
   explicit Placement(const Geometry& geometry);
 
-  /// From the sample, but along the detector's own axes and without parallax.
+  /// `p` relative to the sample, but still along the detector's axes and without the parallax correction.
   Point from_sample(const Point& p) const { return {p.y - origin_.y, p.x - origin_.x, p.z - origin_.z}; }
 
   void to_laboratory(std::span<Point> points) const;

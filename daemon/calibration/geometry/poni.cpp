@@ -18,7 +18,8 @@ constexpr auto known_keys = std::to_array<std::string_view>(
     {"poni_version", "detector", "detector_config", "pixelsize1", "pixelsize2", "splinefile", "distance",
      "dist", "poni1", "poni2", "rot1", "rot2", "rot3", "wavelength", "parallax", "calibrant", "image"});
 
-/// The `Key: value` lines of a PONI file. The last of a key counts, since pyFAI used to append.
+/// The `Key: value` lines of a PONI file. If a key is repeated, its last value counts, since pyFAI used to
+/// append.
 class PoniFields {
  public:
   explicit PoniFields(std::string_view text) {
@@ -29,7 +30,7 @@ class PoniFields {
     }
   }
 
-  /// Python's `None` is no value.
+  /// Python's `None` counts as absent.
   std::optional<std::string_view> text(std::string_view key) const {
     const auto found = fields_.find(lowercase(key));
     if (found == fields_.end() || lowercase(found->second.value) == "none") return std::nullopt;
@@ -55,7 +56,7 @@ class PoniFields {
 
   static bool is_known(const std::string& key) { return std::ranges::count(known_keys, key) != 0; }
 
-  /// A path may hold a `#`, so a comment after a value starts with a blank, and after any JSON.
+  /// Strips a trailing comment. A path or JSON may contain `#`, so a comment must follow a blank and any `}`.
   static std::string_view without_comment(std::string_view value) {
     const std::size_t from = value.rfind('}') + 1;
     return trimmed(value.substr(0, std::min(value.find(" #", from), value.find("\t#", from))));

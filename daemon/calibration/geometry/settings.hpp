@@ -7,8 +7,9 @@
 
 namespace scatterd {
 
-/// The members of a JSON object that pyFAI wrote, by their names in lower case. Each is taken once, so
-/// that those that nothing took can be refused. Null and empty text are no value. Throws InputError.
+/// The members of a JSON object that pyFAI wrote, by their names in lower case. Reading a member removes it,
+/// so that `refuse_the_rest` can report those that nobody read. Null and empty text count as absent. A value
+/// of the wrong type throws InputError.
 class Settings {
  public:
   /// `object` may be null. `what` names it in errors.
@@ -16,7 +17,7 @@ class Settings {
 
   bool has(const std::string& key) const { return members_.contains(key); }
 
-  /// Makes `old_key` another spelling of `key`, which goes first.
+  /// Accepts `old_key` as another spelling of `key`. If both are present, `key` wins.
   void alias(const std::string& old_key, const std::string& key);
 
   Json take(const std::string& key);
@@ -27,7 +28,7 @@ class Settings {
   /// Two whole numbers above 0, or one that stands for both.
   std::optional<std::array<std::uint32_t, 2>> pair(const std::string& key);
 
-  /// A value taken from `key`, or part of one. Older files hold numbers as text.
+  /// Converts a value that was read from `key`, or an element of one. Older files hold numbers as text.
   std::optional<double> as_number(const Json& value, std::string_view key) const;
 
   void refuse_the_rest() const;

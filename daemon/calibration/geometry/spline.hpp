@@ -14,7 +14,7 @@ struct Surface {
   std::vector<double> coefficients;  ///< [x][y], with four fewer along each axis than there are knots.
 };
 
-/// How far each pixel lies from its place in a regular grid. All but `pixel` is in unbinned pixels.
+/// How far each pixel lies from its place in a regular grid. All members but `pixel` are in unbinned pixels.
 struct Spline {
   double x_min = 0, y_min = 0, x_max = 0, y_max = 0;
   Shape shape;

@@ -40,7 +40,7 @@ class Slice {
     }
   }
 
-  /// Signed by the direction in which the corners go round.
+  /// The area above y = `level`. Its sign depends on the direction in which the corners go round.
   double area_above(double level) const {
     double area = 0;
     for (const Edge& edge : std::span(edges_).first(count_)) {
@@ -107,7 +107,7 @@ const std::vector<Share>& Splitter::shares(const RowFootprints& row, std::size_t
     for (double& value : y) value = grid_.azimuthal.place(value + turns);
     share_polygon(x, y);
   }
-  // A polygon with no area is shared as its box is.
+  // Without full splitting, or if the polygon is within one bin or has no area, the bounding box is used.
   if (shares_.empty()) share_box(radial, azimuthal);
   return shares_;
 }
@@ -138,7 +138,7 @@ void Splitter::share_polygon(Corners radial, Corners azimuthal) {
   const std::uint32_t first_sector = grid_.azimuthal.nearest_bin(ys.low);
   const std::uint32_t last_sector = grid_.azimuthal.nearest_bin(ys.high);
   const std::uint32_t last_ring = grid_.radial.nearest_bin(xs.high);
-  // Cells that the polygon misses get rounding errors for an area.
+  // Rounding gives a tiny area to cells that the polygon misses; those are skipped.
   const double negligible = 1e-10 * std::min(1.0, xs.high - xs.low) * (ys.high - ys.low);
   double total = 0;
   for (std::uint32_t ring = grid_.radial.nearest_bin(xs.low); ring <= last_ring; ++ring) {

@@ -1,4 +1,4 @@
-// Shares a pixel out among bins.
+// Pixel splitting: divides a pixel among the bins that it covers.
 #pragma once
 
 #include "daemon/calibration/geometry/footprints.hpp"
@@ -14,7 +14,7 @@ class Axis {
   std::uint32_t bins() const { return bins_; }
   std::vector<double> centres() const;
 
-  /// A value counted in bins: bin k runs from k to k + 1.
+  /// Converts a value to a position in bins, where bin k runs from k to k + 1.
   double place(double value) const { return (value - low_) * per_unit_; }
   Interval place(Interval values) const { return {place(values.low), place(values.high)}; }
 
@@ -34,13 +34,13 @@ class Sector {
  public:
   Sector(double from, double to);
 
-  /// Starts at `from` as it was given.
+  /// The arc as a rising interval that starts at `from`, unwrapped.
   Interval range() const { return range_; }
 
   /// The arc holds its start but not its end, so arcs that tile the circle hold each angle exactly once.
   bool holds(double azimuth) const;
 
-  /// The whole turns, in degrees, that bring an azimuth nearest to `range`.
+  /// The multiple of 360 to add to `azimuth` to bring it nearest to `range`.
   double turns_towards(double azimuth) const;
 
  private:
@@ -58,19 +58,19 @@ struct BinGrid {
   Axis radial, azimuthal;
   std::optional<Sector> sector;
   bool is_cake = false;
-  bool fixed_azimuth =
-      false;  ///< The azimuthal axis is another geometry's extent, so pixels may lie outside it.
+  /// The azimuthal axis was taken from another geometry, so pixels may lie outside it.
+  bool fixed_azimuth = false;
 
   bool needs_azimuth(Split split) const { return is_cake || sector || split == Split::full; }
 };
 
-/// The weights of a pixel add up to 1 if it touches the grid at all: as in pyFAI, what overhangs the
-/// grid stays within it.
+/// The weights of a pixel add up to 1 if it touches the grid at all: as in pyFAI, no weight is lost where a
+/// pixel overhangs the grid.
 class Splitter {
  public:
   Splitter(const BinGrid& grid, Split split) : grid_(grid), split_(split) {}
 
-  /// Valid until the next call. No bin comes twice.
+  /// Returns the pixel's weight in each bin that it covers, each bin once. Valid until the next call.
   const std::vector<Share>& shares(const RowFootprints& row, std::size_t column);
 
  private:

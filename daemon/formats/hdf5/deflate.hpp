@@ -1,4 +1,4 @@
-// HDF5's shuffle and deflate filters, applied outside the library, which would keep them to one core.
+// HDF5's shuffle and deflate filters, applied outside the library, which would run them on one core.
 #pragma once
 
 #include <vector>
@@ -10,7 +10,7 @@ namespace scatterd {
 
 void declare_deflate(hid_t creation);
 
-/// A chunk of items of `width` bytes, as those filters store it.
+/// Shuffles and compresses a chunk of items of `width` bytes, in the format of those filters.
 std::vector<std::uint8_t> deflated(Bytes chunk, std::size_t width);
 
 }  // namespace scatterd

@@ -1,4 +1,5 @@
-// The fixed parts of a NeXus file. Every function needs h5::lock() held, and throws h5::Error.
+// Groups, attributes and fixed-size datasets of a NeXus file. Every function needs h5::lock() held, and may
+// throw h5::Error.
 #pragma once
 
 #include <span>
@@ -24,10 +25,10 @@ hid_t hdf5_type() {
 /// UTF-8 text of `bytes`, padded with zeros; or of any length with H5T_VARIABLE.
 h5::Handle text_type(std::size_t bytes);
 
-/// `text` as a value of `text_type(bytes)`, cut between two letters if it is longer.
+/// `text` as a value of `text_type(bytes)`, cut at a character boundary if it is too long.
 std::string padded(std::string_view text, std::size_t bytes);
 
-/// A scalar's if `shape` is empty.
+/// A dataspace of this shape; a scalar one if `shape` is empty.
 h5::Handle space_of(std::span<const hsize_t> shape);
 
 /// An open group or dataset.
@@ -42,14 +43,14 @@ class Node {
   const Node& attribute(const char* name, const std::vector<std::string>& texts) const;
   const Node& attribute(const char* name, std::int64_t number) const;
 
-  // For a group: make a member.
+  // These create a member of a group.
   Node group(const std::string& name, const char* nexus_class) const;
   Node text(const std::string& name, const std::string& text) const;
   Node flag(const std::string& name, bool value) const;
   Node dataset(const std::string& name, hid_t type, hid_t space, hid_t creation = H5P_DEFAULT) const;
   void link(const std::string& name, const char* target) const;
 
-  /// Unlike `text`, this can be set again while the file is being read.
+  /// Unlike `text`, the value can be changed later, while readers have the file open (SWMR).
   Node fixed_text(const std::string& name, std::string_view text, std::size_t bytes) const;
 
   template <class T>
@@ -67,11 +68,11 @@ class Node {
     return filled(name, hdf5_type<T>(), shape, values);
   }
 
-  // For a group: reach a member.
+  // These act on an existing member of a group.
   Node open(const std::string& name) const;
   void remove(const std::string& name) const;
 
-  // For a scalar dataset: change its value.
+  // These overwrite the value of a scalar dataset.
   void set_number(std::uint64_t value) const;
   void set_fixed_text(std::string_view text) const;
 

@@ -150,7 +150,8 @@ void PagedDataset::write_page(Pages::iterator found) {
 }
 
 void PagedDataset::write_whole(std::uint64_t chunk, const std::uint8_t* bytes) {
-  // HDF5 1.10 moves an unfiltered chunk that is written directly a second time, under its readers' feet.
+  // HDF5 1.10 relocates an unfiltered chunk when it is written directly a second time, which breaks readers
+  // that have the file open. So a chunk that may exist is written with H5Dwrite.
   if (chunk < first_unwritten_chunk_) return write_range(chunk, {0, chunk_rows_}, bytes);
   first_unwritten_chunk_ = chunk + 1;
   if (compressed_) {

@@ -10,10 +10,10 @@
 
 namespace scatterd {
 
-/// A chunked dataset whose first axis has no end.
+/// A chunked dataset whose first axis is unlimited.
 class GrowingDataset {
  public:
-  /// `creation` gains the chunk shape; it may carry a fill value or a filter.
+  /// Sets the chunk shape in `creation`, which may already have a fill value or a filter.
   GrowingDataset(const Node& group, const std::string& name, hid_t type,
                  const std::vector<hsize_t>& row_shape, std::size_t chunk_rows, hid_t creation);
 
@@ -21,7 +21,7 @@ class GrowingDataset {
   std::uint64_t rows() const { return shape_[0]; }
   void grow_to(std::uint64_t rows);
 
-  /// Stores a whole chunk as it is, past HDF5's cache and filters.
+  /// Stores a whole chunk as it is, bypassing HDF5's cache and filters.
   void write_chunk(std::uint64_t first_row, Bytes chunk) const;
   void write_rows(std::uint64_t first_row, std::uint64_t count, const void* data) const;
 
@@ -30,7 +30,8 @@ class GrowingDataset {
   Node node_;
 };
 
-/// The memory that all columns together may hold rows in. Each may have one page whatever is left.
+/// The memory that PagedDatasets share for their pages. Each may hold one page even if that exceeds the
+/// limit.
 struct PageBudget {
   std::size_t limit = 0;
   std::size_t used = 0;
@@ -40,12 +41,12 @@ struct DatasetFormat {
   hid_t type = H5I_INVALID_HID;
   std::vector<hsize_t> row_shape;  ///< Empty for one value a row.
   std::size_t most_chunk_rows = 1024;
-  bool compressed = false;  ///< By shuffle and deflate, which every HDF5 reads.
+  bool compressed = false;  ///< With shuffle and deflate, which every HDF5 library reads.
 };
 
 /// A dataset that takes rows in any order; those never given are NaN, or zero if they are not floating point.
-/// Rows gather in pages, the images of chunks, and a page is written once it is full. So in a stream that is
-/// roughly in order, each byte is copied once and written once.
+/// Rows are collected in pages, each a chunk in memory, and a page is written once it is full. So in a stream
+/// that is roughly in order, each byte is copied once and written once.
 class PagedDataset {
  public:
   PagedDataset(const Node& group, const std::string& name, const DatasetFormat& format, PageBudget& budget);
@@ -55,7 +56,7 @@ class PagedDataset {
 
   const Node& node() const { return dataset_.node(); }
 
-  /// From the next write on, the dataset has at least `rows`.
+  /// Makes the dataset grow to at least `rows` at the next write.
   void expect(std::uint64_t rows) { rows_ = std::max(rows_, rows); }
 
   /// Sets one or more whole rows.
@@ -66,7 +67,7 @@ class PagedDataset {
     put(row, bytes_of(std::span<const T>(&value, 1)));
   }
 
-  /// Hands everything to HDF5.
+  /// Writes all buffered rows to HDF5. It does not flush the file.
   void write_out();
 
  private:
@@ -88,19 +89,19 @@ class PagedDataset {
   void write_queued();
   void fill_gap(Page& page, RowRange range) const;
 
-  std::vector<std::uint8_t> fill_value_;  ///< One value.
+  std::vector<std::uint8_t> fill_value_;  ///< The bytes of one element.
   std::size_t row_bytes_, chunk_rows_;
   GrowingDataset dataset_;
   PageBudget& budget_;
   Pages pages_;
   bool compressed_;
-  /// Whole chunks by their number, which wait to be compressed side by side.
+  /// Complete chunks, with their indices, that wait to be compressed in parallel.
   std::vector<std::pair<std::uint64_t, std::vector<std::uint8_t>>> queued_;
   std::uint64_t rows_ = 0;
   std::uint64_t first_unwritten_chunk_ = 0;  ///< No chunk from this one on is in the file.
 };
 
-/// Columns that have the same number of rows.
+/// PagedDatasets that are kept at the same number of rows.
 class DatasetTable {
  public:
   explicit DatasetTable(PageBudget& budget) : budget_(budget) {}

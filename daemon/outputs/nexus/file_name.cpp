@@ -15,7 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t longest_stem = 200;
-constexpr std::size_t longest_name = 240;  // of 255, which leaves room for a number
+constexpr std::size_t longest_name = 240;  // the limit is 255; this leaves room for a number
 constexpr std::size_t longest_request = 1024;
 constexpr int most_races = 100;
 
@@ -35,7 +35,7 @@ fs::path numbered(const fs::path& path, std::uint64_t number) {
          fmt::format("{}_{:04}{}", path.stem().string(), number, path.extension().string());
 }
 
-/// Doubles, then bisects: a name that was used n times costs 2 log n looks.
+/// Finds a free number by doubling and then bisecting, so a name that was used n times costs 2 log n checks.
 fs::path free_path(const fs::path& wanted) {
   if (!is_taken(wanted)) return wanted;
   std::uint64_t taken = 0;

@@ -32,7 +32,7 @@ bool is_closed(hid_t file) {
   return !entry_text(file, "ledger/reason").empty();
 }
 
-/// Also refuses a file that is not ours before anything is written to it, as far as it opens.
+/// Throws if the file opens but is not a result file, so that recovery does not write to such a file.
 bool was_closed_cleanly(const fs::path& path) {
   for (const bool as_written : {false, true}) {
     try {
@@ -46,7 +46,7 @@ bool was_closed_cleanly(const fs::path& path) {
   return false;
 }
 
-/// The kill may have come between two datasets' growing.
+/// Extends all per-frame datasets to the longest, since the writer may have died after growing only some.
 void equalize_row_counts(hid_t file) {
   std::vector<h5::Handle> datasets;
   std::uint64_t rows = 0;
@@ -68,7 +68,7 @@ std::string recover_file(const fs::path& path) {
   const auto held = h5::lock();
   if (was_closed_cleanly(path)) return fmt::format("{} needs no recovery", path.string());
   h5::Handle file = open_unclosed(path, H5F_ACC_RDWR);
-  h5::check(H5Fincrement_filesize(file, 0), doing);  // takes in what was written past its recorded end
+  h5::check(H5Fincrement_filesize(file, 0), doing);  // includes data written past the recorded end
   check_is_result(file, path.string());
   equalize_row_counts(file);
   const std::vector<FrameState> states = read_states(file);
@@ -87,11 +87,11 @@ void recover_folder(const fs::path& directory) {
     fs::path file;
     try {
       const fs::path relative = fs::path(text_of(read_file(entry.path(), 1 << 16))).lexically_normal();
-      if (relative.empty()) continue;  // it is being written
+      if (relative.empty()) continue;  // the note is still being written
       if (relative.is_absolute() || *relative.begin() == "..")
         throw InputError("its note names a file outside the folder");
       file = directory / relative;
-      if (FileLock(file, LOCK_EX).is_refused()) continue;  // another daemon's, or a reader has it
+      if (FileLock(file, LOCK_EX).is_refused()) continue;  // another daemon or a reader has it open
       if (fs::exists(file)) log_warning("{}", recover_file(file));
     } catch (const std::exception& error) {
       log_error("{} was left open by a daemon, and cannot be recovered: {}", quoted_text(file.string()),

@@ -1,4 +1,4 @@
-// Files whose writer was killed.
+// Recovery of result files whose writer was killed.
 #pragma once
 
 #include <filesystem>
@@ -8,16 +8,16 @@
 
 namespace scatterd {
 
-/// Makes the file open in the plain way, and closes its ledger as `interrupted`. Returns a line that says
-/// what it holds. A file that was closed in order is left as it is. Throws if the file is in use, or is past
-/// repair.
+/// Repairs the file so that it opens without SWMR, and closes its ledger as `interrupted`. Returns a one-line
+/// summary. A file that was closed cleanly is left as it is. Throws if the file is in use or cannot be
+/// repaired.
 std::string recover_file(const std::filesystem::path& path);
 
-/// Does so for the files that a daemon had open in this output folder, and logs the outcome.
+/// Recovers the files that a killed daemon left open in this output folder, and logs the outcome.
 void recover_folder(const std::filesystem::path& directory);
 
-/// Shows that a file is being written: by a shared lock on it, and if there is a `directory` by a hidden note
-/// there, which outlasts a killed daemon.
+/// Marks a file as being written, by holding a shared lock on it. Unless `directory` is empty, it also puts a
+/// hidden note there, by which `recover_folder` finds the file after a crash.
 class OpenFileMarker {
  public:
   OpenFileMarker(const std::filesystem::path& file, const std::filesystem::path& directory);

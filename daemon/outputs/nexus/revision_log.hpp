@@ -7,9 +7,9 @@
 
 namespace scatterd {
 
-/// /entry/ledger/revision, a number for each frame, and /entry/process/revisions, which says what each number
-/// stands for. That is a line of JSON for each, as bytes, since no text can be added while a file is being
-/// read.
+/// Writes each frame's revision number to /entry/ledger/revision, and a line of JSON that describes each
+/// revision to /entry/process/revisions. The lines are stored as bytes, since SWMR cannot append
+/// variable-length text.
 class RevisionLog {
  public:
   RevisionLog(const Node& entry, DatasetTable& per_frame, PageBudget& budget);

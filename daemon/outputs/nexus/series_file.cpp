@@ -16,8 +16,8 @@ h5::Handle file_access() {
   h5::Handle access(H5Pcreate(H5P_FILE_ACCESS), doing);
   h5::check(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110), doing);  // the oldest with SWMR
   h5::check(H5Pset_file_locking(access, false, true), doing);  // a reader's lock must not stop us
-  // Columns gather their own chunks. HDF5's buffers would add a copy, and put a write off until its dataset
-  // closes; a close that fails leaves a dangling identifier in the library.
+  // PagedDataset buffers its own chunks. HDF5's buffers would add a copy and delay writes until the dataset
+  // closes, and a close that fails leaves a dangling identifier in the library.
   h5::check(H5Pset_cache(access, 0, 0, 0, 1), doing);
   h5::check(H5Pset_sieve_buf_size(access, 0), doing);
   return access;
@@ -64,7 +64,7 @@ SeriesFile::~SeriesFile() {
   series_->file.set(status_);
 }
 
-/// A name that cannot be used must not cost the data, so the caller falls back on the series' name.
+/// Returns nothing for an empty or unusable name. The caller then uses the series' name, so no data is lost.
 std::optional<fs::path> SeriesFile::path_for(const std::string& requested) const {
   if (requested.empty()) return std::nullopt;
   try {

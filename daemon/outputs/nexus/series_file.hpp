@@ -5,20 +5,20 @@
 
 namespace scatterd {
 
-/// The file of one series, from its name to its close. It keeps `Series::file` up to date, and never
-/// throws: the first failure is recorded there and in the log, and ends the writing of this file.
+/// The file of one series, from choosing its name to closing it. It keeps `Series::file` up to date, and
+/// never throws: the first failure is recorded there and in the log, and ends the writing of this file.
 class SeriesFile {
  public:
   SeriesFile(std::shared_ptr<const Series> series, const Config& config, std::filesystem::path directory,
              PageBudget& budget);
   SeriesFile(const SeriesFile&) = delete;
   SeriesFile& operator=(const SeriesFile&) = delete;
-  ~SeriesFile();  ///< Only now is the file reported as closed.
+  ~SeriesFile();  ///< The file is reported as closed here, not in `close`.
 
   void put(const SeriesResults& results);
   void put(const DerivedResult& derived);
   void flush_if_due();
-  void close(const SeriesEnd& end);  ///< The last call.
+  void close(const SeriesEnd& end);  ///< No other call may follow.
 
  private:
   template <class Action>

@@ -6,7 +6,7 @@
 
 namespace scatterd {
 
-/// What a matrix is laid out with. `dark` may be empty.
+/// The per-pixel corrections that are built into a matrix for the device. `dark` may be empty.
 struct PixelFactors {
   Shape shape;
   const std::vector<float>& normalization;
@@ -19,10 +19,11 @@ struct ByBinMatrix {
     float weight = 0, normalization = 1, dark = 0;
   };
 
-  std::vector<std::uint32_t> sizes;        ///< The bins, and the lanes that share one.
-  std::vector<std::uint32_t> first_steps;  ///< One more than work-groups.
+  std::vector<std::uint32_t> sizes;        ///< {number of bins, lanes for each bin}
+  std::vector<std::uint32_t> first_steps;  ///< Each work-group's first step, and then the total.
   std::vector<Entry> entries;
-  std::vector<std::uint32_t> bin_of_pixel;  ///< That with its largest share; one past the last for none.
+  /// The bin in which each pixel has its largest weight, or the number of bins if it is in none.
+  std::vector<std::uint32_t> bin_of_pixel;
   std::vector<double> radial, azimuthal;
 
   template <class Visit>
@@ -31,7 +32,7 @@ struct ByBinMatrix {
   }
 };
 
-/// Leaves out the entries of no weight, and the pixels whose normalization is 0.
+/// Leaves out the entries of zero weight, and the pixels whose normalization is 0.
 ByBinMatrix by_bin_matrix(const Matrix& matrix, const PixelFactors& factors, const Tuning& tuning);
 
 }  // namespace scatterd

@@ -8,7 +8,7 @@
 namespace scatterd {
 namespace {
 
-/// Keeps a float32 sum precise, and a segment within any tile's pairs.
+/// In entries. A short segment keeps its float32 sum precise, and always fits within `Tuning::tile_pairs`.
 constexpr std::uint32_t longest_segment = 128;
 
 /// Walks the matrix twice, bin by bin: to measure each tile, and then to fill it.
@@ -34,7 +34,7 @@ class Tiler {
   }
 
  private:
-  /// A tile's end so far, and its last segment's bin and length.
+  /// The write position in a tile, and the bin and length of the tile's last segment.
   struct Cursor {
     std::uint32_t entries = 0, segments = 0;
     std::uint32_t bin = ~0U, length = 0;

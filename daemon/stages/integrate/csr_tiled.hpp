@@ -7,27 +7,27 @@
 
 namespace scatterd {
 
-/// None is empty; one with too many entries stands several times.
+/// The work of one work-group. Empty tiles are omitted, and one with too many entries is listed in parts.
 struct ImageTile {
   std::uint32_t row, column;
   std::uint32_t first_segment, segments;
   std::uint32_t first_pair, pairs;
 };
 
-/// Entries of one bin in one tile.
+/// The entries of one bin in one tile, stored in pairs.
 struct TileSegment {
   std::uint32_t slot;
   std::uint16_t first_pair, pairs;
 };
 
 struct TileEntry {
-  std::uint32_t place;  ///< Of its pixel in the staged tile.
+  std::uint32_t place;  ///< The pixel's offset in the kernel's local copy of the tile.
   float weight;
 };
 
 using TiledMatrix = TiledLayout<ImageTile, TileSegment, TileEntry>;
 
-/// Leaves out the entries of no weight, and the pixels whose `normalization` is 0.
+/// Leaves out the entries of zero weight, and the pixels whose `normalization` is 0.
 TiledMatrix tile_matrix(const Matrix& matrix, Shape shape, const std::vector<float>& normalization,
                         const Tuning& tuning);
 

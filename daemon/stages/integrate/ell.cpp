@@ -13,7 +13,8 @@
 namespace scatterd {
 namespace {
 
-constexpr std::uint32_t banks = 16;  // of local memory, for a pair of floats; as many lanes read at once
+// Local memory has this many banks for pairs of floats, and this many lanes read at once.
+constexpr std::uint32_t banks = 16;
 constexpr std::uint32_t most_segment_lanes = 16;
 
 struct MatrixEntry {
@@ -33,13 +34,12 @@ std::vector<std::size_t> sort_by(std::span<MatrixEntry> entries, std::size_t key
   return starts;
 }
 
-/// The entries of a segment that no lane has yet, by bank.
+/// The entries of a segment that are not yet assigned to a lane, by bank of local memory.
 struct PendingEntries {
-  std::array<std::vector<std::pair<std::uint32_t, const MatrixEntry*>>, banks>
-      by_bank;  ///< With their places.
+  std::array<std::vector<std::pair<std::uint32_t, const MatrixEntry*>>, banks> by_bank;  ///< (place, entry)
   std::uint32_t padding = 0;
 
-  /// The fullest bank of those not in `used`, or `banks`.
+  /// Returns the fullest bank whose bit is clear in `used`, or `banks` if all those are empty.
   std::uint32_t fullest(std::uint32_t used) const {
     std::uint32_t best = banks;
     std::size_t most = 0;
@@ -52,7 +52,7 @@ struct PendingEntries {
   }
 };
 
-/// The tiles of one strip. Its slots count from 0, and `bins` has the bin of each.
+/// Lays out the tiles of one strip. Slots are numbered from 0 within it, and `bins` has each slot's bin.
 class Strip {
  public:
   Strip(Shape shape, const std::vector<float>& normalization, const Tuning& tuning)
@@ -64,7 +64,7 @@ class Strip {
         quads_(tuning.ell_lanes * tuning.ell_quads),
         pending_(lanes_ + 1) {}
 
-  /// `entries` are in the order of their bins.
+  /// `entries` must be sorted by bin.
   void lay_out(std::span<MatrixEntry> entries) {
     const std::vector<std::size_t> starts =
         sort_by(entries, divide_up(columns_, 4), [&](const MatrixEntry& entry) { return column_of(entry); });
@@ -83,7 +83,7 @@ class Strip {
  private:
   std::uint32_t column_of(const MatrixEntry& entry) const { return entry.pixel / 4 * 4 % columns_ / 4; }
 
-  /// Takes columns of quads while they fit, and one in any case.
+  /// Returns the column of quads at which the tile ends. It takes as many as fit, but at least one.
   std::uint32_t end_of_tile(std::span<const MatrixEntry> entries, const std::vector<std::size_t>& starts,
                             std::uint32_t first) const {
     std::unordered_map<std::uint32_t, std::size_t> counts;
@@ -101,8 +101,8 @@ class Strip {
     return last;
   }
 
-  /// Lists the entry's quad in the tile, and returns its place there. Each row is turned by another amount,
-  /// so that a ring's pixels spread over the banks whatever its direction.
+  /// Lists the entry's quad in the tile, and returns its place there. Each row is rotated by a different
+  /// amount, so that a ring's pixels spread over the banks whatever its direction.
   std::uint32_t place_of(const MatrixEntry& entry, std::uint32_t first_column, std::uint32_t width,
                          std::span<std::uint32_t> quads) const {
     const std::uint32_t row = entry.pixel / 4 * 4 / columns_ % rows_;
@@ -111,7 +111,7 @@ class Strip {
     return entry.pixel % 4 / 2 * 2 * quads_ + 2 * quad + entry.pixel % 2;
   }
 
-  /// Returns the entries for which the tile has no lanes left.
+  /// Adds a tile, and returns the entries that did not fit in its lanes.
   std::span<MatrixEntry> add_tile(std::span<MatrixEntry> entries, std::uint32_t first_column,
                                   std::uint32_t width) {
     result.tiles.resize(result.tiles.size() + quads_, entries[0].pixel / 4);
@@ -144,7 +144,7 @@ class Strip {
     return entries;
   }
 
-  /// Deals the entries to the lanes step by step, so that lanes which read at once take different banks.
+  /// Assigns the entries to the lanes step by step, so that lanes which read at once take different banks.
   void assign_to_lanes(const std::vector<PendingEntries*>& pending_of_lane, std::span<EllLane> lanes) {
     const std::size_t weight_words = std::size_t{lanes_} * depth_;
     result.entries.resize(result.entries.size() + weight_words * 3 / 2);
@@ -176,7 +176,7 @@ class Strip {
   const std::vector<float>& normalization_;
   std::uint32_t lanes_, depth_, rows_, quads_;
   std::vector<PendingEntries>
-      pending_;  ///< One for each segment of the tile in hand; the last is always empty.
+      pending_;  ///< One for each segment of the current tile; the last is always empty.
 };
 
 /// The entries of each strip, in the order of their bins. A quad belongs to the row of its first pixel.

@@ -10,8 +10,8 @@ namespace scatterd {
 
 using DeviceMatrix = std::variant<TiledMatrix, EllMatrix, ByBinMatrix>;
 
-/// What its statistics need; else the config's choice, or the layout that measures faster on this type of
-/// device.
+/// Returns the by-bin layout if the integration needs more than weighted sums. Otherwise it returns the
+/// config's choice, or by default the layout that is faster on this type of device.
 MatrixLayout layout_for(const IntegrationConfig& config, const DeviceInfo& device);
 
 DeviceMatrix empty_matrix(MatrixLayout layout);

@@ -11,7 +11,7 @@ constexpr std::size_t least_pixels_cached = 500'000;
 std::string entry_name(const MatrixInputs& inputs, const Binning& binning, MatrixLayout layout,
                        const Tuning& tuning) {
   Hash hash;
-  // The build's checksum of the code that makes matrices, so that no release reads another's.
+  // The build supplies a checksum of the code that makes matrices, so a change to it invalidates the cache.
   hash.add(std::string_view(SCATTERD_MATRIX_CODE)).add(inputs.checksum);
   hash.add(binning.bins).add(binning.azimuth_bins).add(binning.unit).add(binning.split);
   for (const auto& range : {binning.radial_range, binning.azimuth_range, binning.azimuth_extent}) {

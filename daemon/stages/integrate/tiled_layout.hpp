@@ -6,7 +6,8 @@
 
 namespace scatterd {
 
-/// A matrix as a kernel reads it. The kernel leaves partial sums in *slots*; those of a bin are adjacent.
+/// The arrays that the csr_tiled and ell layouts share. Their kernels write one partial sum for each bin's
+/// segment in a tile, into a *slot*. The slots of a bin are adjacent.
 template <class TileType, class SegmentType, class EntryType>
 struct TiledLayout {
   using Tile = TileType;
@@ -16,7 +17,7 @@ struct TiledLayout {
   std::vector<Tile> tiles;
   std::vector<Segment> segments;
   std::vector<Entry> entries;
-  std::vector<std::uint32_t> first_slots;       ///< One more than bins.
+  std::vector<std::uint32_t> first_slots;       ///< Each bin's first slot, and then the total.
   std::vector<std::array<float, 2>> constants;  ///< Each slot's normalization and count.
   std::vector<double> radial, azimuthal;
 

@@ -22,7 +22,7 @@ WindowWeights weigh_windows(const std::vector<WindowConfig>& windows, const std:
     for (std::uint32_t bin = 0; bins > 1 && bin < bins; ++bin) {
       const double overlap = std::min(window.range[1], edge(bin + 1)) - std::max(window.range[0], edge(bin));
       if (overlap <= 1e-3 * std::min(edge(bin + 1) - edge(bin), window.range[1] - window.range[0]))
-        continue;  // rounding
+        continue;  // an overlap this small is rounding error
       if (edge(bin + 1) <= edge(bin))
         throw InputError("the window {} needs a rising radial axis", quoted_text(window.name));
       if (width == 0) first = bin;

@@ -4,13 +4,13 @@
 
 namespace scatterd {
 
-/// What kernels/integrate/windows.cl sums a curve with.
+/// The weights with which kernels/integrate/windows.cl sums the bins of a curve.
 struct WindowWeights {
-  std::vector<std::array<std::uint32_t, 2>> ranges;  ///< Of the bins that each window touches.
+  std::vector<std::array<std::uint32_t, 2>> ranges;  ///< The bins [first, last) of each window.
   std::vector<double> weights;                       ///< [window][bin]
 };
 
-/// A bin reaches half way to its neighbours. Throws InputError for a window that touches none.
+/// Bin edges lie half way between the centres in `radial`. Throws InputError if a window overlaps no bin.
 WindowWeights weigh_windows(const std::vector<WindowConfig>& windows, const std::vector<double>& radial);
 
 }  // namespace scatterd

@@ -14,7 +14,7 @@ cl::Program build_expression(const Device& device, const std::string& statements
   constexpr std::string_view marker = "@STATEMENTS@";
   std::string source = kernel_files({"common", "pixel_rule", "operations/expression"});
   source.replace(source.find(marker), marker.size(), statements);
-  // Without this a quotient may be off by more than a bit, which shows in floor(x / 7).
+  // Without this a quotient may be off by more than one ulp, which shows in floor(x / 7).
   const bool can_round = (cl::Device(device.info().id, true).getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() &
                           CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
   return device.build(source, build_options(device.tuning(), device.info()) +
@@ -57,7 +57,7 @@ cl::Program build_user_kernel(const Device& device, const OperationConfig& opera
   return program;
 }
 
-/// Its dark is the image after those of the operands.
+/// Photon counting as an expression. Its dark image is numbered after the operands' images.
 std::string photon_statements(const PhotonsConfig& photons, std::vector<OperandConfig> operands) {
   for (OperandConfig& operand : operands) operand.name.clear();
   operands.push_back({"dark", photons.dark});

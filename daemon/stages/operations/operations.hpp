@@ -5,15 +5,16 @@
 
 namespace scatterd {
 
-/// A config's operations, photon counting and scalars, compiled for a device. All lanes share them.
+/// A config's operations, photon counting and scalars, compiled for a device. All batch workers share them.
 struct Operations {
   /// Throws InputError, with the compiler's lines and columns, for a mistake in a user's kernel.
   Operations(const Config& config, const Device& device);
 
   struct Step {
     cl::Program program;
-    std::string kernel;      ///< A user's; empty for expressions, of which adjacent ones are one step.
-    bool as_counts = false;  ///< It gives uint32, not float32.
+    /// The name of a user's kernel. Empty for expressions; consecutive ones are fused into one step.
+    std::string kernel;
+    bool as_counts = false;  ///< The output is uint32, not float32.
   };
   struct Scalar {
     cl::Program program;
@@ -22,8 +23,8 @@ struct Operations {
 
   std::vector<Step> steps;
   std::vector<Scalar> scalars;
-  std::vector<std::string>
-      image_roles;  ///< In a Calibration, of the images that the kernels read, in their order.
+  /// The keys in Calibration::images of the images that the kernels read, in the kernels' order.
+  std::vector<std::string> image_roles;
   Buffer constants;
 };
 

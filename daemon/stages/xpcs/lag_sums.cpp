@@ -48,7 +48,7 @@ void LagSums::add(std::size_t level, std::uint64_t chunk, const double* sums) {
   }
   for (std::size_t row = 0; row < rows.size(); ++row) {
     const Points& points = rows[row];
-    std::array<double, channels> norms{};  // from the longest lag, so that the loop takes vectors
+    std::array<double, channels> norms{};  // longest lag first, so that the loop vectorizes
     for (std::size_t i = channels; i < 2 * channels; ++i) {
       for (std::size_t lag = 0; lag < channels; ++lag)
         norms[lag] += points[i] * points[i + 1 - channels + lag];

@@ -15,15 +15,16 @@ class LagSums {
   const std::vector<std::uint32_t>& first_of_cell() const { return first_of_cell_; }
   void clear();
 
-  /// Takes the `sums` of lag_products. The chunks of a level must ascend; those left out are empty.
+  /// Adds the `sums` that the kernel lag_products gave for one chunk. The chunks of a level must come in
+  /// ascending order; a skipped one counts as empty.
   void add(std::size_t level, std::uint64_t chunk, const double* sums);
 
-  /// Of the last chunk of level 0.
+  /// The summed intensity of a region in one frame (`point`) of the latest chunk of level 0.
   double region_sum(std::size_t region, std::size_t point) const {
     return points_[0][blocks_.count() + region].at(channels + point);
   }
 
-  /// At the lags below `length`.
+  /// Returns g2 at the lags below `length`.
   G2 g2(std::uint64_t length) const;
 
  private:
@@ -33,7 +34,8 @@ class LagSums {
   std::vector<std::uint32_t> first_of_cell_, block_of_cell_;
   std::vector<std::vector<Points>> points_;  ///< [level][block, and then region]
   std::vector<std::uint64_t> next_chunk_;
-  std::vector<double> products_, norms_;  ///< With a column for each level and lag.
+  /// The `products` and `norms` of `normalize`, with a column for each level and lag.
+  std::vector<double> products_, norms_;
 };
 
 }  // namespace scatterd

@@ -12,7 +12,8 @@ constexpr std::uint32_t whole_chunk = (1U << channels) - 1, half_chunk = (1U << 
 
 }  // namespace
 
-// A CPU's memory is the host's. A GPU keeps half for the pipeline and for a series that overlaps the last.
+// On a CPU, the correlator counts against limits.memory_mb. On a GPU it may take half the memory; the rest is
+// for the pipeline, and for a second series that starts before this one has closed.
 void check_fit(const XpcsConfig& config, const Regions& regions, const LimitsConfig& limits,
                const DeviceInfo& device) {
   const std::size_t pixels = regions.labels.size() - std::ranges::count(regions.labels, 0);

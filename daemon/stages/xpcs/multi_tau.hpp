@@ -10,18 +10,18 @@
 
 namespace scatterd {
 
-/// Throws InputError, saying what to lower, if a correlator would not fit, or has no pixel.
+/// Throws InputError if the regions have no pixel, or if a correlator would not fit in the device's memory.
 void check_fit(const XpcsConfig& config, const Regions& regions, const LimitsConfig& limits,
                const DeviceInfo& device);
 
-/// The live correlator of one series. It puts frames in the order of their ids, in chunks.
+/// The live correlator of one series. It sorts frames by id into chunks of `channels` frames, and correlates
+/// a chunk once it is complete or the frames it lacks are more than `xpcs.window` late.
 class MultiTau {
  public:
-  /// Gets the first id of a chunk and a bit for each of its frames that came, when their region sums are
-  /// known.
+  /// Called once a chunk's region sums are known, with its first frame id and a bit for each frame present.
   using OnChunk = std::function<void(std::uint64_t, std::uint32_t, const LagSums&)>;
 
-  /// A frame, and where it is among the DenseFrames.
+  /// A frame's id, and its index in the DenseFrames.
   struct Member {
     std::uint64_t id;
     std::uint32_t index;
@@ -32,10 +32,10 @@ class MultiTau {
   /// Begins a series.
   void start(OnChunk on_chunk);
 
-  /// No id may come twice. It is done with `frames` when it returns. `rule` keeps the pixels that count.
+  /// No id may be added twice. `frames` may be reused once this returns. Pixels that fail `rule` count as 0.
   void add(const DenseFrames& frames, const PixelRule& rule, std::span<const Member> members);
 
-  /// Takes in the frames that wait for earlier ones, and the last points of every level.
+  /// Correlates the frames that still wait for earlier ones, and the incomplete last chunk of every level.
   void finish();
 
   G2 g2();
@@ -50,7 +50,7 @@ class MultiTau {
   };
   struct Level {
     Chunk before, chunk;
-    std::uint64_t index = 0;  ///< Of `chunk`.
+    std::uint64_t index = 0;  ///< The number of `chunk` within its level.
   };
   struct Report {
     std::size_t level;
@@ -74,8 +74,8 @@ class MultiTau {
   std::size_t cells_, report_bytes_;
   Buffer pixels_, first_of_cell_, cell_sums_;
   std::array<Reports, 2> reports_;
-  Reports *in_flight_ = reports_.data(),
-          *arrived_ = &reports_[1];  ///< The host adds up some while the device makes others.
+  /// Double buffering: the host adds up `arrived_` while the device fills `in_flight_`.
+  Reports *in_flight_ = reports_.data(), *arrived_ = &reports_[1];
   std::vector<Level> levels_;
   std::map<std::uint64_t, Chunk> waiting_;
   std::vector<Buffer> spares_;

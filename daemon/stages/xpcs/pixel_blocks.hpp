@@ -5,7 +5,8 @@
 
 namespace scatterd {
 
-/// The pixels of the regions, each region cut into blocks, whose own g2 scatter about the region's.
+/// The pixels of all regions, with each region cut into blocks. The spread of the blocks' g2 gives the
+/// standard error of the region's.
 struct PixelBlocks {
   explicit PixelBlocks(const Regions& regions);
 
@@ -15,9 +16,9 @@ struct PixelBlocks {
     return first_pixel[first_block[region + 1]] - first_pixel[first_block[region]];
   }
 
-  std::vector<std::uint32_t> pixels;       ///< By label, and then ascending.
-  std::vector<std::uint32_t> first_pixel;  ///< Of each block, in `pixels`; one more.
-  std::vector<std::uint32_t> first_block;  ///< Of each region; one more.
+  std::vector<std::uint32_t> pixels;       ///< Sorted by label, and then by index.
+  std::vector<std::uint32_t> first_pixel;  ///< Each block's start in `pixels`, and then the total.
+  std::vector<std::uint32_t> first_block;  ///< Each region's first block, and then the total.
 };
 
 struct G2 {
@@ -25,12 +26,13 @@ struct G2 {
   std::vector<double> values, errors;  ///< [region][lag]
 };
 
-/// `products` are [block][column], sums over pixels and times of I(t) I(t - lag). `norms` are the same for
-/// the sums of the pixels, with a row for each block and then for each region. `lags` has (column, lag).
+/// Computes g2. `products` is [block][column], and holds I(t) I(t - lag) summed over pixels and times.
+/// `norms` holds S(t) S(t - lag) summed over times, where S is the sum of the pixels; it has a row for each
+/// block and then one for each region. `lags` lists the (column, lag) pairs to report.
 G2 normalize(const PixelBlocks& blocks, const std::vector<double>& products, const std::vector<double>& norms,
              const std::vector<std::array<std::uint64_t, 2>>& lags);
 
-/// [lag][region], as NXxpcs has it.
+/// Transposes [region][lag] to [lag][region], the order of NXxpcs.
 std::vector<double> by_lag(const std::vector<double>& by_region, std::size_t lags);
 
 }  // namespace scatterd

@@ -37,7 +37,8 @@ ReductionInfo info_with_regions(const StoredEvents& stored, const CorrelateOptio
   return description;
 }
 
-/// In points of time, after the binning.
+/// The series' `length`, the number of `lags` and the two-time map's `step` are in points of time, which are
+/// frames after binning. The map has `side` x `side` bins.
 struct CorrelationSizes {
   std::uint32_t length, lags, step, side;
 };

@@ -7,9 +7,10 @@ namespace scatterd {
 
 struct CorrelateOptions {
   std::string input, output;
-  std::string regions;  ///< An image of labels, or
-  std::optional<Binning>
-      rings;  ///< rings of the file's geometry; else the file's regions, or one of all pixels.
+  /// The path of an image of labels. Without this or `rings`, the file's own regions are used, or else one
+  /// region of all pixels.
+  std::string regions;
+  std::optional<Binning> rings;  ///< Makes the regions rings of the file's geometry.
   std::uint64_t first = 0, binning = 1;
   std::optional<std::uint64_t> last, largest_lag;
   std::uint64_t two_time_side = 4096;  ///< 0 for no maps.
@@ -18,8 +19,8 @@ struct CorrelateOptions {
   DeviceConfig device;
 };
 
-/// Returns a line that says what was done. Throws InputError, before any long work, also for a job over the
-/// budget.
+/// Returns a one-line summary. Throws InputError, before any long work, for bad input or if the work would
+/// exceed `memory_mb`.
 std::string correlate_file(const CorrelateOptions& options);
 
 }  // namespace scatterd

@@ -5,7 +5,7 @@
 namespace scatterd {
 namespace {
 
-constexpr double pairs_in_launch = 5e7;  // so that none looks like a hung device
+constexpr double pairs_in_launch = 5e7;  // keeps each launch well within the device's timeout
 
 }  // namespace
 

@@ -8,14 +8,14 @@ namespace scatterd {
 /// Correlates pixel-major lists of integer counts on the device; see kernels/xpcs/correlate.cl.
 class PairCorrelator {
  public:
-  /// The lists' times are below `length`. `blocks` must outlive it.
+  /// All times in `lists` must be below `length`. `blocks` must outlive the correlator.
   PairCorrelator(Queue& queue, const StoredLists& lists, const PixelBlocks& blocks, std::uint32_t length);
 
-  /// At the lags from 0 up to `lags`.
+  /// Returns g2 at the lags from 0 to `lags` - 1.
   G2 g2(std::uint32_t lags);
 
-  /// After `g2`: a region's map of side x side, with `step` times in a bin. It is NaN past the lags of that
-  /// g2.
+  /// Returns a region's square two-time map, with `step` points of time in each bin. `g2` must have been
+  /// called first; the map is NaN beyond the lags of that call.
   std::vector<float> two_time(std::size_t region, std::uint32_t step);
 
  private:
@@ -29,7 +29,7 @@ class PairCorrelator {
   Queue& queue_;
   const PixelBlocks& blocks_;
   std::uint32_t length_, lags_ = 0;
-  std::vector<double> pairs_before_;  ///< For each pixel of the regions; about.
+  std::vector<double> pairs_before_;  ///< The estimated pairs of events before each pixel of the regions.
   Buffer region_pixels_, offsets_, times_, counts_;
   std::vector<double> sums_;  ///< [block, and then region][time]
 };

@@ -45,7 +45,7 @@ std::size_t PixelLists::device_bytes() const {
   return bytes;
 }
 
-/// As many as the current block has left.
+/// Reserves host memory for up to `records` records; fewer if the current block has less room.
 std::span<PixelLists::Record> PixelLists::make_room(std::size_t records) {
   const std::size_t block = events_ / window_, used = events_ % window_;
   if (block == blocks_.size()) blocks_.emplace_back(device_, window_ * sizeof(Record));
@@ -108,7 +108,9 @@ std::span<const std::uint64_t> PixelLists::finish(std::uint32_t* times, std::uin
   queue.download("download_offsets", offsets_, 0, host_offsets_.bytes(), host_offsets_.data());
   queue.wait();
   const std::span<const std::uint64_t> offsets(host_offsets_.data<std::uint64_t>(), pixels_ + 1);
-  const std::uint32_t step = window_ - window_ / 64;  // leaves room for the pixels at both ends, as a rule
+  // Records are uploaded for whole pixels, so this leaves a margin for the two that straddle the window's
+  // ends.
+  const std::uint32_t step = window_ - window_ / 64;
   for (std::uint64_t start = 0; start < events_; start += step) {
     Copier& copier = copiers_.at(start / step % 2);
     const std::uint32_t length = to_u32(std::min<std::uint64_t>(step, events_ - start));

@@ -19,7 +19,7 @@ StoredEvents::StoredEvents(const std::filesystem::path& path) : name_(path.strin
   file_ = h5in::open_file(path);
   if (!h5in::has_dataset(file_, "/entry/events/masked_pixels"))
     throw InputError("{} is no result file with events", name_);
-  // The ledger first: a file that is being written has the data of every row that it calls done.
+  // The ledger is read first: even in a file that is still being written, a row marked done has its data.
   for (const FrameState state : read_states(file_)) present_.push_back(state == FrameState::done ? 1 : 0);
   starts_ = entry_numbers<std::uint64_t>(file_, "events/start");
   lengths_ = entry_numbers<std::uint32_t>(file_, "events/length");

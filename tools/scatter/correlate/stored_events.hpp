@@ -7,14 +7,14 @@
 
 namespace scatterd {
 
-/// The events in a result file, which may still be open for writing. Every function throws InputError or
+/// The events in a result file, which may still be open for writing. Every function may throw InputError or
 /// h5::Error.
 class StoredEvents {
  public:
   explicit StoredEvents(const std::filesystem::path& path);
   ~StoredEvents();
 
-  /// With the file's own regions, if it has any, and no patterns.
+  /// Has the file's own XPCS regions, if any, but no integrations.
   const ReductionInfo& description() const { return description_; }
   Dtype dtype() const { return dtype_; }
   std::optional<double> frame_time() const { return frame_time_; }
@@ -26,7 +26,8 @@ class StoredEvents {
   const std::vector<std::uint8_t>& present() const { return present_; }
   std::uint64_t count(std::uint64_t frame) const { return present_[frame] != 0 ? lengths_[frame] : 0; }
 
-  /// Into room for `count(frame)` numbers each. Counts are the bits of floats if `dtype` is.
+  /// `pixels` and `counts` must have room for `count(frame)` numbers each. If `dtype` is float32, the counts
+  /// are the bits of floats.
   void read(std::uint64_t frame, std::uint32_t* pixels, std::uint32_t* counts) const;
 
  private:

@@ -5,16 +5,17 @@
 
 namespace scatterd {
 
-/// The frames from `first` up to `last`, each `binning` of them added up to one point in time.
+/// The frames [first, last). Every `binning` consecutive frames are summed into one point in time.
 struct FrameRange {
-  /// Throws InputError unless it holds a whole point. Frames past the last whole one are left out.
+  /// Throws InputError unless the range is within the file and has at least `step` frames. Frames that do not
+  /// fill a last point are left out.
   FrameRange(const StoredEvents& stored, std::uint64_t from, std::optional<std::uint64_t> to,
              std::uint64_t step);
 
   std::uint64_t points() const { return (last - first) / binning; }
 
   std::uint64_t first, last, binning;
-  std::uint64_t events = 0;  ///< Before the binning.
+  std::uint64_t events = 0;  ///< Counted before binning.
 };
 
 /// Pixel-major lists on the host.

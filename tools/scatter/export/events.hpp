@@ -1,17 +1,17 @@
-// The events of a result file in other forms, each a new HDF5 file. `present` in it marks the frames that
-// have theirs.
+// Exports the events of a result file to a new HDF5 file. Its dataset `present` is 1 for each frame whose
+// events were stored.
 #pragma once
 
 #include "tools/scatter/correlate/stored_events.hpp"
 
 namespace scatterd {
 
-/// `events`, `times` and `offsets`, pixel by pixel, as dynamix has them. Throws InputError for a job over the
-/// budget.
+/// Writes `events`, `times` and `offsets`, pixel by pixel, in dynamix's format. Throws InputError if that
+/// would take more than `memory_mb`.
 void export_pixel_lists(const StoredEvents& stored, const std::filesystem::path& path,
                         const DeviceConfig& device, std::uint64_t memory_mb);
 
-/// /entry/data/data, with 0 for every pixel that was no event.
+/// Writes dense frames to /entry/data/data, with 0 for every pixel that was no event.
 void export_dense(const StoredEvents& stored, const std::filesystem::path& path);
 
 }  // namespace scatterd

@@ -36,7 +36,8 @@ std::string address_of(const Options& options) {
   return fmt::format("tcp://{}:{}", given, usual_port(protocol_named(options.protocol)));
 }
 
-/// Relative for what lies in the config's folder, so that the folder can be moved as a whole.
+/// Returns `location` as the config should name it. A file within `folder` gets a relative path, so that the
+/// folder can be moved as a whole.
 std::string seen_from(const fs::path& folder, const std::string& location) {
   const fs::path file = file_of(location);
   const fs::path whole = fs::weakly_canonical(fs::absolute(file).parent_path()) / file.filename();
@@ -53,7 +54,7 @@ PyfaiJob job_for_poni(const Geometry& geometry) {
                           {"errors", "poisson"}}};
 }
 
-/// Also tries what the daemon will need of the job, so that a config is written only if it works.
+/// Also checks the geometry, unit and images as the daemon would, so that only a usable config is written.
 PyfaiJob job_from_json(const fs::path& source, std::string_view text, const fs::path& config_folder) {
   try {
     PyfaiJob job = parse_pyfai_job(text, fs::absolute(source).parent_path());
@@ -99,7 +100,7 @@ void write_file(const fs::path& path, const std::string& text, bool replace) {
   }
 }
 
-/// Writes none of the files if one of them is in the way.
+/// Writes none of the files if one of them exists and may not be replaced.
 void write_files(const std::map<fs::path, std::string>& files, const Options& options) {
   for (const auto& [path, text] : files) {
     if (!fs::exists(fs::symlink_status(path))) continue;

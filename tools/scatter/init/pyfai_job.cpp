@@ -41,7 +41,7 @@ void unify_spellings(Settings& job) {
   job.alias("integrator_name", "integrator_method");
 }
 
-/// Before version 5, a value stays in the file while its switch is off.
+/// Drops the values whose `do_*` switch is off. Files before version 5 keep them.
 void apply_switches(Settings& job) {
   const auto cancel = [&](const std::string& key, std::initializer_list<const char*> values) {
     if (job.flag(key).value_or(true)) return;
@@ -74,7 +74,7 @@ void check_operation(Settings& job) {
   job.take("do_opencl");
 }
 
-/// The detector's settings, with absolute paths. Version 1 has them beside the geometry's.
+/// The detector's settings, with absolute paths. Version 1 has them among the geometry's keys.
 Json detector_settings(Settings& geometry, bool is_generic, const Path& folder) {
   Json settings = geometry.take("detector_config");
   if (settings.is_string()) settings = parse_json(settings.get<std::string>(), "detector_config");
@@ -142,7 +142,7 @@ std::string poni_text_of(Settings& job, const Path& folder) {
   return read_text_file(named_file("PONI file", poni.get<std::string>(), folder)) + "\n" + text;
 }
 
-/// Where `read_image` finds the one image of `key`; empty for none.
+/// Returns the location, for `read_image`, of the image that `key` names; empty if it names none.
 std::string image_location(Settings& job, const std::string& key, const Path& folder) {
   Json value = job.take(key);
   if (value.is_array() && value.size() <= 1) value = value.empty() ? Json() : Json(value[0]);
@@ -184,7 +184,8 @@ Section corrections_of(Settings& job, const Path& folder) {
   return corrections;
 }
 
-/// The method is [split, algorithm, implementation], at times after the dimension, or one word for all.
+/// pyFAI's method is either one word or [split, algorithm, implementation]. A list of five elements has the
+/// dimension first.
 std::string split_of(const Json& method) {
   constexpr std::size_t with_dimension = 5;
   const bool is_list = method.is_array() && !method.empty();
@@ -263,7 +264,7 @@ PyfaiJob parse_pyfai_job(std::string_view text, const Path& folder) {
   unify_spellings(job);
   apply_switches(job);
   check_operation(job);
-  job.take("shape");  // Only that of the last frame that pyFAI saw.
+  job.take("shape");  // Ignored: it is only the shape of the last frame that pyFAI saw.
   PyfaiJob result{poni_text_of(job, folder), corrections_of(job, folder), integration_of(job)};
   job.refuse_the_rest();
   return result;

@@ -7,9 +7,9 @@
 namespace scatterd {
 
 struct PyfaiJob {
-  std::string poni_text;  ///< The files that it names have absolute paths, as have those in `corrections`.
+  std::string poni_text;  ///< Paths in this and in `corrections` are absolute.
   nlohmann::ordered_json corrections = nlohmann::ordered_json::object();
-  nlohmann::ordered_json integration = nlohmann::ordered_json::object();  ///< Without its name.
+  nlohmann::ordered_json integration = nlohmann::ordered_json::object();  ///< Has no "name" key.
 };
 
 /// Files are looked for from `folder`. Throws InputError, naming any option that scatterd cannot honour.
