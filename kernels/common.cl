@@ -1,13 +1,15 @@
-// What all stages share. The files of this folder are built as one program, this one first.
+// Helpers for all kernels. The files of kernels/ are concatenated into one program, this one first.
 //
 // A batch lies on the device as a table with a FrameEntry for each frame, and as dense frames: row-major
 // pixels of the frames' own type, `stride` bytes apart.
 //
-// Sizes in capitals come from daemon/base/opencl/tuning.cpp. A *_LANES is the size of a work-group: on a GPU
-// its lanes share a piece of work, on a CPU it is 1 and the one lane walks the piece with vectors.
+// Sizes in capitals are the members of Tuning, in daemon/base/opencl/tuning.hpp. A *_LANES is the size of a
+// work-group. On a GPU the lanes divide the group's work; on a CPU most groups have one lane, which uses
+// vectors.
 
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#pragma OPENCL FP_CONTRACT OFF  // only an explicit fma fuses, so that two routes to a sum give the same bits
+// Only an explicit fma fuses, so that two ways of computing a sum give the same bits.
+#pragma OPENCL FP_CONTRACT OFF
 
 #define KERNEL(lanes) __kernel __attribute__((reqd_work_group_size(lanes, 1, 1))) void
 #define INLINE static inline __attribute__((always_inline))
@@ -59,8 +61,8 @@ INLINE uint load_pixel(__global const uchar* restrict frame, uint pixel, uint dt
   }
 }
 
-// The sum of `value` over the lanes before this one, and in `total` over all of them. Every lane of the
-// group must call it; `scratch` holds `lanes` numbers.
+// An exclusive prefix sum: returns the sum of `value` over the lanes before this one, and sets `total` to the
+// sum over all lanes. Every lane of the group must call it. `scratch` holds `lanes` numbers.
 INLINE uint scan_lanes(uint value, __local uint* scratch, uint lanes, uint* total) {
   if (lanes == 1) {
     *total = value;
@@ -97,8 +99,8 @@ INLINE uint scan_lanes(uint value, __local uint* scratch, uint lanes, uint* tota
   return sum - value;
 }
 
-// Replaces each of `count` numbers by the sum of those before it and returns the sum of all; for a whole
-// group of SCAN_LANES.
+// Replaces each of `count` numbers by the sum of those before it and returns the sum of all. Every lane of a
+// group of SCAN_LANES must call it.
 INLINE uint scan_array(__global uint* numbers, uint count, __local uint* scratch) {
   const uint share = (count + SCAN_LANES - 1) / SCAN_LANES;
   const uint first = min(count, (uint)get_local_id(0) * share), last = min(count, first + share);
@@ -113,8 +115,8 @@ INLINE uint scan_array(__global uint* numbers, uint count, __local uint* scratch
   return total;
 }
 
-// Runs the statement that follows with `i` each of this lane's share of `count` pieces of work, for a row of
-// groups of MAP_LANES.
+// Loops `i` over this lane's share of `count` items. The groups must have MAP_LANES lanes, and
+// Device::groups_for gives their number along the first axis.
 #define FOR_SHARE(i, count)                                                                          \
   for (uint i = (uint)get_group_id(0) * MAP_LANES * MAP_SHARE + (uint)get_local_id(0),               \
             end_of_share = min((uint)(count), ((uint)get_group_id(0) + 1) * MAP_LANES * MAP_SHARE);  \

@@ -1,12 +1,12 @@
-// Which pixels of a frame count. The tests here are used by the kernels that read the dense frames, so that
-// no corrected frame is ever stored; the static corrections are in their tables.
+// Tests for which pixels are valid. Each kernel that reads dense frames applies them itself, and has the
+// static corrections in its own tables, so no corrected frame is ever stored.
 //
 // Integers are compared as integers: a float cannot tell 2^32 - 1 from 2^32 - 100.
 
-// PixelRule of daemon/calibration/pixel_rule.hpp. An integer is kept if it is at most `span` above `lowest`, and not
-// less than `dummies` above `first_dummy`, all modulo 2^32. For floats, `lowest` and `span` are the bits of
-// the least and the greatest value kept, `first_dummy` and `dummies` those of the dummy and its delta.
-// Every integer from 0 up to, but without, the power of two `plain` is kept; it is 0 if there is no such range.
+// PixelRule of daemon/calibration/pixel_rule.hpp. An integer x is valid if x - lowest <= span and x -
+// first_dummy >= dummies, both modulo 2^32. For floats, `lowest` and `span` hold the bits of the least and
+// the greatest valid value, and `first_dummy` and `dummies` those of the dummy and its delta. `plain` allows
+// a fast path: it is a power of two such that all integers in [0, plain) are valid, or 0.
 typedef struct {
   uint lowest, span, first_dummy, dummies, plain;
 } PixelRule;
@@ -26,7 +26,8 @@ INLINE float valid_value(uint bits, PixelRule rule, uint dtype) {
   return INTEGER_IN_RANGE(bits, rule) & INTEGER_NO_DUMMY(bits, rule) ? value : NAN;
 }
 
-// A *quad* is four adjacent pixels, the first at a multiple of four. It is loaded in as many of the words as the quad fills.
+// A *quad* is four adjacent pixels, the first at a multiple of four. This loads it still packed, into the
+// first `width` words.
 INLINE uint4 load_quad(__global const uchar* frame, uint quad, uint width) {
   if (width == 4) return ((__global const uint4*)frame)[quad];
   if (width == 2) return (uint4)(((__global const uint2*)frame)[quad], 0, 0);

@@ -1,5 +1,5 @@
-// Undoes the bitshuffle of a block, for a work-group of LZ4_LANES. A shuffled block of n pixels is a plane of n / 8
-// bytes for each bit of the pixel; three bytes past the last plane can be read.
+// Undoes the bitshuffle of a block, for a work-group of LZ4_LANES. A shuffled block of n pixels is a plane of
+// n / 8 bytes for each bit of the pixel. Three bytes past the last plane must be readable.
 
 #if LZ4_LANES == 1
 #define SYNC_LANES(fence)
@@ -9,7 +9,8 @@
 #define SYNC_LANES(fence) barrier(fence)
 #endif
 
-#define USUAL_BLOCK 8192  // bytes; compiled on its own, with every address a constant
+// Blocks of this many bytes get their own code, in which every address is a constant.
+#define USUAL_BLOCK 8192
 
 // Transposes the four matrices of 8 x 8 bits that eight words hold side by side.
 INLINE void transpose_bits(uint* rows) {
@@ -26,7 +27,7 @@ INLINE void transpose_bits(uint* rows) {
   }
 }
 
-// Four of the eight bytes of two words, as the nibbles of `choice` number them.
+// Picks four of the eight bytes of two words. Each nibble of `choice` is the index of one.
 INLINE uint pick_bytes(uint low, uint high, uint choice) {
   uint word = 0;
 #ifdef __NV_CL_C_VERSION
@@ -45,13 +46,14 @@ INLINE uint4 transpose_bytes(uint a, uint b, uint c, uint d) {
                  pick_bytes(ab_high, cd_high, 0x5410), pick_bytes(ab_high, cd_high, 0x7632));
 }
 
-// A *column* is a byte of each plane, and makes eight pixels. `planes` has a word for each plane, with a byte
-// from each of the four `columns`; those from `end` on are not stored.
+// A *column* is one byte from each plane, and decodes to eight pixels. `planes` has a word for each plane,
+// with a byte from each of the four `columns`. Columns at or past `end` are not stored.
 INLINE void store_columns(uint* planes, uint4 columns, uint end, uint width, __global uchar* restrict out) {
   uint bytes[32], words[4][8], each[4];
 #pragma unroll
   for (uint byte = 0; byte < 4; ++byte) {
-    if (byte >= width) continue;  // bounds that are literals let every compiler keep the arrays in registers
+    // The loop has a literal bound, so that every compiler keeps the arrays in registers.
+    if (byte >= width) continue;
     uint* rows = planes + 8 * byte;
     if ((rows[0] | rows[1] | rows[2] | rows[3] | rows[4] | rows[5] | rows[6] | rows[7]) != 0) transpose_bits(rows);
 #pragma unroll
@@ -74,8 +76,9 @@ INLINE void store_columns(uint* planes, uint4 columns, uint end, uint width, __g
   }
 }
 
-// Defines `name`, which unshuffles a block in the address space `space`. A lane takes four columns at a time, a
-// group's width apart, so that adjacent lanes store to adjacent lines. Oclgrind gets min(vector, scalar) wrong.
+// Defines `name`, which unshuffles a block in the address space `space`. A lane takes four columns at a time,
+// a group's width apart, so that adjacent lanes store to adjacent lines. Both arguments of min are vectors,
+// since Oclgrind gets min(vector, scalar) wrong.
 #define DEFINE_UNSHUFFLE(name, space)                                                                          \
   INLINE void name##_of(space const uchar* block, uint bytes, uint width, __global uchar* restrict out) {      \
     const uint end = bytes / (8 * width);                                                                      \

@@ -7,11 +7,11 @@
 //
 // A frame's stream is cut into tiles, one for a work-group, and a tile into chunks, one for a lane.
 //   offset_maps     each tile's exit map, read backwards from its end until it is constant
-//   offset_entries  each tile's entry, followed forwards from the constant maps
+//   offset_entries  each tile's entry (the bytes to skip), followed forwards from the constant maps
 //   offset_count    each tile's number of pixels and sum of differences
 //   offset_scan     their running totals in each frame, and the check of the number of pixels
 //   offset_decode   the pixels; sums wrap around, and are cut to the pixel's width
-// Streams start on a multiple of 16 bytes, and 32 bytes past the end of the last can be read.
+// Streams start on a multiple of 16 bytes, and 32 bytes past the end of the last must be readable.
 
 #define OFFSET_TILE (OFFSET_LANES * OFFSET_CHUNK)
 #define EVERY_NIBBLE 0x111111111111111UL
@@ -61,7 +61,8 @@ KERNEL(SCAN_LANES) offset_maps(__global const uchar* restrict input, __global co
   maps[frame.first_piece + tile] = exit_map(input + frame.offset, tile * OFFSET_TILE, (tile + 1) * OFFSET_TILE);
 }
 
-// For a piece that follows a constant map, or is the first: sets its entry and those that depend on it.
+// `piece` is a tile or a chunk. If it is the first or follows a constant map, this sets its entry, and those
+// of the following pieces up to the next constant map.
 #define FOLLOW_MAPS(maps, entries, piece, pieces, first_entry)              \
   if (piece < pieces && (piece == 0 || is_constant(maps[piece - 1]))) {     \
     uint entry = piece == 0 ? first_entry : exit_of(maps[piece - 1], 0);    \
@@ -80,7 +81,7 @@ KERNEL(SCAN_LANES) offset_entries(__global const FrameEntry* restrict table, __g
   FOLLOW_MAPS(maps, entries, tile, frame.pieces, 0)
 }
 
-// Where this lane's first value starts, and where its chunk ends. For all lanes of the group.
+// Where this lane's first value starts, and where its chunk ends. Every lane of the group must call it.
 INLINE uint2 find_chunk(__global const uchar* stream, uint bytes, uint tile_entry, __local ulong* maps,
                         __local uchar* entries) {
   const uint lane = get_local_id(0);
@@ -95,7 +96,8 @@ INLINE uint2 find_chunk(__global const uchar* stream, uint bytes, uint tile_entr
   return (uint2)(first + tile_entry, min(last, bytes));
 }
 
-// Whether the 16 bytes from `at` are as many values of the chunk; if so, they are put in `differences`.
+// Whether the 16 bytes from `at` are aligned, inside the chunk, and all one-byte values. If so, `differences`
+// has them.
 INLINE bool load_plain(__global const uchar* stream, uint at, uint last, int16* differences) {
   if (at % 16 != 0 || at + 16 > last) return false;
   const uint4 bytes = *(__global const uint4*)(stream + at);
@@ -158,8 +160,8 @@ KERNEL(SCAN_LANES) offset_scan(__global FrameEntry* restrict table, __global uin
   }
 }
 
-// Lanes put their pixels into local memory, with a gap after each 32 against bank conflicts, and then
-// store them side by side. A lone lane stores them at once.
+// Lanes put their pixels into local memory, with a gap after each 32 against bank conflicts, and then store
+// them side by side. A group of one lane stores them directly.
 #if OFFSET_LANES > 1
 #define STAGED(pixel) staged[(pixel) + (pixel) / 32]
 #define PUT_PIXEL(pixel, value) STAGED(pixel) = (value)

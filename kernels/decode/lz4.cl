@@ -2,13 +2,14 @@
 //
 // The host has found the blocks (proto/codecs/blocks.hpp) and checked that they lie inside their frame. All
 // lanes parse the same sequence and share its copies. Every length and distance is checked before use, so a
-// corrupt block touches nothing outside itself and only marks its frame.
-//   lz4_small  blocks of up to LZ4_BLOCK bytes, in local memory. The block is put at the end of the buffer and
-//              decoded in place, towards it: with LZ4_MARGIN to spare, no valid stream overtakes itself.
+// corrupt block touches nothing outside itself and only sets its frame's fault.
+//   lz4_small  blocks of up to LZ4_BLOCK bytes, in local memory. The input is put at the end of the buffer and
+//              decoded in place from its start. With LZ4_MARGIN to spare, the output of a valid block never
+//              overwrites unread input.
 //   lz4_large  any others, in global memory.
 
 typedef struct {
-  uint source, source_bytes;  // the top bit of source_bytes: stored as it is
+  uint source, source_bytes;  // STORED is set in source_bytes if the block is not compressed
   uint target, target_bytes;
 } Block;
 
@@ -24,7 +25,8 @@ INLINE void report_bad_block(__global FrameEntry* frame) {
   atomic_min(&frame->detail, (uint)get_group_id(0));
 }
 
-// `width` is that of a shuffled pixel, or 0 for plain LZ4. Stored blocks of any size are copied here too.
+// `width` is the bytes of a pixel for bitshuffle, or 0 for plain LZ4. Stored blocks of any size are copied
+// here too.
 KERNEL(LZ4_LANES) lz4_small(__global const uchar* restrict input, __global FrameEntry* restrict table,
                             __global const Block* restrict blocks, __global uchar* restrict dense, ulong stride,
                             uint width) {

@@ -2,10 +2,11 @@
 
 #define LZ4_SPILL 32  // a copy may write this much past its end
 #define LZ4_MARGIN (LZ4_BLOCK / 255 + 32 + LZ4_SPILL)
-#define LZ4_SHORT (LZ4_LANES > 1 && LZ4_BLOCK >= 2048 && LZ4_BLOCK <= 32768 ? 512 : 0)  // bytes of a stream that is parsed side by side
+// Compressed blocks of up to this many bytes are decoded by lz4_short.cl; 0 turns that off.
+#define LZ4_SHORT (LZ4_LANES > 1 && LZ4_BLOCK >= 2048 && LZ4_BLOCK <= 32768 ? 512 : 0)
 #define LZ4_BUFFER ((LZ4_BLOCK + (LZ4_SHORT > LZ4_MARGIN ? LZ4_SHORT : LZ4_MARGIN) + 47) / 16 * 16)
 
-// Adds a length's further bytes. Past `end` it gives a length that no block can hold.
+// Adds the extension bytes of an LZ4 length. If they run past `end`, the length is too large for any block.
 #define EXTEND_LENGTH(length, bytes, at, end)             \
   if (length == 15) {                                     \
     uint more;                                            \
@@ -16,8 +17,9 @@
   }
 
 // Decodes bytes[at .. end) into `size` bytes, through copy_literals(out, at, n) and copy_match(out, distance,
-// n); `fits(out, at)` says whether output may reach `out` while `at` is still to be read. Sets `valid`. The
-// loop has one exit, as PoCL gets barriers wrong in others: what is not to be copied gets a length of 0.
+// n); `fits(out, at)` says whether output may reach `out` while `at` is still to be read. Sets `valid`. PoCL
+// miscompiles barriers in a loop with several exits, so this one has a single exit, and a copy that must not
+// happen gets a length of 0.
 #define DECODE_SEQUENCES(bytes, at, end, size, copy_literals, copy_match, fits, valid)                   \
   uint out = 0;                                                                                          \
   bool goes_on;                                                                                          \
@@ -76,7 +78,7 @@ INLINE void move_literals(__local uchar* buffer, uint out, uint at, uint count) 
 }
 
 #ifdef __NV_CL_C_VERSION
-#define RECIPROCAL(number) native_recip(number)  // good to the last bit there
+#define RECIPROCAL(number) native_recip(number)  // accurate to the last bit on NVIDIA
 #else
 #define RECIPROCAL(number) (1.0f / (number))
 #endif
@@ -86,8 +88,9 @@ INLINE uint wrapped(uint number, uint period, float reciprocal) {
   return number - period * (uint)(((float)number + 0.5f) * reciprocal);
 }
 
-// A match repeats the `distance` bytes before it. Its head is copied byte by byte; the rest in aligned
-// words, each read from the first period, which the head has continued by the few bytes that this needs.
+// A match repeats the `distance` bytes before it. The first LZ4_LANES bytes are copied one by one. The rest
+// is copied in aligned words, all read from the original `distance` bytes; a read may run a few bytes past
+// those, into what was copied first.
 INLINE void repeat_match(__local uchar* buffer, uint out, uint distance, uint length) {
   const uint lane = get_local_id(0), from = out - distance;
   const float reciprocal = RECIPROCAL((float)distance);

@@ -1,15 +1,15 @@
-// Decoding of a short LZ4 stream, as of a nearly empty block. Its time goes into parsing, so each lane takes a
-// sequence of its own.
+// Decoding of a short LZ4 stream, such as that of a nearly empty block. Parsing takes most of the time there,
+// so each lane parses a different sequence.
 
 #if LZ4_SHORT > 0
 
 typedef struct {
   uint first, literals;
-  uint distance, length;  // of its match; the last has none
-  uint next;              // where the next one starts
+  uint distance, length;  // of the match; the last sequence has none
+  uint next;              // where the next sequence starts
 } Sequence;
 
-// Takes the further bytes of a length four at a time while they are all 255, and leaves the rest.
+// Skips a length's extension bytes four at a time while all four are 255, and returns their sum.
 INLINE uint skip_full_bytes(__local const uchar* bytes, uint* at, uint end) {
   uint sum = 0;
 #pragma unroll 1
@@ -42,13 +42,13 @@ INLINE uint guess_next(__local const uchar* bytes, uint at, uint end) {
 }
 
 typedef struct {
-  uint4 matches[LZ4_LANES];  // where it goes, its distance, its length, and 2^31 over its distance
+  uint4 matches[LZ4_LANES];  // (output offset, distance, length, 2^31 / distance)
   uint scratch[LZ4_LANES];
   uint bad;
   ushort starts[LZ4_SHORT / 3 + 1];
 } ShortWork;
 
-// Unlike repeat_match, it writes nothing past its end.
+// Copies a match. Unlike repeat_match, it writes nothing past the match's end.
 INLINE void repeat_exactly(__local uchar* buffer, uint4 match) {
   const uint out = match.x, distance = match.y, length = match.z;
   uint i = get_local_id(0);
@@ -67,8 +67,9 @@ INLINE void repeat_exactly(__local uchar* buffer, uint4 match) {
   SYNC_LANES(CLK_LOCAL_MEM_FENCE);
 }
 
-// Decodes a stream that lies wholly past the output. Each byte is first taken as if a sequence began there, so
-// that finding the true ones is a walk through a table. Only the matches are then copied one after the other.
+// Decodes a stream that lies in `buffer` beyond the end of the output. The lanes first parse every byte as if
+// a sequence began there, so that finding the real sequences is a walk through a table. Literals are then
+// copied in parallel, and only the matches one after the other.
 INLINE bool decode_short(__local uchar* buffer, uint start, uint end, uint size, __local ShortWork* work) {
   const uint lane = get_local_id(0);
   __local ushort* nexts = (__local ushort*)buffer;

@@ -1,25 +1,26 @@
-// Compaction of a batch into events, ordered by frame and then by pixel.
+// Finds the events of a batch and lists them, ordered by frame and then by pixel.
 //
-// A *mark* is a word with a bit for each of 32 pixels, set for an event. A tile is EVENT_LANES * EVENT_WORDS
-// marks of one frame.
-//   event_marks    reads the frames, once; stores the marks and each tile's number of events
-//   event_peaks    if asked for, takes away the marks of pixels that are not above the cut of their bin
+// The *bitmap* has a bit for each pixel, set for an event, in words of 32. A tile is EVENT_LANES *
+// EVENT_WORDS words of one frame.
+//   event_marks    reads the frames, once; stores the bitmap and each tile's number of events
+//   event_peaks    if asked for, clears the bits of pixels that are not above the cut of their bin
 //   event_scan     the running totals of each frame's tiles, and the frame's own number
 //   event_offsets  the running totals of the frames, leaving out those with too many events
 //   event_scatter  stores the events whose place in the batch's list lies in a window, so that a list of any
-//                  length can leave the device in pieces
-// Frames are padded to whole marks; `usable` has a bit for each pixel outside the mask, and none for padding.
+//                  length can be downloaded in parts
+// Frames are padded to whole words; `usable` has a bit for each pixel outside the mask, and none for padding.
 
 #define EVENT_TILE (EVENT_LANES * EVENT_WORDS)
 
-// A CPU compares bytes side by side; a product then gathers a bit from each of eight.
+// For a CPU: compares 16 bytes as a vector, then gathers a bit from each of eight with one multiplication.
 INLINE uint flags_of_bytes(uchar16 bytes, PixelRule rule) {
   const ulong2 kept = as_ulong2(bytes - (uchar)rule.lowest <= (uchar)rule.span) & 0x8040201008040201UL;
   const ulong2 gathered = kept * 0x0101010101010101UL >> 56;
   return rule.lowest > 255 ? 0 : gathered.x | gathered.y << 8;
 }
 
-// Of 32 pixels. `rule` keeps only values at or above the threshold, which is positive.
+// Returns the bitmap's word for 32 pixels. `rule` keeps only values at or above the threshold, which is
+// positive.
 INLINE uint flags_of(__global const uchar* restrict pixels, PixelRule rule, uint dtype) {
   if (EVENT_LANES == 1 && dtype < UINT16) {
     return flags_of_bytes(((__global const uchar16*)pixels)[0], rule) | flags_of_bytes(((__global const uchar16*)pixels)[1], rule) << 16;
@@ -38,7 +39,7 @@ INLINE uint flags_of(__global const uchar* restrict pixels, PixelRule rule, uint
   uint flags = 0;
 #pragma unroll
   for (uint i = 0; i < 32; ++i) {
-    // A negative value, not widened by its sign, is past the range all the same.
+    // A negative value is not sign-extended here, but falls above the range all the same.
     const uint bits = dtype < UINT16 ? loaded.bytes[i] : dtype < UINT32 ? loaded.shorts[i] : loaded.words[i];
     flags |= (dtype == FLOAT32 ? FLOAT_IN_RANGE(as_float(bits), rule) : INTEGER_IN_RANGE(bits, rule)) ? 1U << i : 0;
   }
@@ -82,7 +83,7 @@ KERNEL(EVENT_LANES) event_marks(__global const uchar* restrict dense, ulong stri
   if (get_local_id(0) == 0) tile_events[frame * get_num_groups(0) + get_group_id(0)] = total;
 }
 
-// A pixel that is in no bin has one past the last.
+// `bin_of_pixel` is `bins` for a pixel that is in no bin.
 KERNEL(EVENT_LANES) event_peaks(__global const uchar* restrict dense, ulong stride, uint dtype, PixelRule rule,
                                 __global const float* restrict dark, __global const float* restrict normalization,
                                 __global const uint* restrict bin_of_pixel, __global const float* restrict cuts,
@@ -125,7 +126,7 @@ KERNEL(SCAN_LANES) event_offsets(__global const FrameEntry* restrict table, uint
   scan_array(offsets, frames + 1, scratch);
 }
 
-// The grid is (tiles, frames from `first_frame`). Here a lane takes adjacent marks, to keep the order.
+// The grid is (tiles, frames from `first_frame`). Here a lane takes adjacent words, to keep the order.
 KERNEL(EVENT_LANES) event_scatter(__global const uchar* restrict dense, ulong stride, uint dtype, uint first_frame,
                                   __global const uint* restrict bitmap, uint words,
                                   __global const uint* restrict tile_events, __global const uint* restrict offsets,

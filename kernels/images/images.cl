@@ -1,7 +1,7 @@
 // Corrected images, and sums of them. Raw values are summed, in double precision, so that integers add up exactly
 // in any order; the corrections are applied once, at the end.
 
-// Adds the frames `first` + i for each bit i of `chosen`. If `fresh`, the sums start here.
+// Adds the frames `first` + i for each bit i of `chosen`. If `fresh`, the sums start from zero.
 KERNEL(MAP_LANES) image_add(__global const uchar* restrict dense, ulong stride, uint dtype, PixelRule rule, uint first,
                             uint chosen, uint quads, uint fresh, __global double4* restrict sums,
                             __global int4* restrict counts) {

@@ -1,12 +1,14 @@
 // Integration that needs more than weighted sums: errors from the spread, outlier removal, the median.
 //
-// A work-group takes ROW_LANES / `ways` bins of one frame, and `ways` lanes share a bin. Each has a stretch of the
-// bin's entries, in the order of pixels; they lie as [step][lane], padded with entries of no weight. The frame's
-// pixels are gathered once and kept in local memory, as far as it goes. A lane sums ROW_BLOCK entries at a time in
-// single precision, and all else in double.
+// A *row* of the matrix is a bin. A work-group takes ROW_LANES / `ways` bins of one frame, and `ways` lanes
+// share a bin. Each lane has a contiguous range of the bin's entries, in the order of pixels. The entries are
+// stored as [step][lane], padded with ones of zero weight. The frame's pixels are gathered once and cached in
+// local memory, as many as fit. A lane sums ROW_BLOCK entries at a time in single precision, and all else in
+// double.
 //
-// No pixel is marked as dropped. Each has a *key* that sorts by its intensity and then by its place, and what a bin
-// keeps is an interval of keys: sigma-clipping narrows it, and the median finds it by bisection.
+// There is no flag for a dropped pixel. Each entry has a *key* that sorts by intensity and then by position
+// in the bin, and a bin keeps one interval of keys: sigma-clipping narrows it, and the median finds it by
+// bisection.
 
 #define ROW_BLOCK 16
 
@@ -24,7 +26,7 @@ typedef struct __attribute__((aligned(16))) {
   float weight, normalization, dark;
 } RowEntry;
 
-// A lane's stretch of entries.
+// One lane's range of entries, and what it needs to read their pixels.
 typedef struct {
   __global const RowEntry* entries;
   __global const uchar* frame;
@@ -35,18 +37,18 @@ typedef struct {
 
 typedef struct {
   uint pixel;
-  float raw, signal, weight, normalization, intensity;  // the last is NaN unless the entry counts
+  float raw, signal, weight, normalization, intensity;  // `intensity` is NaN for an invalid pixel or padding
   ulong key;
 } Sample;
 
-// Floats in the order of their values.
+// Maps a float to an unsigned integer that sorts in the same order.
 INLINE uint ordered(float value) {
   const uint bits = as_uint(value + 0.0f);
   return bits >> 31 ? ~bits : bits | 0x80000000;
 }
 
 #ifdef __NV_CL_C_VERSION
-#define QUOTIENT(a, b) native_divide(a, b)  // good to two bits there
+#define QUOTIENT(a, b) native_divide(a, b)  // accurate to 2 ulp on NVIDIA
 
 INLINE double from_lane_before(double value, uint distance) {
   uint2 halves = as_uint2(value);
@@ -76,7 +78,8 @@ INLINE void fill_cache(const LaneRange* mine, uint dtype) {
   }
 }
 
-// The caller may know that the step is `cached`; then the loads of several steps need not wait for a branch.
+// Pass `cached` if the step is known to be in the cache; the loads of several steps then need not wait for a
+// branch.
 INLINE Sample sample_at(const LaneRange* mine, uint step, bool cached) {
   const RowEntry entry = mine->entries[step * ROW_LANES];
   const float raw = cached || step < ROW_CACHE / ROW_LANES ? mine->cache[step * ROW_LANES] : gather(mine, entry, mine->dtype);
@@ -132,7 +135,7 @@ INLINE double4 scan_ways(double4 value, uint ways, __local double4* scratch, dou
 #endif
 }
 
-// The normalization of the bin's pixels whose key is at most each of `keys`.
+// For each of the two `keys`, the summed normalization of the bin's pixels whose key is at most that key.
 INLINE double2 weigh_up_to(const LaneRange* mine, ulong2 keys, uint ways, __local double4* scratch) {
   double4 weights = 0, total;
   for (uint step = 0; step < mine->steps; ++step) {
@@ -148,7 +151,8 @@ INLINE double2 weigh_up_to(const LaneRange* mine, ulong2 keys, uint ways, __loca
 // pyFAI's rule: the pixels that lie wholly between the quantiles, or else the one that spans them.
 INLINE ulong2 keys_between_quantiles(const LaneRange* mine, RowRule rule, uint ways, __local double4* scratch) {
   const double2 targets = weigh_up_to(mine, ~0UL, ways, scratch) * (double2)(rule.low_quantile, rule.high_quantile);
-  ulong2 keys = 0;  // of the first pixel that reaches the low one, and the first that passes the high one
+  // The keys of the first pixel that reaches the low quantile, and of the first that passes the high one.
+  ulong2 keys = 0;
   for (ulong bit = 1UL << (31 + mine->place_bits); bit != 0; bit /= 2) {
     const double2 weights = weigh_up_to(mine, keys | (bit - 1), ways, scratch);
     keys |= (ulong2)(weights.x < targets.x ? bit : 0, weights.y <= targets.y ? bit : 0);
@@ -160,11 +164,11 @@ INLINE ulong2 keys_between_quantiles(const LaneRange* mine, RowRule rule, uint w
                   keys.y - !(weights.y <= targets.x || none_between));
 }
 
-// What a lane keeps.
+// One lane's sums over the entries that are kept.
 typedef struct {
   double4 sums;  // signal, normalization, count and entries
-  double variance, squares;  // the model's, and of the normalization
-  float least, greatest;     // intensity
+  double variance, squares;  // the error model's variance, and the sum of squared normalizations
+  float least, greatest;     // the range of the intensities
 } Kept;
 
 INLINE Kept sum_kept(const LaneRange* mine, ulong2 keys, RowRule rule, __global const float* restrict variance, bool cached) {
@@ -190,8 +194,8 @@ INLINE Kept sum_kept(const LaneRange* mine, ulong2 keys, RowRule rule, __global 
   return kept;
 }
 
-// pyFAI's variance from the spread: each pixel is set against the mean of those before it, and with it. `before` has
-// their signal and normalization.
+// pyFAI's running variance: each pixel is compared with the mean before and after it is added. `before` has
+// the signal and normalization of the bin's earlier lanes.
 INLINE double sum_spread(const LaneRange* mine, ulong2 keys, double2 before, bool cached) {
   double spread = 0;
   for (uint first = 0; first < mine->steps; first += ROW_BLOCK) {
@@ -214,11 +218,13 @@ INLINE double sum_spread(const LaneRange* mine, ulong2 keys, double2 before, boo
   return spread;
 }
 
+// Whether `keys` excludes any of the pixels that were summed in `kept`.
 INLINE bool is_cut(Kept kept, ulong2 keys, uint place_bits) {
   return (ulong)ordered(kept.least) << place_bits < keys.x || (ulong)ordered(kept.greatest) << place_bits > keys.y;
 }
 
-// The margin keeps pixels that differ from the mean only by rounding.
+// Narrows `keys` for one cycle of sigma-clipping. A margin keeps pixels that differ from the mean only by
+// rounding.
 INLINE ulong2 narrowed(ulong2 keys, double4 sums, double deviation, RowRule rule, uint place_bits) {
   const float chauvenet = sqrt(2 * log(fmax(3.0f, (float)sums.z) * 0.39894228f));
   const double mean = sums.x / sums.y;
@@ -227,8 +233,8 @@ INLINE ulong2 narrowed(ulong2 keys, double4 sums, double deviation, RowRule rule
                   min(keys.y, (((ulong)ordered((float)(mean + reach)) + 1) << place_bits) - 1));
 }
 
-// The grid is (groups of bins, frames). Patterns have all eight arrays. `cuts`, unless null, gets the intensity
-// above which a pixel of each bin is a peak, without the monitor.
+// The grid is (groups of bins, frames). Patterns have all eight arrays. `cuts`, unless null, gets the
+// intensity above which a pixel of each bin is a peak, before division by the monitor.
 KERNEL(ROW_LANES) integrate_rows(__global const uchar* restrict dense, ulong stride, uint dtype, PixelRule pixel_rule,
                                  __global const FrameEntry* restrict table, __global const uint* restrict first_steps,
                                  __global const RowEntry* restrict entries, __global const float* restrict variance,
@@ -247,12 +253,14 @@ KERNEL(ROW_LANES) integrate_rows(__global const uchar* restrict dense, ulong str
   ulong2 keys = (ulong2)(0, ~0UL), former = keys;
   if (rule.median) keys = keys_between_quantiles(&mine, rule, ways, scratch);
   Kept own = {(double4)0, 0, 0, 0, 0};
-  double4 sums = -1, squares = 0;  // of the bin; the second has the variance, the squares and the spread
+  // The bin's totals: `sums` as in Kept, and `squares` as (variance, squared normalizations, spread).
+  double4 sums = -1, squares = 0;
   bool by_spread = rule.model == AZIMUTHAL || rule.model == HYBRID, changed = true;
-  const bool cached = steps <= ROW_CACHE / ROW_LANES && rule.model != GIVEN_VARIANCE;  // all that the sums need
+  // `cached` is true if the sums need no pixel or variance from global memory.
+  const bool cached = steps <= ROW_CACHE / ROW_LANES && rule.model != GIVEN_VARIANCE;
   uint cycles = rule.cycles, going_on;
   do {
-    // As a rule a cycle drops none of a lane's pixels.
+    // A lane sums again only if the last cycle dropped one of its pixels, which is rare.
     if (changed && (sums.w < 0 || is_cut(own, keys, mine.place_bits))) {
       own = cached ? sum_kept(&mine, keys, rule, variance, true) : sum_kept(&mine, keys, rule, variance, false);
     }
@@ -263,7 +271,9 @@ KERNEL(ROW_LANES) integrate_rows(__global const uchar* restrict dense, ulong str
     if (changed && by_spread) spread = cached ? sum_spread(&mine, keys, before.lo, true) : sum_spread(&mine, keys, before.lo, false);
     scan_ways((double4)(own.variance, own.squares, spread, 0), ways, scratch, &new_squares);
     if (changed && new_sums.w == 0 && sums.w > 0) {
-      // One huge pixel can pull the mean away from all of them, where the model's variance does not grow with it.
+      // This cycle dropped every pixel, so it is undone. One huge pixel can pull the mean away from all of
+      // them if the model's variance does not grow with it, so clipping goes on by the spread, or stops if it
+      // used that.
       cycles = by_spread ? 0 : cycles + 1;
       by_spread = true;
       keys = former;
@@ -275,7 +285,7 @@ KERNEL(ROW_LANES) integrate_rows(__global const uchar* restrict dense, ulong str
       former = keys;
       keys = narrowed(keys, sums, sqrt((by_spread ? squares.z : squares.x) / squares.y), rule, mine.place_bits);
     }
-    // It ends here if no lane has anything to drop.
+    // The loop ends when no lane of the group has anything to drop.
     scan_lanes(changed && (sums.w < 0 || is_cut(own, keys, mine.place_bits)), votes, ROW_LANES, &going_on);
   } while (going_on != 0);
 

@@ -6,11 +6,12 @@
 //                    NaN for an invalid pixel. A *run* of lanes takes a segment, each lane for its own
 //                    VECTOR frames, so lanes never add to each other's sums, and a frame's sums are the same
 //                    bits in any batch. Only signal and variance are summed, as normalization and count are
-//                    constants of the segment; unless the signal comes out as NaN. Then the segment is summed
-//                    again with care, all four sums, and the variance's sign says so.
+//                    constants of the segment. If the signal is NaN, all four are summed again over the
+//                    valid pixels only. Normalization and count then go to `recomputed`, and the variance is
+//                    negated to tell integrate_bins.
 //   integrate_bins   adds the segments of each bin in a fixed order, in double precision.
 //
-// Partial sums lie as [group of frames][slot][2][GROUP_FRAMES], where the slots of a bin are adjacent.
+// A *slot* holds the sums of one segment. `partial` (signal, variance) and `recomputed` (normalization, count) lie as [group of frames][slot][2][GROUP_FRAMES], where the slots of a bin are adjacent.
 // Patterns lie as [frame][array][bin], with the arrays of include/scatterd/patterns.hpp.
 
 #define TILE_PIXELS (TILE_WIDTH * TILE_HEIGHT)
@@ -100,7 +101,8 @@ typedef struct {
   Floats signal, variance;
 } Sums;
 
-// The Poisson variance of a pixel is its raw count, but at least `least`. A NaN leaves its mark in the signal.
+// The Poisson variance of a pixel is its raw count, but at least `least`. An invalid pixel makes the signal
+// NaN.
 INLINE void add_entry(Sums* sums, Floats raw, float dark, float weight, float least) {
   sums->signal = fma((Floats)weight, raw - dark, sums->signal);
   sums->variance = fma((Floats)(weight * weight), raw > least ? raw : (Floats)least, sums->variance);
@@ -118,7 +120,8 @@ INLINE Sums sum_segment(PAIR_SPACE const Pair* pairs, uint count, __local const 
   return sums;
 }
 
-// Sums the segment again for the frames whose signal is NaN, and stores their normalization and count.
+// For the frames whose signal is NaN, sums the segment again without the invalid pixels, negates the
+// variance, and stores normalization and count in `recomputed`.
 INLINE void resum_segment(Sums* sums, PAIR_SPACE const uint2* entries, uint count, __local const float* staged,
                          __local const float* darks, bool has_dark, __global const float* normalizations,
                          uint columns, float least, __global float* recomputed) {

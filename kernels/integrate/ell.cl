@@ -7,16 +7,16 @@
 //   2. each lane sums its entries;
 //   3. a lane for each *segment*, the adjacent lanes of one bin, adds their sums and stores them in its slot.
 // As in integrate_tiles, normalization and count are constants unless a signal comes out as NaN; then the lane
-// sums again with care, and the variance's sign says so.
+// sums again over the valid pixels only, and negates the variance to say that `recomputed` has the two.
 
 #define ELL_TILE_QUADS (ELL_LANES * ELL_QUADS)
 #define ELL_PLACES (4 * ELL_TILE_QUADS)
-#define ELL_ZEROS 16  // places after those, for the entries that pad: one in each bank
+#define ELL_ZEROS 16  // extra places, one in each bank, that hold zero for padding entries
 
 typedef struct {
-  uint slot;                 // of the segment that it adds in step 3,
-  ushort first_lane, lanes;  // if it has one
-  float normalization, count;  // of its own entries
+  uint slot;                 // the slot of the segment that this lane adds up in step 3
+  ushort first_lane, lanes;  // that segment's lanes; `lanes` is 0 if there is none
+  float normalization, count;  // summed over this lane's own entries
 } EllLane;
 
 // The halves of a quad lie apart, so that adjacent lanes store to adjacent lines.
@@ -47,7 +47,8 @@ typedef struct {
 #define STAGED_PAIR(staged, offset) (*(__local const float2*)((__local const uchar*)(staged) + (offset)))
 #define STAGED_IMAGE(image, offset) (*(__local const float*)((__local const uchar*)(image) + (offset) / 2))
 
-// `sums` has the signals of both frames, and then their variances. A weight's square would take a register.
+// `sums` has the signals of both frames, and then their variances. The weight is applied twice, since keeping
+// its square would take a register.
 INLINE float4 add_pair(float4 sums, float2 raw, float dark, float weight, float least_variance) {
   return (float4)(fma((float2)weight, raw - dark, sums.lo),
                   fma((float2)weight, weight * fmax(raw, least_variance), sums.hi));
@@ -78,8 +79,9 @@ INLINE void load_row(__global const uint4* restrict lines, EllRow* row) {
   }
 }
 
-// Sums the frames whose signal is NaN again, and sets their part of `constants`. It reads the entries from
-// memory, so that this rare path takes no registers from the other.
+// For the frames whose signal is NaN, sums again without the invalid pixels, and sets their part of
+// `constants`. It reloads the entries from global memory, so that this rare path takes no registers from the
+// usual one.
 INLINE float4 resum_row(float4 sums, float4* constants, __global const uint4* restrict lines,
                        __local const float4* staged, __local const float* darks, bool has_dark,
                        __local const float* normalizations, float least_variance) {
@@ -117,7 +119,7 @@ INLINE void store_segment(EllLane segment, __local const float4* sums, __local c
   recomputed[GROUP_FRAMES / 2] = total.hi;
 }
 
-// Those of integrate_tiles.
+// The parameters are in the order of integrate_tiles', so that the host launches both alike.
 #define ELL_PARAMETERS                                                                                       \
   __global const uchar *restrict dense, ulong stride, uint frames, uint dtype, uint rows, uint columns,         \
       PixelRule rule, float least_variance, __global const float *restrict dark,                                \
@@ -151,7 +153,7 @@ INLINE void integrate_ell(ELL_PARAMETERS, uint width, bool has_dark, __local flo
     normalizations[ELL_PLACES + lane] = 0;
     if (has_dark) darks[ELL_PLACES + lane] = 0;
   }
-  bool changed = true;  // this lane's `constants` are not the usual ones
+  bool changed = true;  // `constants[lane]` does not hold the usual values
   for (uint frame = 0; frame <= last; frame += 2) {
 #pragma unroll
     for (uint i = 0; i < ELL_QUADS; ++i) {
@@ -179,7 +181,8 @@ INLINE void integrate_ell(ELL_PARAMETERS, uint width, bool has_dark, __local flo
   }
 }
 
-// The grid is (groups of frames, tiles) flattened. A kernel for each case keeps the registers few.
+// The grid is (groups of frames, tiles) flattened. There is a kernel for each pixel width, with and without a
+// dark, so that each needs few registers.
 #define DEFINE_INTEGRATE_ELL(name, width, has_dark)                                                             \
   KERNEL(ELL_LANES) name(ELL_PARAMETERS) {                                                                      \
     __local float4 staged[(ELL_PLACES + ELL_ZEROS) / 2], sums[ELL_LANES], constants[ELL_LANES];                    \

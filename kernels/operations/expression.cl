@@ -1,5 +1,6 @@
-// A user's expression over a batch. This file is built anew for each, after common.cl and correct.cl, with the
-// statements of daemon/config/expression.hpp in place of the marker below. An invalid pixel comes in as NaN.
+// A user's expression over a batch. This file is built anew for each expression, after common.cl and
+// pixel_rule.cl, with the statements of daemon/config/expression.hpp in place of the marker below. An invalid
+// pixel comes in as NaN.
 
 INLINE float greatest(float a, float b) { return a > b || a != a ? a : b; }
 INLINE float least(float a, float b) { return a < b || a != a ? a : b; }
@@ -51,8 +52,8 @@ INLINE void transform_share(__global const uchar* frame, uint width, uint dtype,
   }
 }
 
-// `out` may be `dense`, if its pixels have four bytes. It gets floats, or counts with all ones for NaN; its frames
-// are `image_stride` pixels apart, as the images are.
+// `out` may be `dense`, if its pixels have four bytes. It gets floats, or with `as_counts` uint32 with all
+// bits set for NaN; its frames are `image_stride` pixels apart, as the images are.
 KERNEL(MAP_LANES) expression(__global const uchar* dense, ulong stride, uint dtype, PixelRule rule, uint quads,
                              uint columns, __global const float* restrict images, ulong image_stride, uint as_counts,
                              __global uint4* out) {
@@ -65,7 +66,7 @@ KERNEL(MAP_LANES) expression(__global const uchar* dense, ulong stride, uint dty
   }
 }
 
-// Statistic of include/scatterd/config.hpp. It is gathered as (value, pixels).
+// Statistic of include/scatterd/config.hpp. A partial result is a pair of (value, number of pixels).
 enum { SUM, MIN, MAX, MEAN };
 
 INLINE double2 joined(double2 a, double2 b, uint statistic) {

@@ -1,14 +1,15 @@
-// Correlation of pixel-major lists, pair of events by pair. A work-group takes a pixel, and a lane the earlier event
-// of a pair. The sums are 64-bit integers, so they are exact and do not depend on the order.
+// Correlation of pixel-major lists, over every pair of a pixel's events. A work-group takes a pixel, and a
+// lane the earlier event of a pair. The sums are 64-bit integers, so they are exact and do not depend on the
+// order.
 
-// From two 32-bit atomics, which every device has.
+// A 64-bit atomic addition, made of two 32-bit ones, which every device has.
 INLINE void add_wide(__global ulong* sum, ulong value) {
   __global uint* halves = (__global uint*)sum;
   const uint low = (uint)value, high = (uint)(value >> 32) + (atomic_add(halves, low) > ~low);
   if (high != 0) atomic_add(halves + 1, high);
 }
 
-// `pixels` are (pixel, its block). `products` lie as [block][lag], `sums` as [block][time].
+// Each of `pixels` is (pixel, its block). `products` lie as [block][lag], `sums` as [block][time].
 KERNEL(LAG_LANES) pairs_by_lag(__global const uint2* restrict pixels, uint first_pixel, __global const ulong* restrict offsets,
                                __global const uint* restrict times, __global const uint* restrict counts, uint length,
                                uint lags, __global ulong* products, __global ulong* sums) {

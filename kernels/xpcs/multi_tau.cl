@@ -8,7 +8,7 @@
 
 #define CHANNELS 16
 
-// `frames` has the batch's frame for each point, or all ones. `rule` keeps only events.
+// `frames` has each point's index in the batch, or ~0 to leave the point as it is. `rule` keeps only events.
 KERNEL(MAP_LANES) lag_gather(__global const uchar* restrict dense, ulong stride, uint dtype, PixelRule rule, uint16 frames,
                              __global const uint* restrict pixels, uint count, __global float* restrict chunk) {
   uint each[CHANNELS];
@@ -24,8 +24,9 @@ KERNEL(MAP_LANES) lag_gather(__global const uchar* restrict dense, ulong stride,
   }
 }
 
-// A work-group takes a *cell* of pixels. `present` has a bit for each point of `before` and then of `chunk`. For
-// each cell, `sums` gets the products at each lag and then the sum of each point. `next` may be null.
+// A work-group takes a *cell*, which is a range of the pixels of one block. `present` has a bit for each
+// point of `before` and then of `chunk`. For each cell, `sums` gets the products at each lag and then the sum
+// of each point. `next` may be null.
 KERNEL(LAG_LANES) lag_products(__global const float* restrict before, __global const float* restrict chunk, uint present,
                                uint count, __global const uint* restrict first_of_cell, __global float* restrict next,
                                uint next_point, __global double* restrict sums) {

@@ -1,26 +1,28 @@
 // Pixel-major compaction: for each pixel, the times and counts of its events.
 //
-// Each slab, of fewer than 65,536 frames, becomes a *run* of records, sorted by pixel and then by time, which the host keeps:
-//   lists_count    from the slab's marks (events.cl), the events of each pixel; a lane takes the 32 of a mark
-//   lists_scan     where each mark's records start in the run
-//   lists_record   stores those that lie in a window of the run
+// Each *slab* of consecutive frames, fewer than 65,536, becomes a *run* of records, sorted by pixel and then
+// by time, which the host keeps:
+//   lists_count    counts each pixel's events in the slab's bitmap (events.cl)
+//   lists_scan     finds where the records of each word of the bitmap start in the run
+//   lists_record   stores the records that lie in a window of the run
 // When all slabs are in:
-//   lists_offsets  the running totals of the pixels
-//   lists_copy     moves a piece of a run to its place in a window of the lists; runs come in the order of time
-// No pixel has a cap, and device memory does not depend on the number of frames.
+//   lists_offsets  finds where each pixel's list starts
+//   lists_copy     moves part of a run to its place in a window of the lists; runs come in the order of time
+// A pixel may have any number of events, and device memory does not depend on the number of frames.
 
 typedef struct {
   uint pixel, time, count;
 } Record;
 
-// A lane takes LISTS_SHARE adjacent marks through all frames.
-// A CPU does not foresee reads that lie a frame apart. It is only a hint, and may point past a buffer.
+// Prefetches on a CPU, whose hardware does not predict reads that lie a frame apart. This is only a hint, so
+// the range may reach past a buffer.
 INLINE void fetch_ahead(__global const void* first, uint bytes) {
 #if MAP_LANES == 1 && defined(__clang__)
   for (uint i = 0; i < min(bytes, 1U << 19); i += 64) __builtin_prefetch((const void*)((ulong)first + i));
 #endif
 }
 
+// Here and in lists_record, a lane takes LISTS_SHARE adjacent words of the bitmap through all frames.
 KERNEL(MAP_LANES) lists_count(__global const uint* restrict bitmap, uint words, uint frames, __global uint16* restrict slab_events,
                               __global uint16* restrict totals, __global uint* restrict word_events) {
   const uint first = get_global_id(0) * LISTS_SHARE;
@@ -43,7 +45,7 @@ KERNEL(MAP_LANES) lists_count(__global const uint* restrict bitmap, uint words, 
   }
 }
 
-// One work-group. The run's length goes after the last mark's start.
+// One work-group. The run's length is stored in word_events[words].
 KERNEL(SCAN_LANES) lists_scan(__global uint* restrict word_events, uint words) {
   __local uint scratch[SCAN_LANES];
   const uint length = scan_array(word_events, words, scratch);
@@ -70,7 +72,8 @@ KERNEL(MAP_LANES) lists_record(__global const uchar* restrict dense, ulong strid
     for (uint rest = bitmap[first]; rest != 0; rest &= rest - 1) {
       const uint own = lowest_bit(rest);
 #else
-    // A CPU lists the events first, four from each mark whether it has them or not, to spare it guessing at branches.
+    // A CPU lists the events first. It writes four at a time even if the word has fewer, to avoid
+    // mispredicted branches.
     uint found[32 * LISTS_SHARE + 4];
     uint count = 0;
     for (uint word = first; word < last; ++word) {
@@ -121,7 +124,8 @@ KERNEL(MAP_LANES) lists_copy(__global const Record* restrict records, uint first
     ulong place = offsets[pixel] + placed[pixel] - window_start;
 #if MAP_LANES == 1
     const uint later = records[min(head + 64, count - 1)].pixel;
-    const ulong guess = offsets[later] + (place + window_start - offsets[pixel]) - window_start;  // as far on as this one
+    // Guesses that a later pixel's list is filled as far as this one's.
+    const ulong guess = offsets[later] + (place + window_start - offsets[pixel]) - window_start;
     fetch_ahead(times + guess, 128);
     fetch_ahead(counts + guess, 128);
 #endif
@@ -136,7 +140,7 @@ KERNEL(MAP_LANES) lists_copy(__global const Record* restrict records, uint first
   }
 }
 
-// Adds a list of events to a frame of 32-bit counts, in which no pixel comes twice.
+// Adds a list of events to a frame of 32-bit counts. No pixel may be in the list twice.
 KERNEL(MAP_LANES) lists_expand(__global const uint* restrict pixels, __global const uint* restrict counts, uint first,
                                uint count, __global uint* restrict dense, ulong first_pixel) {
   FOR_SHARE(i, count) {
