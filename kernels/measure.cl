@@ -1,7 +1,9 @@
 // The limit that the benchmarks compare integration with: reading the frames once, as fast as the device can.
 
-// Each lane reads `share` lines. The store, which hardly ever happens, keeps the compiler from dropping the reads.
-KERNEL(SCAN_LANES) read_once(__global const uint4* restrict lines, uint count, uint share, __global uint* out) {
+// Each lane reads `share` lines. The store, which hardly ever happens, keeps the compiler from dropping the
+// reads.
+KERNEL(SCAN_LANES) read_once(__global const uint4* restrict lines, uint count, uint share,
+                             __global uint* out) {
   const uint first = get_group_id(0) * SCAN_LANES * share + get_local_id(0);
   uint4 sum = 0;
 #pragma unroll 8

@@ -15,7 +15,8 @@ typedef struct {
 #define INTEGER_IN_RANGE(bits, rule) ((bits) - (rule).lowest <= (rule).span)
 #define INTEGER_NO_DUMMY(bits, rule) ((bits) - (rule).first_dummy >= (rule).dummies)
 #define FLOAT_IN_RANGE(value, rule) ((value) >= as_float((rule).lowest) & (value) <= as_float((rule).span))
-#define FLOAT_NO_DUMMY(value, rule) !(fabs((value) - as_float((rule).first_dummy)) <= as_float((rule).dummies))
+#define FLOAT_NO_DUMMY(value, rule) \
+  !(fabs((value) - as_float((rule).first_dummy)) <= as_float((rule).dummies))
 
 // The value of a pixel as `load_pixel` gives it, or NaN if it is not kept.
 INLINE float valid_value(uint bits, PixelRule rule, uint dtype) {

@@ -34,7 +34,8 @@ INLINE uint pick_bytes(uint low, uint high, uint choice) {
   asm("prmt.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(low), "r"(high), "r"(choice));
 #else
 #pragma unroll
-  for (uint i = 0; i < 4; ++i) word |= ((choice >> 4 * i & 4 ? high : low) >> 8 * (choice >> 4 * i & 3) & 255) << 8 * i;
+  for (uint i = 0; i < 4; ++i)
+    word |= ((choice >> 4 * i & 4 ? high : low) >> 8 * (choice >> 4 * i & 3) & 255) << 8 * i;
 #endif
   return word;
 }
@@ -55,7 +56,8 @@ INLINE void store_columns(uint* planes, uint4 columns, uint end, uint width, __g
     // The loop has a literal bound, so that every compiler keeps the arrays in registers.
     if (byte >= width) continue;
     uint* rows = planes + 8 * byte;
-    if ((rows[0] | rows[1] | rows[2] | rows[3] | rows[4] | rows[5] | rows[6] | rows[7]) != 0) transpose_bits(rows);
+    if ((rows[0] | rows[1] | rows[2] | rows[3] | rows[4] | rows[5] | rows[6] | rows[7]) != 0)
+      transpose_bits(rows);
 #pragma unroll
     for (uint pixel = 0; pixel < 8; ++pixel) bytes[pixel * width + byte] = rows[pixel];
   }
@@ -79,26 +81,28 @@ INLINE void store_columns(uint* planes, uint4 columns, uint end, uint width, __g
 // Defines `name`, which unshuffles a block in the address space `space`. A lane takes four columns at a time,
 // a group's width apart, so that adjacent lanes store to adjacent lines. Both arguments of min are vectors,
 // since Oclgrind gets min(vector, scalar) wrong.
-#define DEFINE_UNSHUFFLE(name, space)                                                                          \
-  INLINE void name##_of(space const uchar* block, uint bytes, uint width, __global uchar* restrict out) {      \
-    const uint end = bytes / (8 * width);                                                                      \
-    _Pragma("unroll 1") for (uint first = get_local_id(0); first < end; first += 4 * LZ4_LANES) {              \
-      const uint4 columns = first + (uint4)(0, 1, 2, 3) * LZ4_LANES;                                           \
-      const uint4 at = end % (4 * LZ4_LANES) == 0 ? columns : min(columns, (uint4)(end - 1));                  \
-      uint planes[32];                                                                                         \
-      _Pragma("unroll") for (uint i = 0; i < 32; ++i) {                                                        \
-        if (i >= 8 * width) continue;                                                                          \
-        space const uchar* plane = block + i * end;                                                            \
-        planes[i] = LZ4_LANES == 1 ? as_uint(vload4(0, plane + first))                                         \
-                                   : plane[at.x] | plane[at.y] << 8 | plane[at.z] << 16 | plane[at.w] << 24;   \
-      }                                                                                                        \
-      store_columns(planes, columns, end, width, out);                                                         \
-    }                                                                                                          \
-  }                                                                                                            \
-  INLINE void name(space const uchar* block, uint bytes, uint width, __global uchar* restrict out) {           \
-    if (width == 1) name##_of(block, bytes, 1, out);                                                           \
-    if (width == 2) bytes == USUAL_BLOCK ? name##_of(block, USUAL_BLOCK, 2, out) : name##_of(block, bytes, 2, out); \
-    if (width == 4) bytes == USUAL_BLOCK ? name##_of(block, USUAL_BLOCK, 4, out) : name##_of(block, bytes, 4, out); \
+#define DEFINE_UNSHUFFLE(name, space)                                                                        \
+  INLINE void name##_of(space const uchar* block, uint bytes, uint width, __global uchar* restrict out) {    \
+    const uint end = bytes / (8 * width);                                                                    \
+    _Pragma("unroll 1") for (uint first = get_local_id(0); first < end; first += 4 * LZ4_LANES) {            \
+      const uint4 columns = first + (uint4)(0, 1, 2, 3) * LZ4_LANES;                                         \
+      const uint4 at = end % (4 * LZ4_LANES) == 0 ? columns : min(columns, (uint4)(end - 1));                \
+      uint planes[32];                                                                                       \
+      _Pragma("unroll") for (uint i = 0; i < 32; ++i) {                                                      \
+        if (i >= 8 * width) continue;                                                                        \
+        space const uchar* plane = block + i * end;                                                          \
+        planes[i] = LZ4_LANES == 1 ? as_uint(vload4(0, plane + first))                                       \
+                                   : plane[at.x] | plane[at.y] << 8 | plane[at.z] << 16 | plane[at.w] << 24; \
+      }                                                                                                      \
+      store_columns(planes, columns, end, width, out);                                                       \
+    }                                                                                                        \
+  }                                                                                                          \
+  INLINE void name(space const uchar* block, uint bytes, uint width, __global uchar* restrict out) {         \
+    if (width == 1) name##_of(block, bytes, 1, out);                                                         \
+    if (width == 2) bytes == USUAL_BLOCK ? name##_of(block, USUAL_BLOCK, 2, out)                             \
+                                         : name##_of(block, bytes, 2, out);                                  \
+    if (width == 4) bytes == USUAL_BLOCK ? name##_of(block, USUAL_BLOCK, 4, out)                             \
+                                         : name##_of(block, bytes, 4, out);                                  \
   }
 DEFINE_UNSHUFFLE(unshuffle_local, __local)
 DEFINE_UNSHUFFLE(unshuffle_global, __global)

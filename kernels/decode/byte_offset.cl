@@ -53,12 +53,13 @@ INLINE ulong exit_map(__global const uchar* stream, uint first, uint last) {
   return map;
 }
 
-KERNEL(SCAN_LANES) offset_maps(__global const uchar* restrict input, __global const FrameEntry* restrict table,
-                               __global ulong* restrict maps) {
+KERNEL(SCAN_LANES) offset_maps(__global const uchar* restrict input,
+                               __global const FrameEntry* restrict table, __global ulong* restrict maps) {
   const FrameEntry frame = table[get_group_id(1)];
   const uint tile = get_global_id(0);
   if (tile + 1 >= frame.pieces) return;
-  maps[frame.first_piece + tile] = exit_map(input + frame.offset, tile * OFFSET_TILE, (tile + 1) * OFFSET_TILE);
+  maps[frame.first_piece + tile] =
+      exit_map(input + frame.offset, tile * OFFSET_TILE, (tile + 1) * OFFSET_TILE);
 }
 
 // `piece` is a tile or a chunk. If it is the first or follows a constant map, this sets its entry, and those
@@ -72,8 +73,8 @@ KERNEL(SCAN_LANES) offset_maps(__global const uchar* restrict input, __global co
     }                                                                       \
   }
 
-KERNEL(SCAN_LANES) offset_entries(__global const FrameEntry* restrict table, __global const ulong* restrict maps,
-                                  __global uchar* restrict entries) {
+KERNEL(SCAN_LANES) offset_entries(__global const FrameEntry* restrict table,
+                                  __global const ulong* restrict maps, __global uchar* restrict entries) {
   const FrameEntry frame = table[get_group_id(1)];
   const uint tile = get_global_id(0);
   maps += frame.first_piece;
@@ -182,7 +183,8 @@ INLINE uint16 running_sums(uint16 v) {
   return v + (uint16)((uint8)0, v.lo);
 }
 
-KERNEL(OFFSET_LANES) offset_decode(__global const uchar* restrict input, __global const FrameEntry* restrict table,
+KERNEL(OFFSET_LANES) offset_decode(__global const uchar* restrict input,
+                                   __global const FrameEntry* restrict table,
                                    __global const uchar* restrict tile_entries,
                                    __global const uint* restrict counts, __global const uint* restrict sums,
                                    __global uchar* restrict dense, ulong stride, uint width) {

@@ -27,25 +27,27 @@ INLINE uint bytes_of_lane(__global const uchar* restrict frame, uint2 range, uin
   return bytes;
 }
 
-KERNEL(OFFSET_LANES) compress_count(__global const uchar* restrict dense, ulong stride, uint dtype, uint pixels,
-                                    __global uint* restrict tile_bytes) {
+KERNEL(OFFSET_LANES) compress_count(__global const uchar* restrict dense, ulong stride, uint dtype,
+                                    uint pixels, __global uint* restrict tile_bytes) {
   __local uint scratch[OFFSET_LANES];
   const size_t frame = get_group_id(1);
   uint total;
-  scan_lanes(bytes_of_lane(dense + frame * stride, pixels_of_lane(pixels), dtype), scratch, OFFSET_LANES, &total);
+  scan_lanes(bytes_of_lane(dense + frame * stride, pixels_of_lane(pixels), dtype), scratch, OFFSET_LANES,
+             &total);
   if (get_local_id(0) == 0) tile_bytes[frame * get_num_groups(0) + get_group_id(0)] = total;
 }
 
-KERNEL(SCAN_LANES) compress_scan(__global uint* restrict tile_bytes, uint tiles, __global uint* restrict lengths) {
+KERNEL(SCAN_LANES) compress_scan(__global uint* restrict tile_bytes, uint tiles,
+                                 __global uint* restrict lengths) {
   __local uint scratch[SCAN_LANES];
   const size_t frame = get_group_id(1);
   const uint bytes = scan_array(tile_bytes + frame * tiles, tiles, scratch);
   if (get_local_id(0) == 0) lengths[frame] = bytes;
 }
 
-KERNEL(OFFSET_LANES) compress_write(__global const uchar* restrict dense, ulong stride, uint dtype, uint pixels,
-                                    __global const uint* restrict tile_bytes, __global const ulong* restrict offsets,
-                                    __global uchar* restrict out) {
+KERNEL(OFFSET_LANES) compress_write(__global const uchar* restrict dense, ulong stride, uint dtype,
+                                    uint pixels, __global const uint* restrict tile_bytes,
+                                    __global const ulong* restrict offsets, __global uchar* restrict out) {
   __local uint scratch[OFFSET_LANES];
   const size_t frame = get_group_id(1);
   const uint2 range = pixels_of_lane(pixels);

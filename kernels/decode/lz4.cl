@@ -3,9 +3,9 @@
 // The host has found the blocks (proto/codecs/blocks.hpp) and checked that they lie inside their frame. All
 // lanes parse the same sequence and share its copies. Every length and distance is checked before use, so a
 // corrupt block touches nothing outside itself and only sets its frame's fault.
-//   lz4_small  blocks of up to LZ4_BLOCK bytes, in local memory. The input is put at the end of the buffer and
-//              decoded in place from its start. With LZ4_MARGIN to spare, the output of a valid block never
-//              overwrites unread input.
+//   lz4_small  blocks of up to LZ4_BLOCK bytes, in local memory. The input is put at the end of the buffer
+//              and decoded in place from the buffer's start. With LZ4_MARGIN to spare, the output of a valid
+//              block never overwrites unread input.
 //   lz4_large  any others, in global memory.
 
 typedef struct {
@@ -28,8 +28,8 @@ INLINE void report_bad_block(__global FrameEntry* frame) {
 // `width` is the bytes of a pixel for bitshuffle, or 0 for plain LZ4. Stored blocks of any size are copied
 // here too.
 KERNEL(LZ4_LANES) lz4_small(__global const uchar* restrict input, __global FrameEntry* restrict table,
-                            __global const Block* restrict blocks, __global uchar* restrict dense, ulong stride,
-                            uint width) {
+                            __global const Block* restrict blocks, __global uchar* restrict dense,
+                            ulong stride, uint width) {
   __local uint4 aligned[LZ4_BUFFER / 16 + 1];
   __local uchar* buffer = (__local uchar*)aligned;
   __global FrameEntry* frame = table + get_group_id(1);
@@ -88,8 +88,8 @@ INLINE void repeat_far_match(__global uchar* to, uint distance, uint length) {
 
 // Decodes into `planes`, which is laid out like `dense`; for plain LZ4 it is `dense`.
 KERNEL(LZ4_LANES) lz4_large(__global const uchar* restrict input, __global FrameEntry* restrict table,
-                            __global const Block* restrict blocks, __global uchar* planes, __global uchar* dense,
-                            ulong stride, uint width) {
+                            __global const Block* restrict blocks, __global uchar* planes,
+                            __global uchar* dense, ulong stride, uint width) {
   __global FrameEntry* frame = table + get_group_id(1);
   if (get_group_id(0) >= frame->pieces) return;
   const Block block = blocks[frame->first_piece + get_group_id(0)];

@@ -104,7 +104,8 @@ INLINE void repeat_match(__local uchar* buffer, uint out, uint distance, uint le
     const uint word = words[first - 1];
     if (lane < 3) words[first + lane] = word;
 #pragma unroll 1
-    for (uint line = (first + 3) / 4 + lane; 4 * line < end; line += LZ4_LANES) ((__local uint4*)buffer)[line] = word;
+    for (uint line = (first + 3) / 4 + lane; 4 * line < end; line += LZ4_LANES)
+      ((__local uint4*)buffer)[line] = word;
     return;
   }
   if (distance % 16 == 0) {  // as when one plane repeats the last

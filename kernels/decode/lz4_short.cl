@@ -13,7 +13,8 @@ typedef struct {
 INLINE uint skip_full_bytes(__local const uchar* bytes, uint* at, uint end) {
   uint sum = 0;
 #pragma unroll 1
-  for (; *at + 4 < end && (bytes[*at] & bytes[*at + 1] & bytes[*at + 2] & bytes[*at + 3]) == 255; *at += 4) sum += 4 * 255;
+  for (; *at + 4 < end && (bytes[*at] & bytes[*at + 1] & bytes[*at + 2] & bytes[*at + 3]) == 255; *at += 4)
+    sum += 4 * 255;
   return sum;
 }
 
@@ -93,7 +94,8 @@ INLINE bool decode_short(__local uchar* buffer, uint start, uint end, uint size,
     const uint out = done + scan_lanes(mine.literals + mine.length, work->scratch, LZ4_LANES, &total);
     const uint match = out + mine.literals;
     done += total;
-    const bool whole = mine.length == 0 ? mine.first + mine.literals == end : mine.next < end && mine.distance - 1 < match;
+    const bool whole =
+        mine.length == 0 ? mine.first + mine.literals == end : mine.next < end && mine.distance - 1 < match;
     if (!whole || match + mine.length > size) {
       work->bad = 1;
       mine.literals = mine.length = 0;

@@ -23,7 +23,8 @@ INLINE uint flags_of_bytes(uchar16 bytes, PixelRule rule) {
 // positive.
 INLINE uint flags_of(__global const uchar* restrict pixels, PixelRule rule, uint dtype) {
   if (EVENT_LANES == 1 && dtype < UINT16) {
-    return flags_of_bytes(((__global const uchar16*)pixels)[0], rule) | flags_of_bytes(((__global const uchar16*)pixels)[1], rule) << 16;
+    return flags_of_bytes(((__global const uchar16*)pixels)[0], rule) |
+           flags_of_bytes(((__global const uchar16*)pixels)[1], rule) << 16;
   }
   union {
     uint4 lines[8];
@@ -33,7 +34,8 @@ INLINE uint flags_of(__global const uchar* restrict pixels, PixelRule rule, uint
   } loaded;
   uint4 any_set = 0;
 #pragma unroll
-  for (uint i = 0; i < 2 * width_of(dtype); ++i) any_set |= loaded.lines[i] = ((__global const uint4*)pixels)[i];
+  for (uint i = 0; i < 2 * width_of(dtype); ++i)
+    any_set |= loaded.lines[i] = ((__global const uint4*)pixels)[i];
   if ((any_set.x | any_set.y | any_set.z | any_set.w) == 0) return 0;
 
   uint flags = 0;
@@ -41,7 +43,9 @@ INLINE uint flags_of(__global const uchar* restrict pixels, PixelRule rule, uint
   for (uint i = 0; i < 32; ++i) {
     // A negative value is not sign-extended here, but falls above the range all the same.
     const uint bits = dtype < UINT16 ? loaded.bytes[i] : dtype < UINT32 ? loaded.shorts[i] : loaded.words[i];
-    flags |= (dtype == FLOAT32 ? FLOAT_IN_RANGE(as_float(bits), rule) : INTEGER_IN_RANGE(bits, rule)) ? 1U << i : 0;
+    flags |= (dtype == FLOAT32 ? FLOAT_IN_RANGE(as_float(bits), rule) : INTEGER_IN_RANGE(bits, rule))
+                 ? 1U << i
+                 : 0;
   }
   return flags;
 }
@@ -72,23 +76,26 @@ INLINE uint flag_tile(__global const uchar* restrict frame, __global const uint*
   return events;
 }
 
-KERNEL(EVENT_LANES) event_marks(__global const uchar* restrict dense, ulong stride, uint dtype, PixelRule rule,
-                                uint has_dummy, __global const uint* restrict usable, uint words,
-                                __global uint* restrict bitmap, __global uint* restrict tile_events) {
+KERNEL(EVENT_LANES) event_marks(__global const uchar* restrict dense, ulong stride, uint dtype,
+                                PixelRule rule, uint has_dummy, __global const uint* restrict usable,
+                                uint words, __global uint* restrict bitmap,
+                                __global uint* restrict tile_events) {
   __local uint scratch[EVENT_LANES];
   const size_t frame = get_group_id(1);
   uint mine = 0, total;
-  FOR_TYPE(dtype, mine = flag_tile(dense + frame * stride, usable, words, rule, TYPE, has_dummy, bitmap + frame * words))
+  FOR_TYPE(dtype, mine = flag_tile(dense + frame * stride, usable, words, rule, TYPE, has_dummy,
+                                   bitmap + frame * words))
   scan_lanes(mine, scratch, EVENT_LANES, &total);
   if (get_local_id(0) == 0) tile_events[frame * get_num_groups(0) + get_group_id(0)] = total;
 }
 
 // `bin_of_pixel` is `bins` for a pixel that is in no bin.
-KERNEL(EVENT_LANES) event_peaks(__global const uchar* restrict dense, ulong stride, uint dtype, PixelRule rule,
-                                __global const float* restrict dark, __global const float* restrict normalization,
-                                __global const uint* restrict bin_of_pixel, __global const float* restrict cuts,
-                                uint bins, uint words, __global uint* restrict bitmap,
-                                __global uint* restrict tile_events) {
+KERNEL(EVENT_LANES) event_peaks(__global const uchar* restrict dense, ulong stride, uint dtype,
+                                PixelRule rule, __global const float* restrict dark,
+                                __global const float* restrict normalization,
+                                __global const uint* restrict bin_of_pixel,
+                                __global const float* restrict cuts, uint bins, uint words,
+                                __global uint* restrict bitmap, __global uint* restrict tile_events) {
   __local uint scratch[EVENT_LANES];
   const size_t frame = get_group_id(1);
   uint mine = 0, total;
@@ -108,7 +115,8 @@ KERNEL(EVENT_LANES) event_peaks(__global const uchar* restrict dense, ulong stri
   if (get_local_id(0) == 0) tile_events[frame * get_num_groups(0) + get_group_id(0)] = total;
 }
 
-KERNEL(SCAN_LANES) event_scan(__global FrameEntry* restrict table, __global uint* restrict tile_events, uint tiles) {
+KERNEL(SCAN_LANES) event_scan(__global FrameEntry* restrict table, __global uint* restrict tile_events,
+                              uint tiles) {
   __local uint scratch[SCAN_LANES];
   const size_t frame = get_group_id(1);
   const uint events = scan_array(tile_events + frame * tiles, tiles, scratch);
@@ -127,10 +135,11 @@ KERNEL(SCAN_LANES) event_offsets(__global const FrameEntry* restrict table, uint
 }
 
 // The grid is (tiles, frames from `first_frame`). Here a lane takes adjacent words, to keep the order.
-KERNEL(EVENT_LANES) event_scatter(__global const uchar* restrict dense, ulong stride, uint dtype, uint first_frame,
-                                  __global const uint* restrict bitmap, uint words,
-                                  __global const uint* restrict tile_events, __global const uint* restrict offsets,
-                                  uint window_start, uint window_length, __global uint* restrict pixels,
+KERNEL(EVENT_LANES) event_scatter(__global const uchar* restrict dense, ulong stride, uint dtype,
+                                  uint first_frame, __global const uint* restrict bitmap, uint words,
+                                  __global const uint* restrict tile_events,
+                                  __global const uint* restrict offsets, uint window_start,
+                                  uint window_length, __global uint* restrict pixels,
                                   __global uint* restrict counts) {
   __local uint scratch[EVENT_LANES];
   const size_t frame = first_frame + get_group_id(1);

@@ -59,8 +59,8 @@ INLINE double from_lane_before(double value, uint distance) {
 }
 
 INLINE double4 four_from_lane_before(double4 v, uint distance) {
-  return (double4)(from_lane_before(v.x, distance), from_lane_before(v.y, distance), from_lane_before(v.z, distance),
-                   from_lane_before(v.w, distance));
+  return (double4)(from_lane_before(v.x, distance), from_lane_before(v.y, distance),
+                   from_lane_before(v.z, distance), from_lane_before(v.w, distance));
 }
 #else
 #define QUOTIENT(a, b) ((a) / (b))
@@ -82,7 +82,8 @@ INLINE void fill_cache(const LaneRange* mine, uint dtype) {
 // branch.
 INLINE Sample sample_at(const LaneRange* mine, uint step, bool cached) {
   const RowEntry entry = mine->entries[step * ROW_LANES];
-  const float raw = cached || step < ROW_CACHE / ROW_LANES ? mine->cache[step * ROW_LANES] : gather(mine, entry, mine->dtype);
+  const float raw = cached || step < ROW_CACHE / ROW_LANES ? mine->cache[step * ROW_LANES]
+                                                           : gather(mine, entry, mine->dtype);
   const float intensity = QUOTIENT(raw - entry.dark, entry.normalization);
   const Sample sample = {entry.pixel, raw, raw - entry.dark, entry.weight, entry.normalization, intensity,
                          (ulong)ordered(intensity) << mine->place_bits | (mine->first_place + step)};
@@ -149,8 +150,10 @@ INLINE double2 weigh_up_to(const LaneRange* mine, ulong2 keys, uint ways, __loca
 }
 
 // pyFAI's rule: the pixels that lie wholly between the quantiles, or else the one that spans them.
-INLINE ulong2 keys_between_quantiles(const LaneRange* mine, RowRule rule, uint ways, __local double4* scratch) {
-  const double2 targets = weigh_up_to(mine, ~0UL, ways, scratch) * (double2)(rule.low_quantile, rule.high_quantile);
+INLINE ulong2 keys_between_quantiles(const LaneRange* mine, RowRule rule, uint ways,
+                                     __local double4* scratch) {
+  const double2 targets =
+      weigh_up_to(mine, ~0UL, ways, scratch) * (double2)(rule.low_quantile, rule.high_quantile);
   // The keys of the first pixel that reaches the low quantile, and of the first that passes the high one.
   ulong2 keys = 0;
   for (ulong bit = 1UL << (31 + mine->place_bits); bit != 0; bit /= 2) {
@@ -171,7 +174,8 @@ typedef struct {
   float least, greatest;     // the range of the intensities
 } Kept;
 
-INLINE Kept sum_kept(const LaneRange* mine, ulong2 keys, RowRule rule, __global const float* restrict variance, bool cached) {
+INLINE Kept sum_kept(const LaneRange* mine, ulong2 keys, RowRule rule,
+                     __global const float* restrict variance, bool cached) {
   Kept kept = {(double4)0, 0, 0, INFINITY, -INFINITY};
   for (uint first = 0; first < mine->steps; first += ROW_BLOCK) {
     float4 sums = 0;
@@ -181,7 +185,8 @@ INLINE Kept sum_kept(const LaneRange* mine, ulong2 keys, RowRule rule, __global 
       const Sample sample = sample_at(mine, step, cached);
       const bool counts = is_kept(sample, keys);
       const float weight = sample.weight, share = weight * sample.normalization;
-      const float own = !cached && rule.model == GIVEN_VARIANCE ? variance[sample.pixel] : fmax(sample.raw, rule.least_variance);
+      const float own = !cached && rule.model == GIVEN_VARIANCE ? variance[sample.pixel]
+                                                                : fmax(sample.raw, rule.least_variance);
       sums += counts ? (float4)(weight * sample.signal, share, weight, 1) : 0;
       squares += counts ? (float2)(weight * weight * own, share * share) : 0;
       kept.least = fmin(kept.least, counts ? sample.intensity : NAN);
@@ -220,7 +225,8 @@ INLINE double sum_spread(const LaneRange* mine, ulong2 keys, double2 before, boo
 
 // Whether `keys` excludes any of the pixels that were summed in `kept`.
 INLINE bool is_cut(Kept kept, ulong2 keys, uint place_bits) {
-  return (ulong)ordered(kept.least) << place_bits < keys.x || (ulong)ordered(kept.greatest) << place_bits > keys.y;
+  return (ulong)ordered(kept.least) << place_bits < keys.x ||
+         (ulong)ordered(kept.greatest) << place_bits > keys.y;
 }
 
 // Narrows `keys` for one cycle of sigma-clipping. A margin keeps pixels that differ from the mean only by
@@ -228,26 +234,35 @@ INLINE bool is_cut(Kept kept, ulong2 keys, uint place_bits) {
 INLINE ulong2 narrowed(ulong2 keys, double4 sums, double deviation, RowRule rule, uint place_bits) {
   const float chauvenet = sqrt(2 * log(fmax(3.0f, (float)sums.z) * 0.39894228f));
   const double mean = sums.x / sums.y;
-  const double reach = fmax(deviation * fmax(rule.threshold, rule.chauvenet ? chauvenet : 0), fabs(mean) * 1e-6);
+  const double reach =
+      fmax(deviation * fmax(rule.threshold, rule.chauvenet ? chauvenet : 0), fabs(mean) * 1e-6);
   return (ulong2)(max(keys.x, (ulong)ordered((float)(mean - reach)) << place_bits),
                   min(keys.y, (((ulong)ordered((float)(mean + reach)) + 1) << place_bits) - 1));
 }
 
 // The grid is (groups of bins, frames). Patterns have all eight arrays. `cuts`, unless null, gets the
 // intensity above which a pixel of each bin is a peak, before division by the monitor.
-KERNEL(ROW_LANES) integrate_rows(__global const uchar* restrict dense, ulong stride, uint dtype, PixelRule pixel_rule,
-                                 __global const FrameEntry* restrict table, __global const uint* restrict first_steps,
-                                 __global const RowEntry* restrict entries, __global const float* restrict variance,
-                                 uint bins, uint ways, RowRule rule, __global float* restrict patterns,
-                                 ulong first_pattern, __global float* restrict cuts) {
+KERNEL(ROW_LANES) integrate_rows(__global const uchar* restrict dense, ulong stride, uint dtype,
+                                 PixelRule pixel_rule, __global const FrameEntry* restrict table,
+                                 __global const uint* restrict first_steps,
+                                 __global const RowEntry* restrict entries,
+                                 __global const float* restrict variance, uint bins, uint ways, RowRule rule,
+                                 __global float* restrict patterns, ulong first_pattern,
+                                 __global float* restrict cuts) {
   __local float cache[ROW_CACHE];
   __local double4 scratch[ROW_LANES];
   __local uint votes[ROW_LANES];
   const uint lane = get_local_id(0), way = lane & (ways - 1), bin = (uint)get_global_id(0) / ways;
   const size_t frame = get_group_id(1);
   const uint first = first_steps[get_group_id(0)], steps = first_steps[get_group_id(0) + 1] - first;
-  const LaneRange mine = {entries + (ulong)first * ROW_LANES + lane, dense + frame * stride, cache + lane, pixel_rule,
-                        dtype, steps, way * steps, 32 - clz(steps * ways)};
+  const LaneRange mine = {entries + (ulong)first * ROW_LANES + lane,
+                          dense + frame * stride,
+                          cache + lane,
+                          pixel_rule,
+                          dtype,
+                          steps,
+                          way * steps,
+                          32 - clz(steps * ways)};
   FOR_TYPE(dtype, fill_cache(&mine, TYPE))
 
   ulong2 keys = (ulong2)(0, ~0UL), former = keys;
@@ -262,13 +277,15 @@ KERNEL(ROW_LANES) integrate_rows(__global const uchar* restrict dense, ulong str
   do {
     // A lane sums again only if the last cycle dropped one of its pixels, which is rare.
     if (changed && (sums.w < 0 || is_cut(own, keys, mine.place_bits))) {
-      own = cached ? sum_kept(&mine, keys, rule, variance, true) : sum_kept(&mine, keys, rule, variance, false);
+      own =
+          cached ? sum_kept(&mine, keys, rule, variance, true) : sum_kept(&mine, keys, rule, variance, false);
     }
     double4 new_sums, new_squares;
     const double4 before = scan_ways(own.sums, ways, scratch, &new_sums);
     changed = changed && new_sums.w != sums.w;
     double spread = 0;
-    if (changed && by_spread) spread = cached ? sum_spread(&mine, keys, before.lo, true) : sum_spread(&mine, keys, before.lo, false);
+    if (changed && by_spread)
+      spread = cached ? sum_spread(&mine, keys, before.lo, true) : sum_spread(&mine, keys, before.lo, false);
     scan_ways((double4)(own.variance, own.squares, spread, 0), ways, scratch, &new_squares);
     if (changed && new_sums.w == 0 && sums.w > 0) {
       // This cycle dropped every pixel, so it is undone. One huge pixel can pull the mean away from all of
@@ -283,7 +300,8 @@ KERNEL(ROW_LANES) integrate_rows(__global const uchar* restrict dense, ulong str
       squares = new_squares;
       changed = cycles-- > 0 && sums.w > 0;
       former = keys;
-      keys = narrowed(keys, sums, sqrt((by_spread ? squares.z : squares.x) / squares.y), rule, mine.place_bits);
+      keys =
+          narrowed(keys, sums, sqrt((by_spread ? squares.z : squares.x) / squares.y), rule, mine.place_bits);
     }
     // The loop ends when no lane of the group has anything to drop.
     scan_lanes(changed && (sums.w < 0 || is_cut(own, keys, mine.place_bits)), votes, ROW_LANES, &going_on);
@@ -303,5 +321,6 @@ KERNEL(ROW_LANES) integrate_rows(__global const uchar* restrict dense, ulong str
   out[5 * bins] = (float)sums.z;
   out[6 * bins] = !errors ? 0 : filled ? (float)(deviation * scale) : rule.empty;
   out[7 * bins] = (float)(squares.y * monitor * monitor);
-  if (cuts != 0) cuts[frame * bins + bin] = filled ? (float)(sums.x / sums.y + rule.peak_sigmas * deviation) : INFINITY;
+  if (cuts != 0)
+    cuts[frame * bins + bin] = filled ? (float)(sums.x / sums.y + rule.peak_sigmas * deviation) : INFINITY;
 }

@@ -1,7 +1,7 @@
 // Azimuthal integration of a batch, with one pass over the matrix for each GROUP_FRAMES frames.
 //
-// The host cuts the image into tiles and regroups the CSR matrix by tile (daemon/stages/integrate/csr_tiled.hpp): a
-// *segment* is the entries of one bin in one tile.
+// The host cuts the image into tiles and regroups the CSR matrix by tile
+// (daemon/stages/integrate/csr_tiled.hpp): a *segment* is the entries of one bin in one tile.
 //   integrate_tiles  A work-group stages one tile of its frames in local memory, frames side by side, with
 //                    NaN for an invalid pixel. A *run* of lanes takes a segment, each lane for its own
 //                    VECTOR frames, so lanes never add to each other's sums, and a frame's sums are the same
@@ -11,8 +11,9 @@
 //                    negated to tell integrate_bins.
 //   integrate_bins   adds the segments of each bin in a fixed order, in double precision.
 //
-// A *slot* holds the sums of one segment. `partial` (signal, variance) and `recomputed` (normalization, count) lie as [group of frames][slot][2][GROUP_FRAMES], where the slots of a bin are adjacent.
-// Patterns lie as [frame][array][bin], with the arrays of include/scatterd/patterns.hpp.
+// A *slot* holds the sums of one segment. `partial` (signal, variance) and `recomputed` (normalization,
+// count) lie as [group of frames][slot][2][GROUP_FRAMES], where the slots of a bin are adjacent. Patterns lie
+// as [frame][array][bin], with the arrays of include/scatterd/patterns.hpp.
 
 #define TILE_PIXELS (TILE_WIDTH * TILE_HEIGHT)
 #define RUN (GROUP_FRAMES / VECTOR)
@@ -72,8 +73,8 @@ INLINE Floats corrected(Words bits, PixelRule rule, uint dtype) {
 }
 
 // One pixel of the group's frames. Places past the batch's `last` frame repeat that one.
-INLINE void stage_pixel(__global const uchar* restrict dense, ulong stride, uint last, uint pixel, PixelRule rule,
-                        uint dtype, __local float* staged) {
+INLINE void stage_pixel(__global const uchar* restrict dense, ulong stride, uint last, uint pixel,
+                        PixelRule rule, uint dtype, __local float* staged) {
   union {
     uint each[GROUP_FRAMES];
     Words vectors[RUN];
@@ -113,8 +114,10 @@ INLINE Sums sum_segment(PAIR_SPACE const Pair* pairs, uint count, __local const 
   Sums even = {0, 0}, odd = {0, 0};
   for (uint i = 0; i < count; ++i) {
     const Pair pair = pairs[i];
-    add_entry(&even, load_floats(staged + pair.x), has_dark ? darks[pair.x / PITCH] : 0, as_float(pair.y), least);
-    add_entry(&odd, load_floats(staged + pair.z), has_dark ? darks[pair.z / PITCH] : 0, as_float(pair.w), least);
+    add_entry(&even, load_floats(staged + pair.x), has_dark ? darks[pair.x / PITCH] : 0, as_float(pair.y),
+              least);
+    add_entry(&odd, load_floats(staged + pair.z), has_dark ? darks[pair.z / PITCH] : 0, as_float(pair.w),
+              least);
   }
   const Sums sums = {even.signal + odd.signal, even.variance + odd.variance};
   return sums;
@@ -122,9 +125,10 @@ INLINE Sums sum_segment(PAIR_SPACE const Pair* pairs, uint count, __local const 
 
 // For the frames whose signal is NaN, sums the segment again without the invalid pixels, negates the
 // variance, and stores normalization and count in `recomputed`.
-INLINE void resum_segment(Sums* sums, PAIR_SPACE const uint2* entries, uint count, __local const float* staged,
-                         __local const float* darks, bool has_dark, __global const float* normalizations,
-                         uint columns, float least, __global float* recomputed) {
+INLINE void resum_segment(Sums* sums, PAIR_SPACE const uint2* entries, uint count,
+                          __local const float* staged, __local const float* darks, bool has_dark,
+                          __global const float* normalizations, uint columns, float least,
+                          __global float* recomputed) {
   Sums valid = {0, 0};
   Floats normalization = 0, pixels = 0;
   for (uint i = 0; i < count && entries[i].x < TILE_PIXELS * PITCH; ++i) {
@@ -148,10 +152,12 @@ INLINE void resum_segment(Sums* sums, PAIR_SPACE const uint2* entries, uint coun
 
 // The grid is (groups of frames, tiles) flattened, so that a tile's entries are read once from memory and
 // then from the cache. `dark` is null if there is none.
-KERNEL(TILE_LANES) integrate_tiles(__global const uchar* restrict dense, ulong stride, uint frames, uint dtype,
-                                   uint rows, uint columns, PixelRule rule, float least_variance,
-                                   __global const float* restrict dark, __global const float* restrict normalizations,
-                                   __global const Tile* restrict tiles, __global const Segment* restrict segments,
+KERNEL(TILE_LANES) integrate_tiles(__global const uchar* restrict dense, ulong stride, uint frames,
+                                   uint dtype, uint rows, uint columns, PixelRule rule, float least_variance,
+                                   __global const float* restrict dark,
+                                   __global const float* restrict normalizations,
+                                   __global const Tile* restrict tiles,
+                                   __global const Segment* restrict segments,
                                    __global const Pair* restrict all_pairs, uint slots,
                                    __global float* restrict partial, __global float* restrict recomputed) {
   __local float staged[(TILE_PIXELS + 1) * PITCH] __attribute__((aligned(64)));
@@ -171,7 +177,8 @@ KERNEL(TILE_LANES) integrate_tiles(__global const uchar* restrict dense, ulong s
 #endif
   segments += tile.first_segment;
   Segment next = segments[min(lane / RUN, tile.segments - 1)];
-  FOR_TYPE(dtype, stage_tile(dense + first * stride, stride, frames - 1 - first, tile, rows, columns, rule, TYPE, staged))
+  FOR_TYPE(dtype, stage_tile(dense + first * stride, stride, frames - 1 - first, tile, rows, columns, rule,
+                             TYPE, staged))
   for (uint i = lane; i < PITCH; i += TILE_LANES) staged[TILE_PIXELS * PITCH + i] = 0;
   for (uint i = lane; has_dark && i <= TILE_PIXELS; i += TILE_LANES) {
     const uint row = tile.row + i / TILE_WIDTH, column = tile.column + i % TILE_WIDTH;
@@ -208,13 +215,14 @@ typedef PASTE(double, VECTOR) Doubles;
 
 #define BIN_RUNS (BIN_LANES / RUN)
 
-// `ways` runs share a bin, each taking every `ways`-th slot; it divides BIN_RUNS. The grid is (bins, groups of
-// frames). `constants` has each slot's normalization and count. Without `errors`, variances are 0.
+// `ways` runs share a bin, each taking every `ways`-th slot; it divides BIN_RUNS. The grid is (bins, groups
+// of frames). `constants` has each slot's normalization and count. Without `errors`, variances are 0.
 KERNEL(BIN_LANES) integrate_bins(__global const FrameEntry* restrict table, uint frames,
-                                 __global const uint* restrict first_slots, __global const float2* restrict constants,
-                                 __global const float* restrict partial, __global const float* restrict recomputed,
-                                 uint bins, uint ways, uint errors, float empty, __global float* restrict patterns,
-                                 ulong first_pattern) {
+                                 __global const uint* restrict first_slots,
+                                 __global const float2* restrict constants,
+                                 __global const float* restrict partial,
+                                 __global const float* restrict recomputed, uint bins, uint ways, uint errors,
+                                 float empty, __global float* restrict patterns, ulong first_pattern) {
   __local double shares[BIN_RUNS][4][GROUP_FRAMES];
   const uint run = get_local_id(0) / RUN, place = get_local_id(0) % RUN * VECTOR, group = get_group_id(1);
   const uint first_bin = get_group_id(0) * (BIN_RUNS / ways), my_bin = first_bin + run / ways;
@@ -249,7 +257,8 @@ KERNEL(BIN_LANES) integrate_bins(__global const FrameEntry* restrict table, uint
     double sums[4] = {0, 0, 0, 0};
     for (uint way = 0; way < ways; ++way) {
 #pragma unroll
-      for (uint sum = 0; sum < 4; ++sum) sums[sum] += shares[i % group_bins * ways + way][sum][i / group_bins];
+      for (uint sum = 0; sum < 4; ++sum)
+        sums[sum] += shares[i % group_bins * ways + way][sum][i / group_bins];
     }
     const float monitor = table[frame].monitor;
     const bool filled = sums[2] != 0;

@@ -1,13 +1,14 @@
-// The first step of integration with the matrix as a padded look-up table (ELL); integrate_bins is the second.
+// The first step of integration with the ELL layout, a padded look-up table. integrate_bins is the second.
 //
-// A work-group takes one tile (daemon/stages/integrate/ell.hpp) through GROUP_FRAMES frames, two at a time. Each lane
-// keeps ELL_DEPTH entries of one bin in registers for all that time, so a frame costs only its own pixels:
+// A work-group takes one tile (daemon/stages/integrate/ell.hpp) through GROUP_FRAMES frames, two at a time.
+// Each lane keeps ELL_DEPTH entries of one bin in registers for all that time, so a frame costs only its own
+// pixels:
 //   1. lanes stage the tile's quads as (first frame, second frame) in local memory,
 //      with NaN for an invalid pixel; the loads for the next two frames are then started;
 //   2. each lane sums its entries;
 //   3. a lane for each *segment*, the adjacent lanes of one bin, adds their sums and stores them in its slot.
-// As in integrate_tiles, normalization and count are constants unless a signal comes out as NaN; then the lane
-// sums again over the valid pixels only, and negates the variance to say that `recomputed` has the two.
+// As in integrate_tiles, normalization and count are constants unless a signal comes out as NaN; then the
+// lane sums again over the valid pixels only, and negates the variance to say that `recomputed` has the two.
 
 #define ELL_TILE_QUADS (ELL_LANES * ELL_QUADS)
 #define ELL_PLACES (4 * ELL_TILE_QUADS)
@@ -36,7 +37,8 @@ INLINE void stage_quad(uint4 first, uint4 second, PixelRule rule, uint dtype, __
 
 INLINE void stage_image(__global const float* restrict image, uint pixels, uint quad, __local float* places) {
 #pragma unroll
-  for (uint i = 0; i < 4; ++i) places[i / 2 * 2 * ELL_TILE_QUADS + i % 2] = image[min(4 * quad + i, pixels - 1)];
+  for (uint i = 0; i < 4; ++i)
+    places[i / 2 * 2 * ELL_TILE_QUADS + i % 2] = image[min(4 * quad + i, pixels - 1)];
 }
 
 typedef struct {
@@ -54,8 +56,8 @@ INLINE float4 add_pair(float4 sums, float2 raw, float dark, float weight, float 
                   fma((float2)weight, weight * fmax(raw, least_variance), sums.hi));
 }
 
-INLINE float4 sum_row(const EllRow* row, __local const float4* staged, __local const float* darks, bool has_dark,
-                      float least_variance) {
+INLINE float4 sum_row(const EllRow* row, __local const float4* staged, __local const float* darks,
+                      bool has_dark, float least_variance) {
   float4 sums = 0;
 #pragma unroll
   for (uint i = 0; i < ELL_DEPTH; ++i) {
@@ -65,7 +67,8 @@ INLINE float4 sum_row(const EllRow* row, __local const float4* staged, __local c
   return sums;
 }
 
-// A tile's entries are lines of [line][lane]: first the weights, four to a line, then the offsets, eight to one.
+// A tile's entries are 16-byte lines, stored as [line][lane]. The weights come first, four to a line, and
+// then the offsets, eight to a line.
 #define ELL_LINES (ELL_DEPTH / 4 + ELL_DEPTH / 8)
 
 INLINE void load_row(__global const uint4* restrict lines, EllRow* row) {
@@ -83,15 +86,16 @@ INLINE void load_row(__global const uint4* restrict lines, EllRow* row) {
 // `constants`. It reloads the entries from global memory, so that this rare path takes no registers from the
 // usual one.
 INLINE float4 resum_row(float4 sums, float4* constants, __global const uint4* restrict lines,
-                       __local const float4* staged, __local const float* darks, bool has_dark,
-                       __local const float* normalizations, float least_variance) {
+                        __local const float4* staged, __local const float* darks, bool has_dark,
+                        __local const float* normalizations, float least_variance) {
   float4 valid = 0, shares = 0;
 #pragma unroll 2
   for (uint i = 0; i < ELL_DEPTH; ++i) {
     const float weight = ((__global const float*)(lines + i / 4 * ELL_LANES))[i % 4];
     const uint offset = ((__global const ushort*)(lines + (ELL_DEPTH / 4 + i / 8) * ELL_LANES))[i % 8];
     const float2 raw = STAGED_PAIR(staged, offset);
-    const float4 added = add_pair(valid, raw, has_dark ? STAGED_IMAGE(darks, offset) : 0, weight, least_variance);
+    const float4 added =
+        add_pair(valid, raw, has_dark ? STAGED_IMAGE(darks, offset) : 0, weight, least_variance);
     valid = raw.xyxy == raw.xyxy ? added : valid;
     const float2 share = raw == raw ? (float2)weight : (float2)0;
     shares = (float4)(fma(share, (float2)STAGED_IMAGE(normalizations, offset), shares.lo), shares.hi + share);
@@ -121,15 +125,15 @@ INLINE void store_segment(EllLane segment, __local const float4* sums, __local c
 
 // The parameters are in the order of integrate_tiles', so that the host launches both alike.
 #define ELL_PARAMETERS                                                                                       \
-  __global const uchar *restrict dense, ulong stride, uint frames, uint dtype, uint rows, uint columns,         \
-      PixelRule rule, float least_variance, __global const float *restrict dark,                                \
-      __global const float *restrict normalization, __global const uint *restrict tiles,                        \
+  __global const uchar *restrict dense, ulong stride, uint frames, uint dtype, uint rows, uint columns,      \
+      PixelRule rule, float least_variance, __global const float *restrict dark,                             \
+      __global const float *restrict normalization, __global const uint *restrict tiles,                     \
       __global const EllLane *restrict lanes, __global const uint4 *restrict entries, uint slots,            \
       __global float2 *restrict partial, __global float2 *restrict recomputed
 
 INLINE void integrate_ell(ELL_PARAMETERS, uint width, bool has_dark, __local float4* staged,
-                             __local float4* sums, __local float4* constants, __local float* darks,
-                             __local float* normalizations) {
+                          __local float4* sums, __local float4* constants, __local float* darks,
+                          __local float* normalizations) {
   const uint lane = get_local_id(0), groups = (frames + GROUP_FRAMES - 1) / GROUP_FRAMES;
   const uint group = (uint)get_group_id(0) % groups, tile = (uint)get_group_id(0) / groups;
   const uint last = min((uint)GROUP_FRAMES, frames - group * GROUP_FRAMES) - 1;
@@ -170,7 +174,8 @@ INLINE void integrate_ell(ELL_PARAMETERS, uint width, bool has_dark, __local flo
     const bool invalid = own.x != own.x || own.y != own.y;
     if (invalid || changed) {
       float4 usual = (float4)((float2)mine.normalization, (float2)mine.count);
-      if (invalid) own = resum_row(own, &usual, entries, staged, darks, has_dark, normalizations, least_variance);
+      if (invalid)
+        own = resum_row(own, &usual, entries, staged, darks, has_dark, normalizations, least_variance);
       constants[lane] = usual;
       changed = invalid;
     }
@@ -183,13 +188,13 @@ INLINE void integrate_ell(ELL_PARAMETERS, uint width, bool has_dark, __local flo
 
 // The grid is (groups of frames, tiles) flattened. There is a kernel for each pixel width, with and without a
 // dark, so that each needs few registers.
-#define DEFINE_INTEGRATE_ELL(name, width, has_dark)                                                             \
-  KERNEL(ELL_LANES) name(ELL_PARAMETERS) {                                                                      \
-    __local float4 staged[(ELL_PLACES + ELL_ZEROS) / 2], sums[ELL_LANES], constants[ELL_LANES];                    \
-    __local float darks[has_dark ? ELL_PLACES + ELL_ZEROS : 1], normalizations[ELL_PLACES + ELL_ZEROS];            \
-    integrate_ell(dense, stride, frames, dtype, rows, columns, rule, least_variance, dark, normalization, tiles, \
-                     lanes, entries, slots, partial, recomputed, width, has_dark, staged, sums, constants, darks,      \
-                     normalizations);                                                                              \
+#define DEFINE_INTEGRATE_ELL(name, width, has_dark)                                                          \
+  KERNEL(ELL_LANES) name(ELL_PARAMETERS) {                                                                   \
+    __local float4 staged[(ELL_PLACES + ELL_ZEROS) / 2], sums[ELL_LANES], constants[ELL_LANES];              \
+    __local float darks[has_dark ? ELL_PLACES + ELL_ZEROS : 1], normalizations[ELL_PLACES + ELL_ZEROS];      \
+    integrate_ell(dense, stride, frames, dtype, rows, columns, rule, least_variance, dark, normalization,    \
+                  tiles, lanes, entries, slots, partial, recomputed, width, has_dark, staged, sums,          \
+                  constants, darks, normalizations);                                                         \
   }
 DEFINE_INTEGRATE_ELL(integrate_lut8, 1, false)
 DEFINE_INTEGRATE_ELL(integrate_lut16, 2, false)

@@ -10,9 +10,10 @@ INLINE void add_wide(__global ulong* sum, ulong value) {
 }
 
 // Each of `pixels` is (pixel, its block). `products` lie as [block][lag], `sums` as [block][time].
-KERNEL(LAG_LANES) pairs_by_lag(__global const uint2* restrict pixels, uint first_pixel, __global const ulong* restrict offsets,
-                               __global const uint* restrict times, __global const uint* restrict counts, uint length,
-                               uint lags, __global ulong* products, __global ulong* sums) {
+KERNEL(LAG_LANES) pairs_by_lag(__global const uint2* restrict pixels, uint first_pixel,
+                               __global const ulong* restrict offsets, __global const uint* restrict times,
+                               __global const uint* restrict counts, uint length, uint lags,
+                               __global ulong* products, __global ulong* sums) {
   const uint2 own = pixels[first_pixel + get_group_id(0)];
   const ulong end = offsets[own.x + 1];
   for (ulong i = offsets[own.x] + get_local_id(0); i < end; i += LAG_LANES) {
@@ -24,7 +25,8 @@ KERNEL(LAG_LANES) pairs_by_lag(__global const uint2* restrict pixels, uint first
 }
 
 // The sum over t of sums[t] * sums[t - lag], for each row of `sums`.
-KERNEL(MAP_LANES) lag_norms(__global const double* restrict sums, uint length, uint lags, __global double* restrict norms) {
+KERNEL(MAP_LANES) lag_norms(__global const double* restrict sums, uint length, uint lags,
+                            __global double* restrict norms) {
   const uint lag = get_global_id(0);
   if (lag >= lags) return;
   sums += get_group_id(1) * length;
@@ -33,17 +35,20 @@ KERNEL(MAP_LANES) lag_norms(__global const double* restrict sums, uint length, u
   norms[get_group_id(1) * lags + lag] = norm;
 }
 
-// The upper half of a two-time map, with `step` times to each of its `side` bins, up to `reach` from its diagonal.
-KERNEL(LAG_LANES) pairs_by_time(__global const uint2* restrict pixels, uint first_pixel, __global const ulong* restrict offsets,
-                                __global const uint* restrict times, __global const uint* restrict counts, uint step,
-                                uint side, uint reach, __global ulong* products) {
+// The upper half of a two-time map, with `step` times to each of its `side` bins, up to `reach` from its
+// diagonal.
+KERNEL(LAG_LANES) pairs_by_time(__global const uint2* restrict pixels, uint first_pixel,
+                                __global const ulong* restrict offsets, __global const uint* restrict times,
+                                __global const uint* restrict counts, uint step, uint side, uint reach,
+                                __global ulong* products) {
   const uint pixel = pixels[first_pixel + get_group_id(0)].x;
   const ulong end = offsets[pixel + 1];
   for (ulong i = offsets[pixel] + get_local_id(0); i < end; i += LAG_LANES) {
     const uint row = times[i] / step;
     for (ulong j = i; j < end && times[j] / step - row <= reach; ++j) {
       const uint column = times[j] / step;
-      add_wide(products + (ulong)row * side + column, (ulong)counts[i] * counts[j] * (j != i && column == row ? 2 : 1));
+      add_wide(products + (ulong)row * side + column,
+               (ulong)counts[i] * counts[j] * (j != i && column == row ? 2 : 1));
     }
   }
 }

@@ -23,8 +23,9 @@ INLINE void fetch_ahead(__global const void* first, uint bytes) {
 }
 
 // Here and in lists_record, a lane takes LISTS_SHARE adjacent words of the bitmap through all frames.
-KERNEL(MAP_LANES) lists_count(__global const uint* restrict bitmap, uint words, uint frames, __global uint16* restrict slab_events,
-                              __global uint16* restrict totals, __global uint* restrict word_events) {
+KERNEL(MAP_LANES) lists_count(__global const uint* restrict bitmap, uint words, uint frames,
+                              __global uint16* restrict slab_events, __global uint16* restrict totals,
+                              __global uint* restrict word_events) {
   const uint first = get_global_id(0) * LISTS_SHARE;
   const uint16 bits = (uint16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
   uint16 pairs[LISTS_SHARE];  // the events of pixels i and 16 + i, in the halves of a number
@@ -33,7 +34,8 @@ KERNEL(MAP_LANES) lists_count(__global const uint* restrict bitmap, uint words, 
 #pragma unroll 8
   for (uint frame = 0; frame < frames; ++frame) {
     fetch_ahead(bitmap + (frame + 2) * words + first, 4 * share);
-    for (uint i = 0; i < LISTS_SHARE && i < share; ++i) pairs[i] += (uint16)bitmap[frame * words + first + i] >> bits & 0x10001;
+    for (uint i = 0; i < LISTS_SHARE && i < share; ++i)
+      pairs[i] += (uint16)bitmap[frame * words + first + i] >> bits & 0x10001;
   }
   for (uint i = 0; i < LISTS_SHARE && i < share; ++i) {
     const uint16 low = pairs[i] & 0xFFFF, high = pairs[i] >> 16;
@@ -52,19 +54,24 @@ KERNEL(SCAN_LANES) lists_scan(__global uint* restrict word_events, uint words) {
   if (get_local_id(0) == 0) word_events[words] = length;
 }
 
-KERNEL(MAP_LANES) lists_record(__global const uchar* restrict dense, ulong stride, uint dtype, uint frames, uint first_time,
-                               __global const uint* restrict bitmap, uint words, __global const uint* restrict slab_events,
+KERNEL(MAP_LANES) lists_record(__global const uchar* restrict dense, ulong stride, uint dtype, uint frames,
+                               uint first_time, __global const uint* restrict bitmap, uint words,
+                               __global const uint* restrict slab_events,
                                __global const uint* restrict starts, uint window_start, uint window_length,
                                __global Record* restrict records) {
   __local uint all_places[32 * LISTS_SHARE * MAP_LANES];
   __local uint* places = all_places + get_local_id(0);
   const uint first = min(words, (uint)get_global_id(0) * LISTS_SHARE), last = min(words, first + LISTS_SHARE);
-  if (starts[last] <= max(starts[first], window_start) || starts[first] >= (ulong)window_start + window_length) return;
-  for (uint i = 0, place = starts[first] - window_start; i < 32 * (last - first); place += slab_events[32 * first + i++]) {
+  if (starts[last] <= max(starts[first], window_start) ||
+      starts[first] >= (ulong)window_start + window_length)
+    return;
+  for (uint i = 0, place = starts[first] - window_start; i < 32 * (last - first);
+       place += slab_events[32 * first + i++]) {
     places[i * MAP_LANES] = place;
   }
   const uint line = 32 * width_of(dtype);
-  fetch_ahead(records + min(window_length, max(starts[first], window_start) - window_start), (starts[last] - starts[first]) * sizeof(Record));
+  fetch_ahead(records + min(window_length, max(starts[first], window_start) - window_start),
+              (starts[last] - starts[first]) * sizeof(Record));
   for (uint frame = 0; frame < frames; ++frame, bitmap += words, dense += stride) {
     fetch_ahead(dense + stride + first * line, (last - first) * line);
     fetch_ahead(bitmap + words + first, 4 * (last - first));
@@ -82,21 +89,24 @@ KERNEL(MAP_LANES) lists_record(__global const uchar* restrict dense, ulong strid
       count += popcount(rest);
       do {
 #pragma unroll
-        for (uint i = 0; i < 4; ++i, rest &= rest - 1) found[at++] = 32 * (word - first) + popcount(~rest & rest - 1);
+        for (uint i = 0; i < 4; ++i, rest &= rest - 1)
+          found[at++] = 32 * (word - first) + popcount(~rest & rest - 1);
       } while (rest != 0);
     }
     for (uint i = 0; i < count; ++i) {
       const uint own = found[i];
 #endif
       const uint place = places[own * MAP_LANES]++;
-      const Record record = {32 * first + own, first_time + frame, load_pixel(dense, 32 * first + own, dtype)};
+      const Record record = {32 * first + own, first_time + frame,
+                             load_pixel(dense, 32 * first + own, dtype)};
       if (place < window_length) records[place] = record;
     }
   }
 }
 
 // One work-group. `offsets` gets one number more than there are pixels.
-KERNEL(SCAN_LANES) lists_offsets(__global const uint* restrict totals, uint pixels, __global ulong* restrict offsets) {
+KERNEL(SCAN_LANES) lists_offsets(__global const uint* restrict totals, uint pixels,
+                                 __global ulong* restrict offsets) {
   __local ulong sums[SCAN_LANES];
   const uint lane = get_local_id(0), share = (pixels + SCAN_LANES - 1) / SCAN_LANES;
   const uint first = min(pixels, lane * share), last = min(pixels, first + share);
@@ -115,8 +125,9 @@ KERNEL(SCAN_LANES) lists_offsets(__global const uint* restrict totals, uint pixe
 
 // The lane at a pixel's first record takes all of them. `placed` counts each pixel's records so far.
 KERNEL(MAP_LANES) lists_copy(__global const Record* restrict records, uint first, uint count,
-                             __global const ulong* restrict offsets, __global uint* restrict placed, ulong window_start,
-                             uint window_length, __global uint* restrict times, __global uint* restrict counts) {
+                             __global const ulong* restrict offsets, __global uint* restrict placed,
+                             ulong window_start, uint window_length, __global uint* restrict times,
+                             __global uint* restrict counts) {
   records += first;
   FOR_SHARE(head, count) {
     const uint pixel = records[head].pixel;
@@ -141,8 +152,8 @@ KERNEL(MAP_LANES) lists_copy(__global const Record* restrict records, uint first
 }
 
 // Adds a list of events to a frame of 32-bit counts. No pixel may be in the list twice.
-KERNEL(MAP_LANES) lists_expand(__global const uint* restrict pixels, __global const uint* restrict counts, uint first,
-                               uint count, __global uint* restrict dense, ulong first_pixel) {
+KERNEL(MAP_LANES) lists_expand(__global const uint* restrict pixels, __global const uint* restrict counts,
+                               uint first, uint count, __global uint* restrict dense, ulong first_pixel) {
   FOR_SHARE(i, count) {
     __global uint* sum = dense + first_pixel + pixels[first + i];
     *sum = add_sat(*sum, counts[first + i]);
