@@ -1,17 +1,19 @@
 // Azimuthal integration of a batch, with one pass over the matrix for each GROUP_FRAMES frames.
 //
-// The host cuts the image into tiles and regroups the CSR matrix by tile (daemon/stages/integrate/csr_tiled.hpp): a
-// *segment* is the entries of one bin in one tile.
+// The host cuts the image into tiles and regroups the CSR matrix by tile
+// (daemon/stages/integrate/csr_tiled.hpp): a *segment* is the entries of one bin in one tile.
 //   integrate_tiles  A work-group stages one tile of its frames in local memory, frames side by side, with
 //                    NaN for an invalid pixel. A *run* of lanes takes a segment, each lane for its own
 //                    VECTOR frames, so lanes never add to each other's sums, and a frame's sums are the same
 //                    bits in any batch. Only signal and variance are summed, as normalization and count are
-//                    constants of the segment; unless the signal comes out as NaN. Then the segment is summed
-//                    again with care, all four sums, and the variance's sign says so.
+//                    constants of the segment. If the signal is NaN, all four are summed again over the
+//                    valid pixels only. Normalization and count then go to `recomputed`, and the variance is
+//                    negated to tell integrate_bins.
 //   integrate_bins   adds the segments of each bin in a fixed order, in double precision.
 //
-// Partial sums lie as [group of frames][slot][2][GROUP_FRAMES], where the slots of a bin are adjacent.
-// Patterns lie as [frame][array][bin], with the arrays of include/scatterd/patterns.hpp.
+// A *slot* holds the sums of one segment. `partial` (signal, variance) and `recomputed` (normalization,
+// count) lie as [group of frames][slot][2][GROUP_FRAMES], where the slots of a bin are adjacent. Patterns lie
+// as [frame][array][bin], with the arrays of include/scatterd/patterns.hpp.
 
 #define TILE_PIXELS (TILE_WIDTH * TILE_HEIGHT)
 #define RUN (GROUP_FRAMES / VECTOR)
@@ -71,8 +73,8 @@ INLINE Floats corrected(Words bits, PixelRule rule, uint dtype) {
 }
 
 // One pixel of the group's frames. Places past the batch's `last` frame repeat that one.
-INLINE void stage_pixel(__global const uchar* restrict dense, ulong stride, uint last, uint pixel, PixelRule rule,
-                        uint dtype, __local float* staged) {
+INLINE void stage_pixel(__global const uchar* restrict dense, ulong stride, uint last, uint pixel,
+                        PixelRule rule, uint dtype, __local float* staged) {
   union {
     uint each[GROUP_FRAMES];
     Words vectors[RUN];
@@ -100,7 +102,8 @@ typedef struct {
   Floats signal, variance;
 } Sums;
 
-// The Poisson variance of a pixel is its raw count, but at least `least`. A NaN leaves its mark in the signal.
+// The Poisson variance of a pixel is its raw count, but at least `least`. An invalid pixel makes the signal
+// NaN.
 INLINE void add_entry(Sums* sums, Floats raw, float dark, float weight, float least) {
   sums->signal = fma((Floats)weight, raw - dark, sums->signal);
   sums->variance = fma((Floats)(weight * weight), raw > least ? raw : (Floats)least, sums->variance);
@@ -111,17 +114,21 @@ INLINE Sums sum_segment(PAIR_SPACE const Pair* pairs, uint count, __local const 
   Sums even = {0, 0}, odd = {0, 0};
   for (uint i = 0; i < count; ++i) {
     const Pair pair = pairs[i];
-    add_entry(&even, load_floats(staged + pair.x), has_dark ? darks[pair.x / PITCH] : 0, as_float(pair.y), least);
-    add_entry(&odd, load_floats(staged + pair.z), has_dark ? darks[pair.z / PITCH] : 0, as_float(pair.w), least);
+    add_entry(&even, load_floats(staged + pair.x), has_dark ? darks[pair.x / PITCH] : 0, as_float(pair.y),
+              least);
+    add_entry(&odd, load_floats(staged + pair.z), has_dark ? darks[pair.z / PITCH] : 0, as_float(pair.w),
+              least);
   }
   const Sums sums = {even.signal + odd.signal, even.variance + odd.variance};
   return sums;
 }
 
-// Sums the segment again for the frames whose signal is NaN, and stores their normalization and count.
-INLINE void mend_segment(Sums* sums, PAIR_SPACE const uint2* entries, uint count, __local const float* staged,
-                         __local const float* darks, bool has_dark, __global const float* normalizations,
-                         uint columns, float least, __global float* mended) {
+// For the frames whose signal is NaN, sums the segment again without the invalid pixels, negates the
+// variance, and stores normalization and count in `recomputed`.
+INLINE void resum_segment(Sums* sums, PAIR_SPACE const uint2* entries, uint count,
+                          __local const float* staged, __local const float* darks, bool has_dark,
+                          __global const float* normalizations, uint columns, float least,
+                          __global float* recomputed) {
   Sums valid = {0, 0};
   Floats normalization = 0, pixels = 0;
   for (uint i = 0; i < count && entries[i].x < TILE_PIXELS * PITCH; ++i) {
@@ -139,18 +146,20 @@ INLINE void mend_segment(Sums* sums, PAIR_SPACE const uint2* entries, uint count
   }
   sums->variance = sums->signal == sums->signal ? sums->variance : -valid.variance;
   sums->signal = sums->signal == sums->signal ? sums->signal : valid.signal;
-  store_floats(normalization, mended);
-  store_floats(pixels, mended + GROUP_FRAMES);
+  store_floats(normalization, recomputed);
+  store_floats(pixels, recomputed + GROUP_FRAMES);
 }
 
 // The grid is (groups of frames, tiles) flattened, so that a tile's entries are read once from memory and
 // then from the cache. `dark` is null if there is none.
-KERNEL(TILE_LANES) integrate_tiles(__global const uchar* restrict dense, ulong stride, uint frames, uint dtype,
-                                   uint rows, uint columns, PixelRule rule, float least_variance,
-                                   __global const float* restrict dark, __global const float* restrict normalizations,
-                                   __global const Tile* restrict tiles, __global const Segment* restrict segments,
+KERNEL(TILE_LANES) integrate_tiles(__global const uchar* restrict dense, ulong stride, uint frames,
+                                   uint dtype, uint rows, uint columns, PixelRule rule, float least_variance,
+                                   __global const float* restrict dark,
+                                   __global const float* restrict normalizations,
+                                   __global const Tile* restrict tiles,
+                                   __global const Segment* restrict segments,
                                    __global const Pair* restrict all_pairs, uint slots,
-                                   __global float* restrict partial, __global float* restrict mended) {
+                                   __global float* restrict partial, __global float* restrict recomputed) {
   __local float staged[(TILE_PIXELS + 1) * PITCH] __attribute__((aligned(64)));
   __local float darks[TILE_PIXELS + 1];
   const uint lane = get_local_id(0), groups = (frames + GROUP_FRAMES - 1) / GROUP_FRAMES;
@@ -168,7 +177,8 @@ KERNEL(TILE_LANES) integrate_tiles(__global const uchar* restrict dense, ulong s
 #endif
   segments += tile.first_segment;
   Segment next = segments[min(lane / RUN, tile.segments - 1)];
-  FOR_TYPE(dtype, stage_tile(dense + first * stride, stride, frames - 1 - first, tile, rows, columns, rule, TYPE, staged))
+  FOR_TYPE(dtype, stage_tile(dense + first * stride, stride, frames - 1 - first, tile, rows, columns, rule,
+                             TYPE, staged))
   for (uint i = lane; i < PITCH; i += TILE_LANES) staged[TILE_PIXELS * PITCH + i] = 0;
   for (uint i = lane; has_dark && i <= TILE_PIXELS; i += TILE_LANES) {
     const uint row = tile.row + i / TILE_WIDTH, column = tile.column + i % TILE_WIDTH;
@@ -187,8 +197,8 @@ KERNEL(TILE_LANES) integrate_tiles(__global const uchar* restrict dense, ulong s
     Sums sums = has_dark ? sum_segment(mine, segment.pairs, staged + frame, darks, true, least_variance)
                          : sum_segment(mine, segment.pairs, staged + frame, darks, false, least_variance);
     if (any_frame(sums.signal != sums.signal)) {
-      mend_segment(&sums, (PAIR_SPACE const uint2*)mine, 2 * segment.pairs, staged + frame, darks, has_dark,
-                   normalizations + origin, columns, least_variance, mended + place);
+      resum_segment(&sums, (PAIR_SPACE const uint2*)mine, 2 * segment.pairs, staged + frame, darks, has_dark,
+                   normalizations + origin, columns, least_variance, recomputed + place);
     }
     store_floats(sums.signal, partial + place);
     store_floats(sums.variance, partial + place + GROUP_FRAMES);
@@ -205,13 +215,14 @@ typedef PASTE(double, VECTOR) Doubles;
 
 #define BIN_RUNS (BIN_LANES / RUN)
 
-// `ways` runs share a bin, each taking every `ways`-th slot; it divides BIN_RUNS. The grid is (bins, groups of
-// frames). `constants` has each slot's normalization and count. Without `errors`, variances are 0.
+// `ways` runs share a bin, each taking every `ways`-th slot; it divides BIN_RUNS. The grid is (bins, groups
+// of frames). `constants` has each slot's normalization and count. Without `errors`, variances are 0.
 KERNEL(BIN_LANES) integrate_bins(__global const FrameEntry* restrict table, uint frames,
-                                 __global const uint* restrict first_slots, __global const float2* restrict constants,
-                                 __global const float* restrict partial, __global const float* restrict mended,
-                                 uint bins, uint ways, uint errors, float empty, __global float* restrict patterns,
-                                 ulong first_pattern) {
+                                 __global const uint* restrict first_slots,
+                                 __global const float2* restrict constants,
+                                 __global const float* restrict partial,
+                                 __global const float* restrict recomputed, uint bins, uint ways, uint errors,
+                                 float empty, __global float* restrict patterns, ulong first_pattern) {
   __local double shares[BIN_RUNS][4][GROUP_FRAMES];
   const uint run = get_local_id(0) / RUN, place = get_local_id(0) % RUN * VECTOR, group = get_group_id(1);
   const uint first_bin = get_group_id(0) * (BIN_RUNS / ways), my_bin = first_bin + run / ways;
@@ -227,8 +238,8 @@ KERNEL(BIN_LANES) integrate_bins(__global const FrameEntry* restrict table, uint
     signal += convert_doubles(load_floats(partial + at));
     variance += convert_doubles(fabs(signed_variance));
     if (any_frame(as_ints(signed_variance) < 0)) {
-      slot_normalization = as_ints(signed_variance) < 0 ? load_floats(mended + at) : slot_normalization;
-      slot_count = as_ints(signed_variance) < 0 ? load_floats(mended + at + GROUP_FRAMES) : slot_count;
+      slot_normalization = as_ints(signed_variance) < 0 ? load_floats(recomputed + at) : slot_normalization;
+      slot_count = as_ints(signed_variance) < 0 ? load_floats(recomputed + at + GROUP_FRAMES) : slot_count;
     }
     normalization += convert_doubles(slot_normalization);
     count += convert_doubles(slot_count);
@@ -246,7 +257,8 @@ KERNEL(BIN_LANES) integrate_bins(__global const FrameEntry* restrict table, uint
     double sums[4] = {0, 0, 0, 0};
     for (uint way = 0; way < ways; ++way) {
 #pragma unroll
-      for (uint sum = 0; sum < 4; ++sum) sums[sum] += shares[i % group_bins * ways + way][sum][i / group_bins];
+      for (uint sum = 0; sum < 4; ++sum)
+        sums[sum] += shares[i % group_bins * ways + way][sum][i / group_bins];
     }
     const float monitor = table[frame].monitor;
     const bool filled = sums[2] != 0;

@@ -37,7 +37,8 @@ std::string fetch(const std::string& address, const char* route) {
   return reply->body;
 }
 
-/// Series names and errors are users' text, which must not steer the terminal.
+/// Replaces control characters, since series names and errors come from senders and could hold terminal
+/// escapes.
 std::string printable(const Report& value) {
   std::string text = value.is_string() ? value.get<std::string>() : value.dump();
   std::ranges::replace_if(
@@ -96,7 +97,7 @@ std::string tables_of(const Report& stats) {
          problem_list(stats.at("problems"));
 }
 
-/// Nothing unless both are of one run.
+/// Returns an empty string unless both reports come from the same run of the daemon.
 std::string rates_between(const Report& before, const Report& now) {
   if (before.is_null() || before.at("run") != now.at("run")) return "";
   const auto gain = [&](const char* place) {
@@ -108,8 +109,8 @@ std::string rates_between(const Report& before, const Report& now) {
                      gain("/bytes_received") / seconds / 1e6);
 }
 
-/// `latest` is the report of the look before, and becomes this one's.
-std::string look(const Arguments& given, Report& latest) {
+/// Fetches a report and returns the text to print. `latest` holds the previous report, and gets the new one.
+std::string poll_daemon(const Arguments& given, Report& latest) {
   std::string body = fetch(given.address, "/stats");
   parse_json_object(bytes_of(body), "the reply to /stats");  // enforces the limits on size and nesting
   if (given.json) return body;
@@ -122,19 +123,19 @@ std::string look(const Arguments& given, Report& latest) {
   }
 }
 
-/// Once a daemon has answered, a watch outlasts its restarts.
+/// With --watch, only the first request must succeed, so that watching survives a restart of the daemon.
 int run(const Arguments& given) {
   if (!(given.interval_s >= 0.01 && given.interval_s <= 86400))
     throw InputError("--interval must be from 0.01 to 86400");
   const char* fresh_screen = given.watch && isatty(STDOUT_FILENO) != 0 ? "\x1b[H\x1b[2J" : "";
   Report latest;
-  fmt::print("{}{}", fresh_screen, look(given, latest));
-  for (std::uint64_t looks = 1;
-       given.watch && looks < given.count.value_or(~0ULL) && std::fflush(stdout) == 0; ++looks) {
+  fmt::print("{}{}", fresh_screen, poll_daemon(given, latest));
+  for (std::uint64_t polls = 1;
+       given.watch && polls < given.count.value_or(~0ULL) && std::fflush(stdout) == 0; ++polls) {
     std::this_thread::sleep_for(duration_of(given.interval_s));
     std::string text;
     try {
-      text = look(given, latest);
+      text = poll_daemon(given, latest);
     } catch (const InputError& error) {
       text = std::string(error.what()) + '\n';
     }

@@ -16,8 +16,8 @@ h5::Handle file_access() {
   h5::Handle access(H5Pcreate(H5P_FILE_ACCESS), doing);
   h5::check(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110), doing);  // the oldest with SWMR
   h5::check(H5Pset_file_locking(access, false, true), doing);  // a reader's lock must not stop us
-  // Columns gather their own chunks. HDF5's buffers would add a copy, and put a write off until its dataset
-  // closes; a close that fails leaves a dangling identifier in the library.
+  // PagedDataset buffers its own chunks. HDF5's buffers would add a copy and delay writes until the dataset
+  // closes, and a close that fails leaves a dangling identifier in the library.
   h5::check(H5Pset_cache(access, 0, 0, 0, 1), doing);
   h5::check(H5Pset_sieve_buf_size(access, 0), doing);
   return access;
@@ -46,7 +46,7 @@ SeriesFile::SeriesFile(std::shared_ptr<const Series> series, const Config& confi
     : series_(std::move(series)), directory_(std::move(directory)), shard_(config.shard) {
   attempt([&] {
     create();
-    mark_.emplace(status_.path, config.inputs.empty() ? fs::path() : directory_);
+    open_marker_.emplace(status_.path, config.inputs.empty() ? fs::path() : directory_);
     series_->file.set(status_);  // at once: the publisher waits for it
     entry_ = std::make_unique<NexusEntry>(file_, config, *series_, budget);
     entry_->flush();
@@ -59,12 +59,12 @@ SeriesFile::~SeriesFile() {
     entry_.reset();
     file_.close("close");
   });
-  mark_.reset();
+  open_marker_.reset();
   status_.stage = FileStatus::Stage::closed;
   series_->file.set(status_);
 }
 
-/// A name that cannot be used must not cost the data, so the caller falls back on the series' name.
+/// Returns nothing for an empty or unusable name. The caller then uses the series' name, so no data is lost.
 std::optional<fs::path> SeriesFile::path_for(const std::string& requested) const {
   if (requested.empty()) return std::nullopt;
   try {

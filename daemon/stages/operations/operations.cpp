@@ -14,7 +14,7 @@ cl::Program build_expression(const Device& device, const std::string& statements
   constexpr std::string_view marker = "@STATEMENTS@";
   std::string source = kernel_files({"common", "pixel_rule", "operations/expression"});
   source.replace(source.find(marker), marker.size(), statements);
-  // Without this a quotient may be off by more than a bit, which shows in floor(x / 7).
+  // Without this a quotient may be off by more than one ulp, which shows in floor(x / 7).
   const bool can_round = (cl::Device(device.info().id, true).getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() &
                           CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
   return device.build(source, build_options(device.tuning(), device.info()) +
@@ -46,7 +46,7 @@ void check_signature(const cl::Program& program, const OperationConfig& operatio
       quoted_text(operation.kernel), operation.file.string());
 }
 
-cl::Program build_users(const Device& device, const OperationConfig& operation) {
+cl::Program build_user_kernel(const Device& device, const OperationConfig& operation) {
   cl::Program program;
   try {
     program = device.compile(read_text_file(operation.file), "-cl-std=CL1.2 -cl-kernel-arg-info");
@@ -57,7 +57,7 @@ cl::Program build_users(const Device& device, const OperationConfig& operation) 
   return program;
 }
 
-/// Its dark is the image after those of the operands.
+/// Photon counting as an expression. Its dark image is numbered after the operands' images.
 std::string photon_statements(const PhotonsConfig& photons, std::vector<OperandConfig> operands) {
   for (OperandConfig& operand : operands) operand.name.clear();
   operands.push_back({"dark", photons.dark});
@@ -86,7 +86,7 @@ Operations::Operations(const Config& config, const Device& device) {
     }
     if (!statements.empty() || !has_floats)
       steps.push_back({build_expression(device, std::exchange(statements, {}))});
-    steps.push_back({build_users(device, operation), operation.kernel});
+    steps.push_back({build_user_kernel(device, operation), operation.kernel});
     has_floats = true;
   }
   if (const auto& photons = config.photon_counting) {
