@@ -13,13 +13,13 @@ enum class Split : std::uint8_t { no, bbox, full };
 /// How pixels are sorted into bins; the meanings and defaults are pyFAI's.
 struct Binning {
   std::uint32_t bins = 1000;
-  std::string unit = "q_nm^-1";  ///< As `canonical_unit` spells it.
+  std::string unit = "q_nm^-1";  ///< Spelled as `canonical_unit` gives it.
   Split split = Split::bbox;
   std::optional<std::array<double, 2>> radial_range;   ///< In `unit`.
   std::optional<std::array<double, 2>> azimuth_range;  ///< In degrees.
   std::uint32_t azimuth_bins = 0;                      ///< 0 for a curve, more for a cake.
-  /// Without an `azimuth_range`: what a cake's axis covers, in place of the detector's extent. No key sets
-  /// it.
+  /// Without an `azimuth_range`, a cake's axis covers this instead of the detector's extent. No key sets it;
+  /// it keeps the axis of an open series across a reload.
   std::optional<std::array<double, 2>> azimuth_extent;
 };
 

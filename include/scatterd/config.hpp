@@ -20,7 +20,8 @@ struct DeviceConfig {
   std::optional<std::uint32_t> platform;
   std::optional<std::uint32_t> index;  ///< Within the platform if one is given, else among all devices.
   double timeout_s = 60;               ///< A batch that takes longer means that the device hangs.
-  std::uint32_t turn = 0;  ///< Which of the devices that meet all this, counted round. No key sets it.
+  /// Chooses among the devices that meet all this, modulo their number. No key sets it; ranks do.
+  std::uint32_t turn = 0;
 };
 
 struct Endpoint {
@@ -29,19 +30,19 @@ struct Endpoint {
 };
 
 struct InputConfig {
-  Protocol protocol =
-      Protocol::native;  ///< Native, or one detector protocol with one `channel` for all others.
+  /// All inputs that are not native must have one protocol and one `channel`.
+  Protocol protocol = Protocol::native;
   Endpoint endpoint;
   std::string channel;
-  std::optional<bool>
-      curve;  ///< By default a native input uses the keys of `access`, and a detector's does not.
+  /// Says whether it uses the keys of `access`. By default a native input does, and a detector's does not.
+  std::optional<bool> curve;
 };
 
 struct CorrectionsConfig {
-  std::string mask, dark, flat, absorption, variance;  ///< Locations for `read_image`, or empty.
+  std::string mask, dark, flat, absorption, variance;  ///< Image files, or empty.
   bool solid_angle = true;
   bool absolute_solid_angle = false;
-  bool monitor = false;  ///< Every frame must have one.
+  bool monitor = false;  ///< Every frame must have a monitor.
   std::optional<double> polarization;
   std::optional<double> dummy;
   double delta_dummy = 0;
@@ -52,7 +53,7 @@ struct CorrectionsConfig {
 /// The kernels know these numbers.
 enum class ErrorModel : std::uint8_t { none, poisson, azimuthal, hybrid, variance };
 
-/// How the matrix lies on the device; `rows` is for statistics, and no choice of the config's.
+/// How the matrix is stored on the device. A config cannot choose `rows`; statistics always use it.
 enum class MatrixLayout : std::uint8_t { automatic, csr, lut, rows };
 
 struct SigmaClipConfig {
@@ -74,14 +75,14 @@ struct WindowConfig {
 
 /// What a sink takes of an integration.
 struct OutputConfig {
-  std::vector<std::string> arrays;  ///< Empty for the usual ones.
-  std::uint64_t every = 1;          ///< The frames whose id is a multiple of this; 0 for none.
+  std::vector<std::string> arrays;  ///< Empty for all arrays of the integration.
+  std::uint64_t every = 1;          ///< It takes the ids that are a multiple of this; with 0, none.
 
   bool takes(std::uint64_t id) const { return every > 0 && id % every == 0; }
 };
 
 struct AverageConfig {
-  std::uint64_t frames = 0;  ///< In a group; 0 for no groups.
+  std::uint64_t frames = 0;  ///< The frames in each group; 0 for no groups.
   bool series = true;
 };
 
@@ -92,8 +93,8 @@ struct IntegrationConfig {
   double empty = 0;  ///< Intensity and sigma of a bin with no valid pixel.
   MatrixLayout layout = MatrixLayout::automatic;
   bool poisson_floor = true;  ///< A pixel's variance is at least 1, as in pyFAI.
-  std::string regions;        ///< An image of labels, or
-  std::string matrix;         ///< an .npz file, in place of the geometry's bins.
+  std::string regions;        ///< An image of labels that replaces the geometry's bins.
+  std::string matrix;         ///< An .npz file with a matrix that replaces them.
   std::optional<SigmaClipConfig> sigma_clip;
   std::optional<MedianConfig> median;
   std::vector<WindowConfig> windows;
@@ -144,7 +145,7 @@ struct PhotonsConfig {
 };
 
 struct ImagesConfig {
-  std::uint64_t every = 1;  ///< 0 only with `sum`, for the whole series.
+  std::uint64_t every = 1;  ///< With `sum` it may be 0, which sums the whole series.
   bool sum = false, write = true, publish = true;
 };
 
@@ -155,7 +156,7 @@ struct LateValuesConfig {
 
 struct XpcsConfig {
   std::string regions;
-  std::optional<Binning> rings;  ///< In place of `regions`.
+  std::optional<Binning> rings;  ///< Rings of the geometry, used instead of `regions`.
   std::uint32_t levels = 16;
   std::uint32_t window = 128;
   std::optional<double> frame_time;
@@ -208,7 +209,7 @@ struct SourceConfig {
   std::string name = "unknown", type = "unknown";
 };
 
-/// Files, so that no secret is in the config, which result files hold.
+/// Secrets are named as files, because result files hold a copy of the config.
 struct AccessConfig {
   std::filesystem::path token_file, secret_key;
   std::vector<std::filesystem::path> allowed;  ///< Public keys, or folders of them.
@@ -234,11 +235,11 @@ struct Config {
   SeriesConfig series;
   LimitsConfig limits;
   std::optional<PublishConfig> publish;
-  std::optional<Endpoint> push;  ///< The published messages once more, with none lost.
+  std::optional<Endpoint> push;  ///< A PUSH socket that carries the published messages and drops none.
   Overload overload = Overload::wait;
   std::optional<WriteConfig> write;
   std::optional<StatsConfig> stats;
-  std::vector<DeviceConfig> devices;  ///< If there are any, `device` is the first.
+  std::vector<DeviceConfig> devices;  ///< If this is not empty, `device` is its first.
   AccessConfig access;
   SourceConfig source;
   std::string shard;  ///< If not empty, other daemons get the other frames of each series.
@@ -262,7 +263,7 @@ struct Config {
 /// Reads and validates a config without opening the files that it names. Throws InputError.
 Config read_config(const std::filesystem::path& path);
 
-/// The same for text; its paths are relative to `folder`.
+/// Does the same for the text of a config, whose paths are relative to `folder`.
 Config parse_config(std::string_view text, const std::filesystem::path& folder);
 
 /// Throws InputError, naming the key, if the settings are out of range or do not go together. Engine and

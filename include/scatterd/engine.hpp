@@ -15,49 +15,50 @@ class Device;
 class Engine final : public StatusSource {
  public:
   /// Makes the writer and the publisher that the config asks for, and is ready for frames when it returns.
-  /// `sink` is one more; `device` stands in for the config's choice. Throws InputError if the config or its
-  /// files cannot be used, and DeviceError.
+  /// `sink` is a further sink, and `device` replaces the config's choice. Throws InputError if the config or
+  /// its files cannot be used, and DeviceError.
   explicit Engine(const Config& config, std::unique_ptr<ResultSink> sink = nullptr,
                   std::shared_ptr<Device> device = nullptr);
   ~Engine() override;
 
-  /// From any thread; waits while the pipeline is full. Whatever is wrong with a frame ends in the ledger.
-  /// `input` tells the links of a stream apart.
+  /// Any thread may call it. It waits while the pipeline is full. Whatever is wrong with a frame is recorded
+  /// in the ledger. `input` is the number of the connection, where a stream has several.
   void submit(const Message& message, std::size_t input = 0);
 
-  /// One frame whose `bytes` are not in memory yet: `fill` reads them straight into pinned memory, or throws.
+  /// Submits one frame whose `bytes` are not in memory yet. `fill` reads them straight into pinned memory, or
+  /// throws.
   void submit(const std::string& series, const Frame& frame, std::size_t bytes,
               const std::function<void(std::span<std::uint8_t>)>& fill, std::size_t input = 0);
 
   /// Counts and logs a message that could not be read.
   void reject(std::string_view reason);
 
-  /// Lets series time out. `quiet_s` is how long, in all, every input has been read and empty.
+  /// Lets series time out. `quiet_s` is the total time so far during which all inputs were idle.
   void tick(double quiet_s);
 
   /// Prepares another config on the caller's thread while frames go on, and then switches. Open series take
   /// its geometry and corrections from their next frame on, and keep all else. Throws InputError, having
-  /// changed nothing. Not once `finish` is called.
+  /// changed nothing. It must not be called after `finish`.
   Reloaded reload(Config config);
   std::shared_ptr<const Config> config() const;
 
-  /// For the next series that opens, in place of its `meta.file`. Empty takes the name back.
+  /// Names the file of the next series that opens, instead of its `meta.file`. An empty name undoes that.
   void name_next_file(std::string file);
   NextFile next_file() const;
 
-  /// Of the `count` latest closed series, those whose files are closed too; the latest first.
+  /// Gives those of the `count` latest closed series whose files are closed too, the latest first.
   std::vector<SeriesStatus> finished(std::size_t count) const;
 
   /// From now on a consumer that takes nothing is waited for only briefly.
   void prepare_to_finish();
 
-  /// Once nothing more is submitted: finishes the frames in flight, and closes every series and file.
+  /// Finishes the frames in flight, and closes every series and file. Nothing may be submitted afterwards.
   void finish();
 
   /// The shape that the config's files fix for frames, if they do.
   std::optional<Shape> shape() const;
 
-  /// Why a device failed, or nothing. Its frames since then are in the ledger as shed.
+  /// Says why a device failed, or is empty. Its frames since then are in the ledger as shed.
   std::string failure() const;
 
   Status status() const override;

@@ -22,8 +22,8 @@ struct DetectorInfo {
   std::optional<double> distance, wavelength;
   std::optional<double> frame_time;         ///< In seconds.
   std::optional<std::uint64_t> saturation;  ///< The largest valid count.
-  std::vector<std::uint8_t> mask;           ///< Of `shape`, 1 where a pixel is left out; or empty.
-  std::vector<float> flat;                  ///< Of `shape`, the factor that corrects a count; or empty.
+  std::vector<std::uint8_t> mask;           ///< Empty, or 1 for each pixel that is left out.
+  std::vector<float> flat;                  ///< Empty, or the factor that corrects each pixel's count.
   bool flat_applied = false;
 };
 
@@ -60,7 +60,7 @@ struct EndMessage {
   std::optional<std::uint64_t> frames;
 };
 
-/// Monitors and values for frames that are sent apart. Of each Frame only these and the id are set.
+/// Monitors and values that are sent apart from their frames. Each Frame has only these and its id.
 struct ValuesMessage {
   FramesMessage of;
 };
@@ -79,8 +79,8 @@ class Parser {
  public:
   virtual ~Parser() = default;
 
-  /// Throws InputError for a message that names no series or frame. A fault that can be laid on known
-  /// frames goes into their `error` instead, so that they reach the ledger.
+  /// Throws InputError for a message that names no series or frame. If the frames are known, a fault
+  /// goes into their `error` instead, so that they reach the ledger.
   virtual Message parse(std::span<const Bytes> parts) = 0;
 };
 

@@ -10,10 +10,11 @@ namespace scatterd {
 struct PatternArray {
   std::string_view published, stored, long_name;
   bool needs_errors;
-  int monitor_power;  ///< It goes with this power of the monitor.
+  int monitor_power;  ///< The array is proportional to this power of the monitor.
 };
 
-/// In the order in which they lie in memory. Only an integration that `needs_statistics` has the last two.
+/// The arrays are listed in the order in which they lie in memory. Only an integration that
+/// `needs_statistics` has the last two.
 inline constexpr std::array<PatternArray, 8> pattern_arrays{{
     {"intensity", "I", "intensity", false, -1},
     {"sigma", "I_errors", "estimated intensity error", true, -1},
@@ -26,7 +27,7 @@ inline constexpr std::array<PatternArray, 8> pattern_arrays{{
 }};
 inline constexpr std::size_t usual_arrays = 6;
 
-/// Whether it takes more than weighted sums, and so the slower kernel that walks each bin.
+/// Says whether an integration needs more than weighted sums, and so the slower kernel that walks each bin.
 bool needs_statistics(const IntegrationConfig& config);
 
 inline std::size_t arrays_of(const IntegrationConfig& config) {

@@ -10,7 +10,7 @@
 
 namespace scatterd {
 
-/// Where the time goes: the durations of each copy, kernel and host stage. Any thread may use it.
+/// Records where the time goes: the durations of each copy, kernel and host stage. Any thread may use it.
 class Profile {
  public:
   struct Summary {

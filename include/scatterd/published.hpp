@@ -51,7 +51,7 @@ struct PublishedHeader {
   bool continuation = false;  ///< The series holds late frames of a closed one of this name.
   std::vector<PublishedArray> arrays;
 
-  // An entry for each frame; start and end have none.
+  // These have an entry for each frame, so they are empty in start and end messages.
   std::vector<std::uint64_t> ids;
   std::vector<double> time, monitor;
   Named<std::vector<double>> values;
@@ -59,7 +59,7 @@ struct PublishedHeader {
   // pattern and averages:
   std::string unit;
   std::optional<double> wavelength;  ///< In metres.
-  std::vector<bool> bad_monitor;     ///< For each frame of a pattern.
+  std::vector<bool> bad_monitor;     ///< One for each frame of a pattern message.
 
   // events:
   Shape shape;

@@ -13,7 +13,7 @@ namespace scatterd {
 
 struct Config;
 
-/// A row of a series; these numbers are stored in result files.
+/// The state of one row of a series. These numbers are stored in result files.
 enum class FrameState : std::uint8_t { missing, done, corrupt, shed };
 inline constexpr std::array state_names{"missing", "done", "corrupt", "shed"};
 
@@ -72,7 +72,7 @@ class FileStatus {
     changed_.notify_all();
   }
 
-  /// The state once it has reached `stage`.
+  /// Waits until the file has reached `stage`, and gives its state.
   State wait(Stage stage) const {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return state_.stage >= stage; });
@@ -100,7 +100,7 @@ struct Series {
   Announcement announcement;
   double start_time = 0;      ///< Unix seconds.
   bool continuation = false;  ///< It holds further frames of a series that was closed or interrupted.
-  mutable FileStatus file;    ///< Closed from the start where nothing is written.
+  mutable FileStatus file;    ///< It is closed from the start if the config writes no files.
   std::shared_ptr<const Config> config;  ///< The engine sets this to the config under which it opened.
 
   const Config& config_or(const Config& other) const { return config ? *config : other; }
@@ -110,8 +110,8 @@ struct SeriesEnd {
   CloseReason reason = CloseReason::complete;
   std::uint64_t length = 0;
   Totals totals;
-  std::string first_error;  ///< Of its first corrupt or refused frame.
-  /// Set if frames on another input overtook the start message, so that `Series` has none of it.
+  std::string first_error;  ///< Why its first corrupt or refused frame was so.
+  /// Holds the start message if frames on another input overtook it, so that the Series opened without it.
   std::optional<Announcement> late_announcement;
 };
 

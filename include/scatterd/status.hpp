@@ -12,7 +12,7 @@ namespace scatterd {
 struct SeriesStatus {
   std::string name;
   std::optional<CloseReason> reason;  ///< Set once the series and its file are closed.
-  std::uint64_t length = 0;           ///< So far, while it is open.
+  std::uint64_t length = 0;           ///< While the series is open, this is its length so far.
   Totals totals;
   std::string first_error;
   FileStatus::State file;
@@ -21,11 +21,11 @@ struct SeriesStatus {
 
 /// A name that was given for the next series' file.
 struct NextFile {
-  std::string file;                    ///< Empty if none was.
-  std::optional<SeriesStatus> series;  ///< That has taken it.
+  std::string file;                    ///< Empty if no name was given.
+  std::optional<SeriesStatus> series;  ///< The series that has taken the name, if one has.
 };
 
-/// What came of a reload that was not refused.
+/// The outcome of a reload that was accepted.
 struct Reloaded {
   std::uint32_t revision = 0;  ///< 0 at the start, and one more for each reload that changed something.
   bool changed = false;
@@ -36,7 +36,7 @@ struct DeviceStatus {
   std::string name, platform;
   std::string type;  ///< "gpu", "cpu" or "other".
   std::uint64_t memory_bytes = 0;
-  std::uint64_t frames = 0;  ///< That it has been given.
+  std::uint64_t frames = 0;  ///< The number of frames that it has been given.
 };
 
 struct Status {
@@ -44,19 +44,19 @@ struct Status {
   double uptime_s = 0;
   DeviceStatus device;
   Totals frames;
-  std::uint64_t bad_messages = 0;  ///< Those that could not be laid on any frame.
+  std::uint64_t bad_messages = 0;  ///< Messages that could not be read, and named no frame.
   std::uint64_t bytes_received = 0;
   std::uint64_t series_closed = 0;
   std::vector<SeriesStatus> open_series;
-  std::map<std::string, std::uint64_t> queues;  ///< What waits at each stage.
+  std::map<std::string, std::uint64_t> queues;  ///< The length of each queue, by its name.
   std::vector<Profile::Summary> profile;
-  std::vector<DeviceStatus> devices;  ///< `device` is the first.
+  std::vector<DeviceStatus> devices;  ///< All devices; `device` is the first of them.
   std::string shard;
   std::uint32_t revision = 0;
   std::string reload_error;  ///< Why the latest reload was refused, if it was.
 };
 
-/// Answers from any thread, whatever stage is stalled.
+/// Answers from any thread, even while a part of the pipeline is stalled.
 class StatusSource {
  public:
   virtual ~StatusSource() = default;

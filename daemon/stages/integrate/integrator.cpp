@@ -10,7 +10,7 @@
 namespace scatterd {
 namespace {
 
-std::string_view padded_kernel(Dtype dtype, bool has_dark) {
+std::string_view ell_kernel(Dtype dtype, bool has_dark) {
   constexpr std::array<std::string_view, 6> names{"integrate_lut8",       "integrate_lut16",
                                                   "integrate_lut32",      "integrate_lut8_dark",
                                                   "integrate_lut16_dark", "integrate_lut32_dark"};
@@ -41,13 +41,13 @@ RowRule row_rule(const IntegrationConfig& config, double peak_sigmas) {
 
 template <class Laid>
 void take_matrix(Integration& integration, const Device& device, const Laid& laid) {
-  const bool padded = std::is_same_v<Laid, EllMatrix>;
-  integration.layout = padded ? MatrixLayout::lut : MatrixLayout::csr;
+  const bool is_ell = std::is_same_v<Laid, EllMatrix>;
+  integration.layout = is_ell ? MatrixLayout::lut : MatrixLayout::csr;
   integration.tiles = Buffer(device, laid.tiles);
   integration.segments = Buffer(device, laid.segments);
   integration.first_slots = Buffer(device, laid.first_slots);
   integration.constants = Buffer(device, laid.constants);
-  integration.groups = to_u32(padded ? laid.segments.size() / device.tuning().ell_lanes : laid.tiles.size());
+  integration.groups = to_u32(is_ell ? laid.segments.size() / device.tuning().ell_lanes : laid.tiles.size());
   integration.slots = laid.first_slots.back();
   integration.bins = to_u32(laid.first_slots.size() - 1);
   integration.arrays = usual_arrays;
@@ -90,7 +90,7 @@ std::size_t Integration::partial_bytes(const Tuning& tuning, std::size_t frames)
 void Integrator::reserve(const Integration& integration, std::size_t frames) {
   const std::size_t bytes = integration.partial_bytes(queue_.device().tuning(), frames);
   partial_.reserve(queue_.device(), bytes);
-  mended_.reserve(queue_.device(), bytes);
+  recomputed_.reserve(queue_.device(), bytes);
 }
 
 void Integrator::integrate(const DenseFrames& frames, const Validity& validity,
@@ -123,19 +123,18 @@ void Integrator::sum(const DenseFrames& frames, const PixelRule& rule, const Cor
   reserve(integration, frames.count);
   const std::size_t groups = divide_up(frames.count, tuning.group_frames);
   const IntegrationConfig& config = integration.config;
-  queue_.run(integration.layout == MatrixLayout::lut
-                 ? padded_kernel(frames.dtype, corrections.dark.bytes() > 0)
-                 : "integrate_tiles",
+  queue_.run(integration.layout == MatrixLayout::lut ? ell_kernel(frames.dtype, corrections.dark.bytes() > 0)
+                                                     : "integrate_tiles",
              {integration.groups * groups}, frames.pixels, frames.stride, frames.count, frames.type_code(),
              frames.shape.rows, frames.shape.columns, rule, config.poisson_floor ? 1.0F : 0.0F,
              corrections.dark, corrections.normalization, integration.tiles, integration.segments,
-             integration.entries, integration.slots, partial_, mended_);
+             integration.entries, integration.slots, partial_, recomputed_);
 
   // A curve's bins have hundreds of slots, which several runs share; a cake's have a few.
   const std::uint32_t runs = tuning.bin_lanes * tuning.vector / tuning.group_frames;
   const std::uint32_t ways = std::min(runs, std::bit_ceil(integration.slots / integration.bins / 8));
   queue_.run("integrate_bins", {divide_up(integration.bins, runs / ways), groups}, frames.table, frames.count,
-             integration.first_slots, integration.constants, partial_, mended_, integration.bins, ways,
+             integration.first_slots, integration.constants, partial_, recomputed_, integration.bins, ways,
              cl_uint{config.errors != ErrorModel::none}, static_cast<float>(config.empty), place.buffer,
              cl_ulong{place.offset / sizeof(float)});
 }

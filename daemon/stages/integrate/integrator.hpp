@@ -49,7 +49,7 @@ class Integrator {
            const Integration& integration, ColumnPlace place);
 
   Queue& queue_;
-  Buffer partial_, mended_, cuts_;
+  Buffer partial_, recomputed_, cuts_;
 };
 
 }  // namespace scatterd
