@@ -65,7 +65,7 @@ struct Rig : test::Results {
   }
 
   void probe(const std::string& name) const {
-    const auto series = unwritten(rig, name);
+    const auto series = unwritten(*this, name);
     publisher->opened(series);
     publisher->closed(series, {});
   }

@@ -6,6 +6,7 @@
 #include "scatterd/sink.hpp"
 #include "tools/scatter/bench/loaded.hpp"
 #include "tools/scatter/correlate/pixel_lists.hpp"
+#include "daemon/stages/decode/decoder.hpp"
 
 namespace scatterd::bench {
 namespace {
