@@ -7,7 +7,7 @@
 
 #include "daemon/base/log.hpp"
 #include "tests/support/port.hpp"
-#include "tools/scatter/profile_table.hpp"
+#include "daemon/service/profile_table.hpp"
 
 namespace scatterd {
 namespace {

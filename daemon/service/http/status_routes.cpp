@@ -4,7 +4,7 @@
 #include "daemon/service/http/metrics.hpp"
 #include "daemon/service/http/report.hpp"
 #include "proto/text.hpp"
-#include "tools/scatter/profile_table.hpp"
+#include "daemon/service/profile_table.hpp"
 
 namespace scatterd {
 namespace {

@@ -6,10 +6,10 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/base/opencl/device.hpp"
+#include "daemon/service/profile_table.hpp"
 #include "scatterd/errors.hpp"
 #include "tools/scatter/bench/cases.hpp"
 #include "tools/scatter/device_argument.hpp"
-#include "tools/scatter/profile_table.hpp"
 
 namespace scatterd::bench {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
-#include "tools/scatter/profile_table.hpp"
+#include "daemon/service/profile_table.hpp"
 #include "tools/scatter/sending.hpp"
 
 namespace scatterd {

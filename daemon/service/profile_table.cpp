@@ -1,4 +1,4 @@
-#include "tools/scatter/profile_table.hpp"
+#include "daemon/service/profile_table.hpp"
 
 #include <fmt/core.h>
 
