@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <future>
 
+#include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
 #include "daemon/base/opencl/choice.hpp"
 #include "daemon/service/check.hpp"
@@ -18,16 +19,7 @@
 namespace scatterd {
 namespace {
 
-/// Blocked before any thread starts and then waited for, since PoCL replaces signal handlers.
-sigset_t block_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGXFSZ}) sigaddset(&signals, number);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return signals;
-}
-
-/// The status line, and the watchdog's ping. Sending waits for the reader, so nothing is sent without need.
+/// Sends the status line and the watchdog's ping. Sending can block, so nothing is sent without need.
 void report_to_systemd(const Engine& engine, Watchdog& watchdog, std::string& last_line) {
   const Status status = engine.status();
   const Totals& frames = status.frames;
@@ -41,12 +33,12 @@ void report_to_systemd(const Engine& engine, Watchdog& watchdog, std::string& la
     sd_notify(0, line.c_str());
 }
 
-/// systemd is told that the daemon is ready again whatever came of it, since the former config goes on.
+/// Tells systemd that the daemon is ready again even if the reload fails, since the former config goes on.
 void reload(Control& control) {
   sd_notify(0, "RELOADING=1");
   try {
     control.reload();
-  } catch (const InputError&) {  // it is in the log and the stats
+  } catch (const InputError&) {  // Control has put it in the log and the stats.
   }
   sd_notify(0, "READY=1");
 }
@@ -54,21 +46,19 @@ void reload(Control& control) {
 int serve(const Config& config, const std::string& path) {
   if (config.inputs.empty())
     throw InputError("the config has no `inputs`; to reduce files, use `scatter reduce`");
-  const sigset_t signals = block_signals();
+  catch_interrupts(SecondInterrupt::ignored, {SIGHUP, SIGPIPE, SIGXFSZ});
   Service service(config, nullptr, std::filesystem::absolute(path));
   log_info("{} is ready", config.name);
   sd_notify(0, "READY=1");
 
-  const timespec interval{0, 100'000'000};
   Watchdog watchdog(config);
   std::string status_line;
   std::future<void> reloading;
   bool reload_due = false;
   for (std::uint64_t round = 0; service.engine().failure().empty(); ++round) {
     if (round % 20 == 0) report_to_systemd(service.engine(), watchdog, status_line);
-    const int number = sigtimedwait(&signals, nullptr, &interval);
-    if (number == SIGTERM || number == SIGINT) break;
-    reload_due |= number == SIGHUP;
+    reload_due |= wait_for_signal(SIGHUP, std::chrono::milliseconds(100));
+    if (interrupted()) break;
     const bool busy = reloading.valid() && reloading.wait_for(Clock::duration()) != std::future_status::ready;
     if (!busy && std::exchange(reload_due, false))
       reloading = std::async(std::launch::async, reload, std::ref(service.control()));
@@ -78,7 +68,7 @@ int serve(const Config& config, const std::string& path) {
   if (reloading.valid()) reloading.wait();
   sd_notify(0, "STOPPING=1");
   service.drain();
-  if (!service.engine().failure().empty()) std::_Exit(EXIT_FAILURE);  // releasing a lost device can hang
+  if (!service.engine().failure().empty()) std::_Exit(EXIT_FAILURE);  // Releasing a lost device can hang.
   log_info("stopped");
   return EXIT_SUCCESS;
 }
