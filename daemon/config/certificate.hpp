@@ -2,17 +2,12 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
+
+#include "daemon/base/zeromq/curve_keys.hpp"
 
 namespace scatterd {
 
-/// Keys as 40 characters of Z85.
-struct Certificate {
-  std::string public_key;
-  std::string secret_key;  ///< Empty in the file that is handed to others.
-};
-
-/// These throw InputError, which never shows a key.
+/// These three throw InputError, whose text never shows a key. The last requires a secret key.
 Certificate parse_certificate(std::string_view text);
 Certificate read_certificate(const std::filesystem::path& path);
 Certificate read_secret_certificate(const std::filesystem::path& path);

@@ -1,30 +1,18 @@
-// The secrets that a config's `access` names. Every function throws InputError, which never shows one.
+// The secrets that a config's `access` names. Errors are InputErrors, whose text never shows a secret.
 #pragma once
-
-#include <set>
 
 #include "daemon/config/certificate.hpp"
 #include "scatterd/config.hpp"
 
 namespace scatterd {
 
-struct ServerKeys {
-  Certificate own;
-  std::set<std::string> allowed;  ///< Public keys, in Z85.
-};
-
-/// Nothing if the config asks for no CURVE.
+/// Returns nothing if the config does not ask for CURVE.
 std::optional<ServerKeys> read_server_keys(const AccessConfig& config);
 
-struct ClientKeys {
-  Certificate own;
-  std::string server;  ///< Its public key.
-};
-
-/// Empty if the config names none.
+/// Returns an empty string if the config names no token file.
 std::string read_token(const AccessConfig& config);
 
-/// In a time that does not tell how much of `given` is right.
+/// Compares in a time that does not depend on how much of `given` is right.
 bool is_same_secret(std::string_view secret, std::string_view given);
 
 Certificate new_certificate();

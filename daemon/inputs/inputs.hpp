@@ -1,39 +1,31 @@
 #pragma once
 
-#include <functional>
-#include <memory>
+#include <thread>
 
-#include "scatterd/config.hpp"
+#include "daemon/inputs/source.hpp"
 
 namespace scatterd {
 
-/// Makes the process reuse the memory of large messages, which ZeroMQ takes from malloc one by one; faulting
-/// fresh pages in costs more than receiving them. Inputs does this itself.
-void keep_message_memory();
+/// Makes a source for each of the config's inputs. `shape` is that of the frames, if it is known. Throws
+/// InputError.
+Sources make_sources(const Config& config, std::optional<Shape> shape);
 
-/// The config's PULL sockets, each read by a thread of its own.
+/// Runs sources into an engine, each on a thread of its own.
 class Inputs {
  public:
-  struct Handlers {
-    std::function<void(const Message&, std::size_t input)> take;  ///< Its waiting pushes back on the sender.
-    std::function<void(std::string_view reason)> reject;
-    /// The name that was given for the file of this open series, or nothing. It may be unset.
-    std::function<std::string(const std::string& series)> given_file;
-  };
+  Inputs(Engine& engine, Sources sources);
 
-  /// `shape` is that of the frames, if known; it sets how many messages may wait in a socket. Throws
-  /// InputError if an address cannot be used.
-  Inputs(const Config& config, std::optional<Shape> shape, Handlers handlers);
+  /// Stops the sources, and waits until they have submitted what has arrived.
+  ~Inputs() { stop_.request_stop(); }
 
-  /// Takes in what has arrived by now, and then closes the sockets.
-  ~Inputs();
-
-  /// How long, in all, every input has been read and empty.
-  double quiet_seconds() const;
+  /// Returns how long, in all, every source has been idle.
+  double quiet_seconds() const { return clock_.seconds(); }
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  Sources sources_;
+  QuietClock clock_;
+  std::stop_source stop_;
+  std::vector<std::jthread> threads_;
 };
 
 }  // namespace scatterd

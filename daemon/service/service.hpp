@@ -12,15 +12,15 @@ namespace scatterd {
 /// The running daemon: an engine with its inputs and its HTTP server.
 class Service {
  public:
-  /// Is ready for frames when it returns. `file` is the config's, for reloads. Throws InputError or
-  /// DeviceError.
+  /// The service is ready for frames when this returns. Reloads read the config from `file`. Throws
+  /// InputError or DeviceError.
   explicit Service(const Config& config, std::shared_ptr<Device> device = nullptr,
                    const std::filesystem::path& file = {});
 
-  /// To be called some ten times a second.
+  /// Lets series time out. Call it about ten times a second.
   void tick();
 
-  /// Takes in what has arrived, finishes it, and closes the files.
+  /// Stops the inputs, reduces what has arrived, and closes the files.
   void drain();
 
   const Engine& engine() const { return engine_; }

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <set>
 
-#include "daemon/base/zeromq/context.hpp"
 #include "daemon/outputs/zeromq/subscribers.hpp"
 #include "daemon/outputs/zeromq/transport.hpp"
 #include "scatterd/time.hpp"
@@ -15,26 +14,25 @@ namespace scatterd {
 /// many bytes unread is disconnected, which frees its queue. Its ZeroMQ reconnects by itself.
 class PubTransport final : public Transport {
  public:
-  /// Throws InputError if the address cannot be bound. The queues pass `budget_bytes` by at most one
-  /// message, and by what is sent without asking `make_room`.
+  /// Throws InputError if the address cannot be bound. The queues exceed `budget_bytes` by at most one
+  /// message, and by what is sent without a call of `make_room`.
   PubTransport(const std::string& address, std::size_t budget_bytes, std::optional<ServerKeys> keys = {});
 
-  void update() override;  ///< It also frees the queues of those who have left.
+  void update() override;  ///< It also frees the queues of subscribers that have left.
   bool wanted(std::string_view topic) const override;
   bool make_room() override;
-  void send(const std::string& topic, std::string header, std::vector<zmq::message_t> arrays) override;
+  void send(const std::string& topic, std::string header, Multipart arrays) override;
 
  private:
   void drop_slowest();
 
   std::size_t budget_;
-  std::atomic<std::size_t> queued_ = 0;  ///< Outlives the context, whose thread counts it down.
-  CurveContext gate_;
-  zmq::socket_t socket_;
+  std::atomic<std::size_t> queued_bytes_ = 0;  ///< It must outlive the socket, whose I/O thread lowers it.
+  Socket socket_;
   Subscribers subscribers_;
   std::set<std::string> prefixes_;
   Clock::time_point last_drop_;
-  bool jammed_ = false;  ///< Waiting for room was in vain; do not wait again until there has been some.
+  bool full_ = false;  ///< The last wait for room failed, so none is made until there is room again.
 };
 
 }  // namespace scatterd

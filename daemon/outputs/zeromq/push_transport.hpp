@@ -2,7 +2,6 @@
 
 #include <stop_token>
 
-#include "daemon/base/zeromq/context.hpp"
 #include "daemon/outputs/zeromq/transport.hpp"
 
 namespace scatterd {
@@ -14,13 +13,12 @@ class PushTransport final : public Transport {
   PushTransport(const Endpoint& endpoint, std::stop_token stopping, std::optional<ServerKeys> keys = {});
   ~PushTransport() override;
 
-  void send(const std::string& topic, std::string header, std::vector<zmq::message_t> arrays) override;
+  void send(const std::string& topic, std::string header, Multipart arrays) override;
 
  private:
   std::string address_;
   std::stop_token stopping_;
-  CurveContext gate_;
-  zmq::socket_t socket_;
+  Socket socket_;
   std::uint64_t lost_ = 0;
 };
 

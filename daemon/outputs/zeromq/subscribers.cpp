@@ -7,24 +7,21 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include <cstring>
 #include <string>
 
 namespace scatterd {
 namespace {
-
-constexpr const char* monitor_address = "inproc://subscribers";
 
 bool is_behind(int descriptor) {
   pollfd request{descriptor, POLLOUT, 0};
   return poll(&request, 1, 0) == 0;
 }
 
-/// What a listening socket and its connections share: the port or the path. Empty for anything else.
-std::string service_of(int descriptor) {
+/// Returns the local port or path, which a listener shares with its connections; empty if it is no socket.
+std::string port_or_path(int descriptor) {
   union {
     sockaddr any;
-    sockaddr_in inet;  // IPv6 has its port in the same place
+    sockaddr_in inet;  // IPv6 has its port in the same place.
     sockaddr_un local;
   } address{};
   socklen_t size = sizeof address;
@@ -35,54 +32,42 @@ std::string service_of(int descriptor) {
 
 }  // namespace
 
-Subscribers::Subscribers(zmq::context_t& context, zmq::socket_t& socket)
-    : monitor_(context, zmq::socket_type::pair) {
-  constexpr int events = ZMQ_EVENT_LISTENING | ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED;
-  if (zmq_socket_monitor(socket.handle(), monitor_address, events) != 0) throw zmq::error_t();
-  monitor_.set(zmq::sockopt::linger, 0);
-  monitor_.set(zmq::sockopt::rcvhwm, 0);  // a full monitor would stall ZeroMQ's thread
-  monitor_.connect(monitor_address);
-}
+Subscribers::Subscribers(Socket& socket)
+    : monitor_(socket, ZMQ_EVENT_LISTENING | ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED) {}
 
 void Subscribers::update() {
-  zmq::message_t part;
-  while (monitor_.recv(part, zmq::recv_flags::dontwait)) {
-    if (!part.more()) continue;  // the second part of an event, its address
-    std::uint16_t event = 0;
-    int descriptor = -1;
-    std::memcpy(&event, part.data(), sizeof event);
-    std::memcpy(&descriptor, part.data<char>() + sizeof event, sizeof descriptor);
-    if (event == ZMQ_EVENT_LISTENING) listener_ = descriptor;
-    if (event == ZMQ_EVENT_ACCEPTED) arrears_[descriptor] = 0;
-    if (event == ZMQ_EVENT_DISCONNECTED) arrears_.erase(descriptor);
+  while (const std::optional<SocketMonitor::Event> event = monitor_.next()) {
+    if (event->type == ZMQ_EVENT_LISTENING) listener_ = event->descriptor;
+    if (event->type == ZMQ_EVENT_ACCEPTED) backlogs_[event->descriptor] = 0;
+    if (event->type == ZMQ_EVENT_DISCONNECTED) backlogs_.erase(event->descriptor);
   }
 }
 
-void Subscribers::charge(std::size_t bytes) {
-  for (auto& [descriptor, arrears] : arrears_)
-    arrears = is_behind(descriptor) ? arrears + bytes : arrears / 2;
+void Subscribers::add_backlog(std::size_t bytes) {
+  for (auto& [descriptor, backlog] : backlogs_)
+    backlog = is_behind(descriptor) ? backlog + bytes : backlog / 2;
 }
 
 bool Subscribers::drop_slowest() {
   update();
-  auto slowest = arrears_.end();
-  for (auto peer = arrears_.begin(); peer != arrears_.end(); ++peer) {
-    if (is_behind(peer->first) && (slowest == arrears_.end() || peer->second > slowest->second))
+  auto slowest = backlogs_.end();
+  for (auto peer = backlogs_.begin(); peer != backlogs_.end(); ++peer) {
+    if (is_behind(peer->first) && (slowest == backlogs_.end() || peer->second > slowest->second))
       slowest = peer;
   }
-  if (slowest == arrears_.end()) return false;
+  if (slowest == backlogs_.end()) return false;
   const int descriptor = slowest->first;
-  arrears_.erase(slowest);
+  backlogs_.erase(slowest);
   return disconnect(descriptor);
 }
 
 /// ZeroMQ owns the descriptor and may have closed it a moment ago, and its number may be in use again. A
-/// copy holds still while we make sure that it is a connection of our listener.
+/// duplicate cannot change while it is checked to be a connection of this socket's listener.
 bool Subscribers::disconnect(int descriptor) const {
   const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
   if (copy < 0) return false;
-  const std::string service = service_of(copy);
-  const bool done = !service.empty() && service == service_of(listener_) && shutdown(copy, SHUT_RDWR) == 0;
+  const std::string local = port_or_path(copy);
+  const bool done = !local.empty() && local == port_or_path(listener_) && shutdown(copy, SHUT_RDWR) == 0;
   close(copy);
   return done;
 }

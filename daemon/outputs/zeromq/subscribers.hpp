@@ -1,8 +1,8 @@
 #pragma once
 
-#include <cstddef>
 #include <map>
-#include <zmq.hpp>
+
+#include "daemon/base/zeromq/socket.hpp"
 
 namespace scatterd {
 
@@ -10,24 +10,24 @@ namespace scatterd {
 /// this watches their descriptors: a peer is behind while the kernel takes no more bytes for it.
 class Subscribers {
  public:
-  /// Call before `socket` binds.
-  Subscribers(zmq::context_t& context, zmq::socket_t& socket);
+  /// Make it before `socket` binds.
+  explicit Subscribers(Socket& socket);
 
-  /// Learns of connections made and lost.
+  /// Takes note of connections made and lost.
   void update();
 
-  /// Lays a message of `bytes` to the account of those that are behind.
-  void charge(std::size_t bytes);
+  /// Adds `bytes` to the backlog of each subscriber that is behind, and halves that of the others.
+  void add_backlog(std::size_t bytes);
 
-  /// Disconnects the one that has been furthest behind, if any is behind now.
+  /// Disconnects the subscriber with the largest backlog among those behind now. Returns whether it did.
   bool drop_slowest();
 
  private:
   bool disconnect(int descriptor) const;
 
-  zmq::socket_t monitor_;
+  SocketMonitor monitor_;
   int listener_ = -1;
-  std::map<int, std::size_t> arrears_;  ///< By descriptor; a ranking, not the size of a queue.
+  std::map<int, std::size_t> backlogs_;  ///< By descriptor. It ranks them, and is not a queue's true size.
 };
 
 }  // namespace scatterd

@@ -1,26 +1,25 @@
 #pragma once
 
-#include <string>
-#include <vector>
-#include <zmq.hpp>
+#include "daemon/base/zeromq/socket.hpp"
+#include "daemon/config/keys.hpp"
 
 namespace scatterd {
 
-/// Where the publisher's messages leave the daemon.
+/// The socket through which the publisher's messages leave the daemon.
 class Transport {
  public:
   virtual ~Transport() = default;
 
-  /// Learns of peers that have come and gone.
+  /// Takes note of peers that have connected or left.
   virtual void update() {}
 
-  /// Whether anybody takes `topic`, as of the last update.
+  /// Returns whether any peer wants `topic`, as of the last update.
   virtual bool wanted(std::string_view /*topic*/) const { return true; }
 
-  /// Gets the queues within their budget; false if that failed.
+  /// Brings the queues within their budget, and returns false if it could not.
   virtual bool make_room() { return true; }
 
-  virtual void send(const std::string& topic, std::string header, std::vector<zmq::message_t> arrays) = 0;
+  virtual void send(const std::string& topic, std::string header, Multipart arrays) = 0;
 };
 
 }  // namespace scatterd

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 #include <future>
-#include <zmq_addon.hpp>
 
+#include "daemon/base/zeromq/socket.hpp"
 #include "daemon/service/service.hpp"
 #include "scatterd/published.hpp"
 #include "tools/scatter/bench/cases.hpp"
@@ -13,16 +14,15 @@
 namespace scatterd::bench {
 namespace {
 
-constexpr int patience_ms = 60'000;
-constexpr std::uint64_t checked_every = 61;  // frames; a prime, so that all the different frames come up
+constexpr int receive_timeout_ms = 60'000;
+constexpr std::uint64_t checked_every = 61;  // A prime, so that each of the distinct frames gets checked.
 
 std::vector<Endpoint> free_endpoints(std::size_t count) {
-  zmq::context_t context;
-  std::vector<zmq::socket_t> probes;
+  std::deque<Socket> probes;
   std::vector<Endpoint> endpoints;
   for (std::size_t i = 0; i < count; ++i) {
-    probes.emplace_back(context, zmq::socket_type::pull).bind("tcp://127.0.0.1:*");
-    endpoints.push_back({probes.back().get(zmq::sockopt::last_endpoint)});
+    probes.emplace_back(zmq::socket_type::pull).open({"tcp://127.0.0.1:*", true}, "the benchmark");
+    endpoints.push_back({probes.back().raw().get(zmq::sockopt::last_endpoint)});
   }
   return endpoints;
 }
@@ -40,11 +40,10 @@ std::uint64_t send_frames(Sender& sender, const Fixture& fixture, const std::str
   return id;
 }
 
-std::vector<zmq::message_t> receive(zmq::socket_t& socket) {
-  std::vector<zmq::message_t> parts;
-  if (!zmq::recv_multipart(socket, std::back_inserter(parts)))
-    throw std::runtime_error("a message did not come");
-  return parts;
+Multipart receive(Socket& socket) {
+  Multipart message = socket.receive();
+  if (message.empty()) throw std::runtime_error("a message did not come");
+  return message;
 }
 
 template <class T>
@@ -54,8 +53,8 @@ std::vector<T> numbers_in(Bytes part, std::size_t first, std::size_t count) {
   return numbers;
 }
 
-/// What a subscriber saw of one series.
-struct Heard {
+/// What a subscriber received of one series.
+struct ReceivedResults {
   std::uint64_t patterns = 0, events = 0;
   std::vector<double> delays;  ///< In seconds, since each frame's arrival at the daemon.
 };
@@ -79,26 +78,25 @@ void check_sample(const Fixture& fixture, Topic topic, const PublishedHeader& he
   }
 }
 
-Heard listen_to_end(zmq::socket_t& socket, const Fixture& fixture) {
-  Heard heard;
+ReceivedResults listen_to_end(Socket& socket, const Fixture& fixture) {
+  ReceivedResults received;
   while (true) {
-    const std::vector<zmq::message_t> message = receive(socket);
+    const Multipart message = receive(socket);
     const double now = unix_time();
     const Topic topic = topic_of(message.at(0).to_string_view()).value();
     const PublishedHeader header = read_published_header(message.at(1).to_string_view());
     if (topic == Topic::end && !header.write_error.empty()) throw std::runtime_error(header.write_error);
-    if (topic == Topic::end) return heard;
-    std::vector<Bytes> parts;
-    for (std::size_t i = 2; i < message.size(); ++i) parts.push_back(bytes_of(message[i].to_string_view()));
-    check_sample(fixture, topic, header, parts);
-    (topic == Topic::pattern ? heard.patterns : heard.events) += header.ids.size();
-    for (const double time : header.time) heard.delays.push_back(now - time);
+    if (topic == Topic::end) return received;
+    const std::vector<Bytes> parts = views_of(message);
+    check_sample(fixture, topic, header, std::span(parts).subspan(2));
+    (topic == Topic::pattern ? received.patterns : received.events) += header.ids.size();
+    for (const double time : header.time) received.delays.push_back(now - time);
   }
 }
 
 /// Runs a daemon through a warm-up and then a timed series.
 Measurement run_daemon(const Fixture& fixture, const Setting& setting, std::size_t inputs, double rate,
-                       Heard& heard) {
+                       ReceivedResults& received) {
   std::vector<Endpoint> endpoints = free_endpoints(inputs + 1);
   Config config = setting.config;
   config.publish = {endpoints.back().address};
@@ -107,12 +105,9 @@ Measurement run_daemon(const Fixture& fixture, const Setting& setting, std::size
   for (const Endpoint& endpoint : endpoints) config.inputs.push_back({.endpoint = endpoint});
   Sender sender = sender_for(endpoints, rate);
   Service service(config, setting.device);
-  zmq::context_t context;
-  zmq::socket_t subscriber(context, zmq::socket_type::sub);
-  subscriber.set(zmq::sockopt::rcvtimeo, patience_ms);
-  subscriber.set(zmq::sockopt::rcvhwm, 0);
-  subscriber.set(zmq::sockopt::subscribe, "");
-  subscriber.connect(config.publish->bind);
+  Socket subscriber(zmq::socket_type::sub, {.queue_messages = 0, .timeout_ms = receive_timeout_ms});
+  subscriber.raw().set(zmq::sockopt::subscribe, "");
+  subscriber.open({config.publish->bind}, "the benchmark");
 
   std::uint64_t frames = 0;
   double elapsed = 0;
@@ -121,13 +116,14 @@ Measurement run_daemon(const Fixture& fixture, const Setting& setting, std::size
     const Clock::time_point start = Clock::now();
     frames = send_frames(sender, fixture, series, seconds);
     sender.send(EndMessage{series, frames});
-    heard = listener.get();
+    received = listener.get();
     elapsed = seconds_since(start);
   }
-  if (heard.patterns != frames * config.integrations.size() || heard.events != (config.events ? frames : 0)) {
+  if (received.patterns != frames * config.integrations.size() ||
+      received.events != (config.events ? frames : 0)) {
     throw std::runtime_error(
         fmt::format("of {} frames, the subscriber got {} patterns and {} lists of events", frames,
-                    heard.patterns, heard.events));
+                    received.patterns, received.events));
   }
   sender.finish();
   service.drain();
@@ -136,9 +132,9 @@ Measurement run_daemon(const Fixture& fixture, const Setting& setting, std::size
 }
 
 /// Copies each message once, into memory as large as the daemon's slots, until one comes that holds no frame.
-void receive_bare(zmq::socket_t& socket, std::span<std::uint8_t> ring) {
+void receive_bare(Socket& socket, std::span<std::uint8_t> ring) {
   for (std::size_t at = 0;;) {
-    const std::vector<zmq::message_t> parts = receive(socket);
+    const Multipart parts = receive(socket);
     if (parts.size() < 2) return;
     if (at + parts[1].size() > ring.size()) at = 0;
     std::memcpy(&ring[at], parts[1].data(), parts[1].size());
@@ -150,16 +146,12 @@ double time_bare_receiver(const Fixture& fixture, double seconds, std::size_t in
   keep_message_memory();
   const std::vector<Endpoint> endpoints = free_endpoints(inputs);
   Sender sender = sender_for(endpoints, 0);
-  zmq::context_t context(static_cast<int>(inputs));
-  std::vector<zmq::socket_t> sockets;
+  std::deque<Socket> sockets;
   std::vector<std::vector<std::uint8_t>> rings(
       inputs, std::vector<std::uint8_t>(Fixture::distinct_frames * fixture.frame(0).data.size()));
-  for (std::size_t i = 0; i < inputs; ++i) {
-    zmq::socket_t& socket = sockets.emplace_back(context, zmq::socket_type::pull);
-    socket.set(zmq::sockopt::affinity, std::uint64_t{1} << i);
-    socket.set(zmq::sockopt::rcvtimeo, patience_ms);
-    socket.connect(endpoints[i].address);
-  }
+  for (const Endpoint& endpoint : endpoints)
+    sockets.emplace_back(zmq::socket_type::pull, SocketOptions{.timeout_ms = receive_timeout_ms})
+        .open(endpoint, "the benchmark");
   double us = 0;
   for (const double span : {0.5, seconds}) {
     std::vector<std::future<void>> receivers;
@@ -179,19 +171,19 @@ double time_bare_receiver(const Fixture& fixture, double seconds, std::size_t in
 }  // namespace
 
 Measurement measure_daemon(const Fixture& fixture, const Setting& setting, std::size_t inputs) {
-  Heard heard;
-  Measurement measurement = run_daemon(fixture, setting, inputs, 0, heard);
+  ReceivedResults received;
+  Measurement measurement = run_daemon(fixture, setting, inputs, 0, received);
   measurement.figures["limit_us"] = time_bare_receiver(fixture, setting.seconds, inputs);
   return measurement;
 }
 
 Measurement measure_latency(const Fixture& fixture, const Setting& setting, double rate) {
-  Heard heard;
-  Measurement measurement = run_daemon(fixture, setting, 1, rate, heard);
-  std::ranges::sort(heard.delays);
+  ReceivedResults received;
+  Measurement measurement = run_daemon(fixture, setting, 1, rate, received);
+  std::ranges::sort(received.delays);
   for (const auto& [name, percent] : {std::pair{"median_ms", 50}, {"p99_ms", 99}, {"max_ms", 100}}) {
-    measurement.figures[name] =
-        1e3 * heard.delays.at(std::min(heard.delays.size() * percent / 100, heard.delays.size() - 1));
+    measurement.figures[name] = 1e3 * received.delays.at(std::min(received.delays.size() * percent / 100,
+                                                                  received.delays.size() - 1));
   }
   return measurement;
 }

@@ -21,16 +21,9 @@ Multipart copy_of(Multipart& message) {
   return copy;
 }
 
-// ZeroMQ takes a message whole or not at all, and decides at its first part.
-bool try_send(zmq::socket_t& socket, Multipart& message) {
-  for (zmq::message_t& part : message) {
-    const auto more = &part == &message.back() ? zmq::send_flags::none : zmq::send_flags::sndmore;
-    // Sending empties a part; a copy, which shares its bytes, leaves it for another try.
-    zmq::message_t shared;
-    shared.copy(part);
-    if (!socket.send(shared, more | zmq::send_flags::dontwait)) return false;
-  }
-  return true;
+bool try_send(Socket& socket, Multipart& message) {
+  Multipart copy = copy_of(message);
+  return socket.send(copy, zmq::send_flags::dontwait);
 }
 
 void Backlog::push(Multipart message, bool boundary) {
@@ -43,7 +36,7 @@ bool Backlog::boundary_is_next() const {
   return !boundaries_.empty() && (frames_.empty() || boundaries_.front().order < frames_.front().order);
 }
 
-std::uint64_t Backlog::send_to(zmq::socket_t& socket) {
+std::uint64_t Backlog::send_to(Socket& socket) {
   std::uint64_t sent = 0;
   for (; size() > 0 && try_send(socket, next()); ++sent) pop_next();
   return sent;
@@ -56,7 +49,7 @@ std::uint64_t Backlog::trim_to(std::size_t budget) {
   return before - size();
 }
 
-void Backlog::pop(std::deque<Entry>& queue) {
+void Backlog::pop(std::deque<QueuedMessage>& queue) {
   bytes_ -= queue.front().bytes;
   queue.pop_front();
 }

@@ -1,19 +1,16 @@
 #pragma once
 
-#include <cstdint>
 #include <deque>
-#include <vector>
-#include <zmq.hpp>
+
+#include "daemon/base/zeromq/socket.hpp"
 
 namespace scatterd {
 
-using Multipart = std::vector<zmq::message_t>;
-
-/// It shares the bytes.
+/// Returns a message that shares the bytes of this one.
 Multipart copy_of(Multipart& message);
 
-/// False, with the message left as it is, if `socket` would block.
-bool try_send(zmq::socket_t& socket, Multipart& message);
+/// Sends a copy of `message`. Returns false if `socket` would block.
+bool try_send(Socket& socket, Multipart& message);
 
 /// The messages that wait for one consumer, in their order of arrival.
 class Backlog {
@@ -21,16 +18,16 @@ class Backlog {
   /// A `boundary` starts or ends a series.
   void push(Multipart message, bool boundary);
 
-  /// Sends messages until `socket` would block, and gives their number.
-  std::uint64_t send_to(zmq::socket_t& socket);
+  /// Sends messages until `socket` would block, and returns their number.
+  std::uint64_t send_to(Socket& socket);
 
-  /// The oldest message, while there is one.
+  // These three act on the oldest message, which must exist.
   bool boundary_is_next() const;
   Multipart& next() { return (boundary_is_next() ? boundaries_ : frames_).front().message; }
   void pop_next() { pop(boundary_is_next() ? boundaries_ : frames_); }
 
-  /// Drops the oldest frames until no more than `budget` bytes wait, and gives the number of messages
-  /// dropped. Boundaries are what lets the consumer count its losses, so they go only if they alone pass
+  /// Drops the oldest frames until no more than `budget` bytes wait, and returns the number of messages
+  /// dropped. The consumer needs the boundaries to count its losses, so they go only if they alone exceed
   /// the budget, and the latest start and end stay even then.
   std::uint64_t trim_to(std::size_t budget);
 
@@ -38,15 +35,15 @@ class Backlog {
   std::size_t size() const { return frames_.size() + boundaries_.size(); }
 
  private:
-  struct Entry {
+  struct QueuedMessage {
     Multipart message;
     std::uint64_t order;
     std::size_t bytes;
   };
 
-  void pop(std::deque<Entry>& queue);
+  void pop(std::deque<QueuedMessage>& queue);
 
-  std::deque<Entry> frames_, boundaries_;
+  std::deque<QueuedMessage> frames_, boundaries_;
   std::uint64_t pushed_ = 0;
   std::size_t bytes_ = 0;
 };

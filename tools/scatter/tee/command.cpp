@@ -10,7 +10,7 @@
 namespace scatterd {
 namespace {
 
-struct Arguments {
+struct TeeArguments {
   std::string detector, writer, copy;
   std::vector<std::string> deal;
   bool bind_detector = false, connect_writer = false, connect_copy = false;
@@ -24,7 +24,7 @@ std::size_t budget_of(std::uint64_t mebibytes, std::string_view option) {
   return mebibytes << 20;
 }
 
-TeeOptions options_of(const Arguments& given) {
+TeeOptions options_of(const TeeArguments& given) {
   if (!(given.drain_s >= 0.1 && given.drain_s <= 3600)) throw InputError("--drain must be from 0.1 to 3600");
   if (given.deal.empty() ? given.writer.empty() || given.copy.empty() : !given.copy.empty())
     throw InputError("give --writer and --copy, or --deal in place of --copy");
@@ -39,7 +39,7 @@ TeeOptions options_of(const Arguments& given) {
   return options;
 }
 
-int run(const Arguments& given) {
+int run(const TeeArguments& given) {
   TeeOptions options;
   try {
     options = options_of(given);
@@ -51,7 +51,7 @@ int run(const Arguments& given) {
 }
 
 Command make() {
-  const auto given = std::make_shared<Arguments>();
+  const auto given = std::make_shared<TeeArguments>();
   return {
       {{"--detector", &given->detector, "The detector's stream, such as tcp://eiger:31001", true},
        {"--writer", &given->writer, "Bound for the writer, which gets every message"},

@@ -1,75 +1,46 @@
 #include "tools/scatter/tee/tee.hpp"
 
-#include <sys/signalfd.h>
 #include <systemd/sd-daemon.h>
-#include <unistd.h>
 
-#include <csignal>
-#include <zmq_addon.hpp>
-
+#include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
 #include "proto/boundary.hpp"
 #include "scatterd/time.hpp"
-#include "tools/scatter/tee/dealer.hpp"
+#include "tools/scatter/tee/distributor.hpp"
 
 namespace scatterd {
 namespace {
 
-constexpr int burst = 64;  ///< Messages between looks at the clock and the signals.
+constexpr int burst = 64;  ///< The most messages that are read between two polls.
 constexpr std::chrono::milliseconds longest_poll{50};
-constexpr double quiet_s = 0.3;  ///< A stream this long silent has nothing more on its way.
+constexpr double quiet_s = 0.3;  ///< A stream that is silent for this long has nothing more on its way.
 constexpr double copy_drain_s = 1;
 constexpr double status_period_s = 1;
 constexpr double log_period_s = 10;
 
-/// SIGTERM and SIGINT as a descriptor to poll, so that they interrupt no call.
-class StopSignals {
- public:
-  StopSignals() {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-    descriptor_ = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (descriptor_ < 0) throw std::system_error(errno, std::generic_category(), "signalfd");
-  }
-  StopSignals(const StopSignals&) = delete;
-  StopSignals& operator=(const StopSignals&) = delete;
-  ~StopSignals() { close(descriptor_); }
-
-  int descriptor() const { return descriptor_; }
-
-  bool take() const {
-    signalfd_siginfo signal{};
-    return read(descriptor_, &signal, sizeof signal) > 0;
-  }
-
- private:
-  int descriptor_;
-};
-
-struct Counts {
+struct MessageCounts {
   std::uint64_t received = 0, forwarded = 0, copied = 0, dropped = 0;
-  bool operator==(const Counts&) const = default;
+  bool operator==(const MessageCounts&) const = default;
 };
 
 class Tee {
  public:
   explicit Tee(const TeeOptions& options)
       : options_(options),
-        writer_(options.writer.address.empty() ? options.shards : std::vector{options.writer}, "writer"),
+        writer_(options.writer.address.empty() ? options.shards : std::vector{options.writer}, "the writer"),
         copy_(options.writer.address.empty() ? std::vector<Endpoint>()
               : options.shards.empty()       ? std::vector{options.copy}
                                              : options.shards,
-              "copy"),
-        detector_(zmq::socket_type::pull, options.detector, "detector") {}
+              "the copy"),
+        detector_(zmq::socket_type::pull, {.queue_messages = tee_queue_messages}) {
+    detector_.open(options.detector, "the detector");
+  }
 
   bool run() {
     log_info("forwarding {} to {}{}{}", options_.detector.address, writer_.addresses(),
              copy_.addresses().empty() ? "" : ", with a copy at ", copy_.addresses());
     sd_notify(0, "READY=1");
-    while (!stopped_) step();
+    while (!interrupted()) step();
     sd_notify(0, "STOPPING=1");
     const bool stream_drained = drain_stream();
     const bool writer_drained = drain_writer();
@@ -82,26 +53,22 @@ class Tee {
   bool takes_more() const { return reading_ && writer_.bytes() < options_.writer_bytes; }
 
   void step() {
-    std::vector<zmq::pollitem_t> items{{nullptr, signals_.descriptor(), ZMQ_POLLIN, 0},
-                                       detector_.poll_item(takes_more(), ZMQ_POLLIN)};
+    std::vector<zmq::pollitem_t> items{detector_.poll_item(takes_more() ? ZMQ_POLLIN : 0)};
     writer_.add_poll_items(items);
     copy_.add_poll_items(items);
     zmq::poll(items, longest_poll);
-    if (items[0].revents != 0 && signals_.take()) stopped_ = true;
     counts_.forwarded += writer_.send();
     counts_.copied += copy_.send();
-    if (!takes_more()) last_input_ = Clock::now();  // silence counts only while we listen
+    if (!takes_more()) last_input_ = Clock::now();  // Silence counts only while the socket is read.
     for (int i = 0; i < burst && takes_more(); ++i) {
-      if (!pass_one()) break;
+      if (!forward_one()) break;
     }
     report();
   }
 
-  bool pass_one() {
-    Multipart message;
-    if (!zmq::recv_multipart(detector_.socket, std::back_inserter(message), zmq::recv_flags::dontwait)) {
-      return false;
-    }
+  bool forward_one() {
+    Multipart message = detector_.receive(zmq::recv_flags::dontwait);
+    if (message.empty()) return false;
     ++counts_.received;
     last_input_ = Clock::now();
     const bool boundary = is_series_boundary(bytes_of(message[0].to_string_view()));
@@ -113,7 +80,7 @@ class Tee {
     return true;
   }
 
-  /// Steps until `done`, and gives false if that takes more than `seconds`.
+  /// Steps until `done`, and returns false if that takes more than `seconds`.
   template <class Done>
   bool step_until(double seconds, Done done) {
     const auto start = Clock::now();
@@ -124,13 +91,13 @@ class Tee {
     return true;
   }
 
-  /// What the detector has sent is ours alone, so we read on until nothing more is on its way.
+  /// The detector does not send a message twice, so the tee reads on until the stream pauses.
   bool drain_stream() {
     last_input_ = Clock::now();
     const auto quiet = [&] { return seconds_since(last_input_) > quiet_s; };
     const bool drained = step_until(quiet_s + options_.drain_s, quiet);
     reading_ = false;
-    detector_.socket.close();
+    detector_.raw().close();
     if (!drained) {
       log_error("the stream did not pause within {} s: messages on their way are lost", options_.drain_s);
     }
@@ -181,18 +148,18 @@ class Tee {
   }
 
   TeeOptions options_;
-  StopSignals signals_;  ///< Before the ports, whose threads inherit the blocked signals.
-  Dealer writer_;        ///< Loses nothing. Without a writer, the shards stand here.
-  Dealer copy_;
-  Port detector_;
-  Counts counts_, logged_;
-  bool stopped_ = false, reading_ = true, was_held_back_ = false;
+  Distributor writer_;  ///< It loses nothing. Without a writer, it serves the shards.
+  Distributor copy_;
+  Socket detector_;
+  MessageCounts counts_, logged_;
+  bool reading_ = true, was_held_back_ = false;
   Clock::time_point last_input_, last_status_, last_log_;
 };
 
 }  // namespace
 
 bool run_tee(const TeeOptions& options) {
+  catch_interrupts(SecondInterrupt::ignored);
   return Tee(options).run();
 }
 
