@@ -14,7 +14,7 @@ struct ReduceArguments {
   bool profile = false, split = false;
 };
 
-void print(const Reduction& result) {
+void print(const ReduceOutcome& result) {
   const SeriesStatus& series = result.series;
   std::string counts;
   series.totals.each([&](std::string_view name, std::uint64_t count) {
@@ -25,7 +25,7 @@ void print(const Reduction& result) {
   if (!result.missing_rows.empty()) fmt::print("missing rows: {}\n", result.missing_rows);
 }
 
-/// A launcher's tasks may as well have files of their own, so nothing is split unasked.
+/// Each of a launcher's tasks may have its own files, so frames are split only with --split or --rank.
 std::optional<Rank> rank_of(const ReduceArguments& given) {
   if (!given.rank.empty()) return parse_rank(given.rank);
   if (given.split) return launchers_rank().value_or(Rank());
@@ -38,7 +38,7 @@ int reduce(ReduceArguments& given) {
   given.options.rank = rank_of(given);
   given.options.output = given.output;
   catch_interrupts();
-  const Reduction result = reduce_files(read_config(given.config), given.options);
+  const ReduceOutcome result = reduce_files(read_config(given.config), given.options);
   if (given.profile) fmt::print("{}\n", profile_table(result.profile));
   print(result);
   if (!result.failure.empty()) throw std::runtime_error(result.failure);

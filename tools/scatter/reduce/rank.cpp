@@ -9,29 +9,31 @@
 namespace scatterd {
 namespace {
 
-constexpr std::uint64_t most_ranks = 100'000;
+constexpr std::uint64_t max_ranks = 100'000;
 
-struct Variables {
+struct LauncherVariables {
   const char *index, *count, *on_node;
 };
 
-// mpirun comes first, since it may run within a Slurm step. Not SLURM_NTASKS, which a batch script has too.
-constexpr Variables launchers[] = {
+// mpirun comes first, since it may run within a Slurm step. SLURM_NTASKS is not used, because it is
+// also set in a batch script that runs as one task.
+constexpr LauncherVariables launchers[] = {
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
     {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"}};
 
-const Variables* launcher() {
-  const Variables* found = std::ranges::find_if(
-      launchers, [](const Variables& names) { return std::getenv(names.index) && std::getenv(names.count); });
+const LauncherVariables* launcher() {
+  const LauncherVariables* found = std::ranges::find_if(launchers, [](const LauncherVariables& names) {
+    return std::getenv(names.index) && std::getenv(names.count);
+  });
   return found == std::end(launchers) ? nullptr : found;
 }
 
 Rank checked_rank(std::string_view index_text, std::string_view count_text) {
   const std::uint64_t index = whole_number(trimmed(index_text), "the rank");
   const std::uint64_t count = whole_number(trimmed(count_text), "the number of ranks");
-  if (index >= count || count > most_ranks)
-    throw InputError("rank {} of {}: ranks count from 0, and there are at most {}", index, count, most_ranks);
+  if (index >= count || count > max_ranks)
+    throw InputError("rank {} of {}: ranks count from 0, and there are at most {}", index, count, max_ranks);
   return {static_cast<std::uint32_t>(index), static_cast<std::uint32_t>(count)};
 }
 
@@ -44,10 +46,10 @@ Rank parse_rank(std::string_view text) {
 }
 
 std::optional<Rank> launchers_rank() {
-  const Variables* names = launcher();
+  const LauncherVariables* names = launcher();
   if (names == nullptr) return std::nullopt;
   Rank rank = checked_rank(std::getenv(names->index), std::getenv(names->count));
-  for (const char* name : {"SLURM_LOCALID", names->on_node}) {  // srun --mpi=pmi2 sets only its own
+  for (const char* name : {"SLURM_LOCALID", names->on_node}) {  // srun --mpi=pmi2 sets only SLURM_LOCALID.
     if (const char* text = std::getenv(name))
       rank.on_node = static_cast<std::uint32_t>(whole_number(text, name));
   }
@@ -55,7 +57,7 @@ std::optional<Rank> launchers_rank() {
 }
 
 bool is_one_of_several_tasks() {
-  const Variables* names = launcher();
+  const LauncherVariables* names = launcher();
   return names != nullptr && std::string_view(std::getenv(names->count)) != "1";
 }
 

@@ -1,23 +1,15 @@
 #include "tools/scatter/reduce/reduce_files.hpp"
 
-#include <atomic>
-
 #include "daemon/base/interrupt.hpp"
-#include "daemon/base/parallel.hpp"
 #include "daemon/calibration/calibration.hpp"
 #include "daemon/config/rules.hpp"
 #include "daemon/outputs/nexus/file_name.hpp"
-#include "scatterd/engine.hpp"
-#include "tools/scatter/progress.hpp"
-#include "tools/scatter/reduce/value_table.hpp"
+#include "tools/scatter/reduce/file_source.hpp"
 
 namespace scatterd {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Enough to fill the link to a GPU from the page cache.
-constexpr std::size_t most_readers = 12;
 
 fs::path shard_of(const fs::path& output, std::uint32_t rank) {
   return shard_path(output, fmt::format("rank{}", rank));
@@ -37,7 +29,7 @@ fs::path checked_output(const ReduceOptions& options) {
   return output;
 }
 
-void adapt(Config& config, const fs::path& output, std::uint64_t length) {
+void adapt_for_files(Config& config, const fs::path& output, std::uint64_t length) {
   config.inputs.clear();
   config.publish.reset();
   config.stats.reset();
@@ -48,32 +40,6 @@ void adapt(Config& config, const fs::path& output, std::uint64_t length) {
   config.late_values.reset();
   config.write = WriteConfig{output.parent_path(), config.write && config.write->frames};
   config.limits.id_jump = std::max(config.limits.id_jump, length);
-}
-
-/// Indices of a FileSeries.
-struct Share {
-  std::uint64_t first, end;
-};
-
-/// Gives the length of the series, which is short of the files' if it was interrupted.
-std::uint64_t submit_all(const FileSeries& files, const std::optional<ValueTable>& values,
-                         const std::string& series, Share share, Engine& engine, Progress& progress) {
-  std::atomic<std::uint64_t> next = share.first;
-  std::vector<std::uint64_t> reached(std::min(usable_cores(), most_readers));
-  parallel_for(reached.size(), [&](std::size_t reader) {
-    while (!interrupted()) {
-      const std::uint64_t index = next++;
-      if (index >= share.end) return;
-      std::optional<FileFrame> found = files.frame(index);
-      if (!found) continue;
-      if (values) values->fill(found->frame);
-      engine.submit(series, found->frame, found->data.size(),
-                    [&](std::span<std::uint8_t> place) { found->data.read_into(place); });
-      progress.add(found->frame, found->data.size());
-      reached[reader] = found->frame.id + 1;
-    }
-  });
-  return next >= share.end ? files.length() : std::ranges::max(reached);
 }
 
 std::string failure_of(const SeriesStatus& series, std::uint64_t wanted_length, bool may_be_empty) {
@@ -88,7 +54,7 @@ std::string failure_of(const SeriesStatus& series, std::uint64_t wanted_length, 
 
 }  // namespace
 
-Reduction reduce_files(Config config, const ReduceOptions& options) {
+ReduceOutcome reduce_files(Config config, const ReduceOptions& options) {
   const fs::path output = checked_output(options);
   FileSeriesOptions reading = options.reading;
   for (const auto& [role, location] : image_locations(config)) reading.left_out.push_back(file_of(location));
@@ -100,31 +66,29 @@ Reduction reduce_files(Config config, const ReduceOptions& options) {
     throw InputError("the output {} is one of the files to reduce", options.output.string());
   StartMessage start = files.start_message(options.series);
   start.file = output.filename();
-  adapt(config, output, files.length());
+  adapt_for_files(config, output, files.length());
   const Rank rank = options.rank.value_or(Rank());
   if (rank.count > 1) {
     check_can_be_split(config, "ranks");
     config.device.turn = rank.on_node;
   }
-  const Share share{files.size() * rank.index / rank.count, files.size() * (rank.index + 1) / rank.count};
   std::optional<ValueTable> values;
   if (!options.values.empty())
     config.corrections.monitor |= values.emplace(options.values, config.values).has_monitor();
 
   Engine engine(config);
-  Progress progress("read", share.end - share.first);
-  engine.submit(start);
-  const std::uint64_t length = submit_all(files, values, start.series, share, engine, progress);
-  engine.submit(EndMessage{start.series, length});
+  FileSource source(files, start, std::move(values), rank);
+  Intake intake(engine);
+  source.run(intake, interrupt_token());
   engine.finish();
 
-  Reduction result{engine.series(start.series, 0).value_or(SeriesStatus()), progress.summary(),
-                   rank.count > 1 ? "" : progress.missing_rows(length), engine.failure(),
-                   engine.status().profile};
+  ReduceOutcome result{engine.series(start.series, 0).value_or(SeriesStatus()), source.progress().summary(),
+                       rank.count > 1 ? "" : source.progress().missing_rows(source.length()),
+                       engine.failure(), engine.status().profile};
   if (result.failure.empty()) result.failure = failure_of(result.series, files.length(), rank.count > 1);
   FileStatus::State& file = result.series.file;
-  // The writer never replaces a file: it took a free name beside it.
-  if (options.overwrite && file.error.empty() && !file.path.empty() && length == files.length()) {
+  // The writer never replaces a file, so it has written to a free name beside the output.
+  if (options.overwrite && file.error.empty() && !file.path.empty() && source.length() == files.length()) {
     fs::rename(file.path, output);
     file.path = output;
   }

@@ -27,7 +27,7 @@ std::vector<std::string> cells_of(std::string_view line, char separator) {
   return cells;
 }
 
-/// Without the empty cells that end a line, as far as it has more than `least`.
+/// Removes empty cells from the end of a line, but keeps at least `least` cells.
 std::vector<std::string> trimmed_to(std::vector<std::string> cells, std::size_t least) {
   while (cells.size() > least && cells.back().empty()) cells.pop_back();
   return cells;
@@ -42,7 +42,7 @@ double number_in(std::string_view cell) {
   return value;
 }
 
-/// The place of each column among `known`.
+/// Returns the index in `known` of each of the header's columns.
 std::vector<std::size_t> places_of(const std::vector<std::string>& header,
                                    const std::vector<std::string>& known) {
   std::vector<std::size_t> places;
@@ -92,7 +92,8 @@ ValueTable::ValueTable(const std::filesystem::path& path, const std::vector<std:
       if (!(row[0] >= 0 && row[0] < 0x1p53) || row[0] != std::floor(row[0]))
         throw InputError("its id is no whole number from 0");
       if (!rows_
-               .emplace(static_cast<std::uint64_t>(row[0]), Row{row[1], row[2], {row.begin() + 3, row.end()}})
+               .emplace(static_cast<std::uint64_t>(row[0]),
+                        FrameValues{row[1], row[2], {row.begin() + 3, row.end()}})
                .second)
         throw InputError("an earlier line has its id");
     }

@@ -21,12 +21,12 @@ class ValueTable {
   void fill(Frame& frame) const;
 
  private:
-  struct Row {
+  struct FrameValues {
     double monitor = no_value, time = no_value;
     std::vector<double> values;
   };
 
-  std::unordered_map<std::uint64_t, Row> rows_;
+  std::unordered_map<std::uint64_t, FrameValues> rows_;
   bool has_monitor_ = false;
 };
 
