@@ -8,23 +8,23 @@ namespace scatterd {
 AsyncFileWriter::AsyncFileWriter() : thread_([this](const std::stop_token& stopping) { work(stopping); }) {}
 
 void AsyncFileWriter::write(const std::filesystem::path& path, std::vector<std::uint8_t> content) {
-  wish(path, std::move(content));
+  enqueue(path, std::move(content));
 }
 
 void AsyncFileWriter::remove(const std::filesystem::path& path) {
-  wish(path, std::nullopt);
+  enqueue(path, std::nullopt);
 }
 
-void AsyncFileWriter::wish(const std::filesystem::path& path, Content content) {
+void AsyncFileWriter::enqueue(const std::filesystem::path& path, Content content) {
   const std::lock_guard lock(mutex_);
-  wishes_[path] = std::move(content);
-  wished_.notify_one();
+  pending_[path] = std::move(content);
+  enqueued_.notify_one();
 }
 
 void AsyncFileWriter::work(const std::stop_token& stopping) {
   std::unique_lock lock(mutex_);
-  while (wished_.wait(lock, stopping, [&] { return !wishes_.empty(); })) {
-    const auto next = wishes_.extract(wishes_.begin());
+  while (enqueued_.wait(lock, stopping, [&] { return !pending_.empty(); })) {
+    const auto next = pending_.extract(pending_.begin());
     lock.unlock();
     std::error_code ignored;
     std::filesystem::remove(next.key(), ignored);

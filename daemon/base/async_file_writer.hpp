@@ -9,8 +9,8 @@
 
 namespace scatterd {
 
-/// Writes and removes small files on a thread of its own, so that no caller waits for the disk. Only the
-/// latest wish for a path counts, and a failure is only logged.
+/// Writes and removes small files on a thread of its own, so that no caller waits for the disk. A request
+/// replaces any that still waits for the same path. Failures are only logged.
 class AsyncFileWriter {
  public:
   AsyncFileWriter();
@@ -19,15 +19,15 @@ class AsyncFileWriter {
   void remove(const std::filesystem::path& path);
 
  private:
-  using Content = std::optional<std::vector<std::uint8_t>>;
+  using Content = std::optional<std::vector<std::uint8_t>>;  ///< Nothing means: remove the file.
 
-  void wish(const std::filesystem::path& path, Content content);
+  void enqueue(const std::filesystem::path& path, Content content);
   void work(const std::stop_token& stopping);
 
   std::mutex mutex_;
-  std::condition_variable_any wished_;
-  std::map<std::filesystem::path, Content> wishes_;
-  std::jthread thread_;  ///< Fulfils all wishes before it ends.
+  std::condition_variable_any enqueued_;
+  std::map<std::filesystem::path, Content> pending_;
+  std::jthread thread_;  ///< Carries out all pending requests before it ends.
 };
 
 }  // namespace scatterd

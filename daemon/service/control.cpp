@@ -11,15 +11,15 @@
 
 namespace scatterd {
 
-Reloaded Control::attempt(const std::function<Reloaded()>& change) {
-  const std::lock_guard one_at_a_time(changing_);
+Reloaded Control::try_reload(const std::function<Reloaded()>& change) {
+  const std::lock_guard one_at_a_time(reload_mutex_);
   if (closed_) throw InputError("the daemon is stopping");
   const auto record = [&](std::string_view error) {
-    const std::lock_guard lock(mutex_);
-    error_ = error;
+    const std::lock_guard lock(error_mutex_);
+    reload_error_ = error;
   };
   try {
-    Reloaded outcome = reloader_.run(change);
+    Reloaded outcome = reload_thread_.run(change);
     record("");
     for (const std::string& warning : outcome.warnings) log_warning("reload: {}", warning);
     log_info("reloaded: {} revision {}", outcome.changed ? "now on" : "nothing has changed since",
@@ -33,11 +33,11 @@ Reloaded Control::attempt(const std::function<Reloaded()>& change) {
 }
 
 Reloaded Control::reload() {
-  return attempt([&] { return engine_.reload(read_config(file_)); });
+  return try_reload([&] { return engine_.reload(read_config(file_)); });
 }
 
 Reloaded Control::replace_config(const std::string& text) {
-  return attempt([&] {
+  return try_reload([&] {
     Reloaded outcome = engine_.reload(parse_config(clean_text(text, "the config"), file_.parent_path()));
     try {
       replace_file(file_, bytes_of(text));
@@ -50,14 +50,14 @@ Reloaded Control::replace_config(const std::string& text) {
 }
 
 void Control::close() {
-  const std::lock_guard lock(changing_);
+  const std::lock_guard lock(reload_mutex_);
   closed_ = true;
 }
 
 Status Control::status() const {
   Status status = engine_.status();
-  const std::lock_guard lock(mutex_);
-  status.reload_error = error_;
+  const std::lock_guard lock(error_mutex_);
+  status.reload_error = reload_error_;
   return status;
 }
 
@@ -89,13 +89,13 @@ std::vector<Route> Control::routes() {
   const auto json = [](std::string body) { return Reply{200, std::move(body), json_text}; };
   const auto finished = [this, json](const Request& request) {
     const auto limit = static_cast<std::size_t>(request.number("limit", 100, 10'000));
-    return json(lister_.run([&] { return finished_json(engine_.finished(limit)); }));
+    return json(listing_thread_.run([&] { return finished_json(engine_.finished(limit)); }));
   };
   const auto name = [this, json](const Request& request) {
     name_next_file(request.body);
     return json(next_file_json(engine_.next_file()));
   };
-  const auto unname = [this, json](const Request&) {
+  const auto clear_name = [this, json](const Request&) {
     engine_.name_next_file("");
     return json(next_file_json(engine_.next_file()));
   };
@@ -107,7 +107,7 @@ std::vector<Route> Control::routes() {
       {"GET", "/series", finished},
       {"GET", "/next_file", [this](const Request& request) { return next_file(request); }},
       {"PUT", "/next_file", name},
-      {"DELETE", "/next_file", unname}};
+      {"DELETE", "/next_file", clear_name}};
 }
 
 }  // namespace scatterd

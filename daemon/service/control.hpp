@@ -8,16 +8,16 @@
 
 namespace scatterd {
 
-/// What operators and scripts can do to a running engine. As a StatusSource it adds what came of that. Any
-/// thread may use it.
+/// What operators and scripts can do to a running engine. Its status is the engine's, with the error of the
+/// last reload. Any thread may use it.
 class Control final : public StatusSource {
  public:
-  /// `file` is the engine's config.
+  /// `file` is the path of the engine's config.
   Control(Engine& engine, std::filesystem::path file) : engine_(engine), file_(std::move(file)) {}
 
   /// These log their outcome. They throw InputError if they are refused, and then nothing has changed.
   Reloaded reload();
-  Reloaded replace_config(const std::string& text);  ///< The file too, if that can be written.
+  Reloaded replace_config(const std::string& text);  ///< It also rewrites the file, if it can.
 
   /// Waits for a reload that is under way, and refuses any later one.
   void close();
@@ -31,17 +31,17 @@ class Control final : public StatusSource {
   }
 
  private:
-  Reloaded attempt(const std::function<Reloaded()>& change);
+  Reloaded try_reload(const std::function<Reloaded()>& change);
   void name_next_file(const std::string& body);
   Reply next_file(const Request& request) const;
 
   Engine& engine_;
   const std::filesystem::path file_;
-  std::mutex changing_;
+  std::mutex reload_mutex_;
   bool closed_ = false;
-  mutable std::mutex mutex_;
-  std::string error_;
-  JobThread reloader_, lister_;
+  mutable std::mutex error_mutex_;
+  std::string reload_error_;
+  JobThread reload_thread_, listing_thread_;
 };
 
 }  // namespace scatterd

@@ -12,23 +12,23 @@ namespace scatterd {
 class Watchdog {
  public:
   explicit Watchdog(const Config& config)
-      : patience_s_(2 * std::ranges::max(config.all_devices(), {}, &DeviceConfig::timeout_s).timeout_s +
-                    config.batch.timeout_ms / 1e3) {}
+      : timeout_s_(2 * std::ranges::max(config.all_devices(), {}, &DeviceConfig::timeout_s).timeout_s +
+                   config.batch.timeout_ms / 1e3) {}
 
-  /// To be asked every second or so.
+  /// Returns false once frames have waited too long for the device. Call it every second or two.
   bool is_healthy(const Status& status) {
     const auto waiting = [&](const char* queue) {
       return status.queues.contains(queue) && status.queues.at(queue) > 0;
     };
     const Totals& frames = status.frames;
     const std::uint64_t settled = frames.done + frames.corrupt + frames.duplicate;
-    const bool excused = !waiting("slots_in_use") || waiting("writer") || waiting("pusher");
-    if (std::exchange(settled_, settled) != settled || excused) last_good_s_ = status.uptime_s;
-    return status.uptime_s - last_good_s_ < patience_s_;
+    const bool idle_or_blocked = !waiting("slots_in_use") || waiting("writer") || waiting("pusher");
+    if (std::exchange(settled_, settled) != settled || idle_or_blocked) last_good_s_ = status.uptime_s;
+    return status.uptime_s - last_good_s_ < timeout_s_;
   }
 
  private:
-  double patience_s_, last_good_s_ = 0;
+  double timeout_s_, last_good_s_ = 0;
   std::uint64_t settled_ = 0;
 };
 

@@ -6,8 +6,8 @@
 #include <future>
 
 #include "daemon/base/log.hpp"
-#include "tests/support/port.hpp"
 #include "daemon/service/profile_table.hpp"
+#include "tests/support/port.hpp"
 
 namespace scatterd {
 namespace {
@@ -16,7 +16,7 @@ using Catch::Contains;
 
 constexpr std::string_view odd_name = "day 1/a?b%\"";
 
-struct Source : StatusSource {
+struct FakeStatus : StatusSource {
   std::atomic<bool> ready = true, closed = false;
 
   Status status() const override {
@@ -36,12 +36,12 @@ struct Source : StatusSource {
   }
 };
 
-struct Rig {
-  Source source;
+struct TestServer {
+  FakeStatus source;
   StatsConfig config{"127.0.0.1", test::free_port()};
   std::optional<StatsServer> server{std::in_place, config, source};
 
-  /// The status, a blank and the body.
+  /// Returns the status code, a space and the body.
   std::string get(const std::string& route) const {
     httplib::Client client(config.host, config.port);
     client.set_url_encode(false);
@@ -54,7 +54,7 @@ struct Rig {
 const std::string odd_route = "/series/day%201%2Fa%3Fb%25%22";
 
 TEST_CASE("the stats routes show the status") {
-  Rig rig;
+  TestServer rig;
   log_warning("something {} happened", "odd");
   CHECK_THAT(rig.get("/stats"), Contains(R"("done": 4)") && Contains(R"("std": 0.5)") &&
                                     Contains(R"("type": "gpu")") && Contains("something odd happened"));
@@ -70,7 +70,7 @@ TEST_CASE("the stats routes show the status") {
 }
 
 TEST_CASE("the profile table sums its stages") {
-  CHECK(profile_table(Source().status().profile) ==
+  CHECK(profile_table(FakeStatus().status().profile) ==
         "Stage (times in ms)      count       min    median       max      mean       std         total\n"
         "decode                       4     1.000     2.000     3.000     2.500     0.500        10.000\n"
         "write                        2     1.000     1.000     1.000     1.000     0.000         2.000\n"
@@ -79,7 +79,7 @@ TEST_CASE("the profile table sums its stages") {
 }
 
 TEST_CASE("a series is found by any name") {
-  const Rig rig;
+  const TestServer rig;
   CHECK_THAT(rig.get(odd_route + "?wait=0.01"), Contains(R"("state": "open")") && Contains(R"("length": 7)"));
   CHECK(rig.get("/series/other?wait=0.01").starts_with("404"));
   CHECK(rig.get("/series/" + std::string(8000, 'x')).starts_with("404"));
@@ -89,7 +89,7 @@ TEST_CASE("a series is found by any name") {
 }
 
 TEST_CASE("those who wait for a series hold up neither other routes nor the shutdown") {
-  Rig rig;
+  TestServer rig;
   std::vector<std::future<std::string>> waiters(33);
   for (auto& waiter : waiters) {
     waiter = std::async(std::launch::async, [&] { return rig.get(odd_route + "?wait=3600"); });
@@ -111,7 +111,7 @@ TEST_CASE("those who wait for a series hold up neither other routes nor the shut
 }
 
 TEST_CASE("a port in use is refused") {
-  const Rig rig;
+  const TestServer rig;
   CHECK_THROWS_WITH(StatsServer(rig.config, rig.source), Contains("Address already in use"));
 }
 

@@ -4,7 +4,7 @@
 
 namespace scatterd::test {
 
-TEST_CASE("the watchdog barks at a hung pipeline only") {
+TEST_CASE("the watchdog reports only a hung pipeline") {
   Watchdog watchdog{Config()};
   Status status;
   const auto healthy_after_an_hour = [&] {

@@ -1,7 +1,7 @@
-#include "daemon/service/http/metrics.hpp"
-#include "scatterd/version.hpp"
-
 #include <fmt/format.h>
+
+#include "daemon/service/http/report.hpp"
+#include "scatterd/version.hpp"
 
 namespace scatterd {
 namespace {
@@ -15,10 +15,10 @@ std::string label(std::string_view name, std::string_view value) {
   return text + '"';
 }
 
-class Exposition {
+class MetricsText {
  public:
   /// Opens a metric; its samples follow.
-  Exposition& metric(std::string_view name, std::string_view type, std::string_view help) {
+  MetricsText& metric(std::string_view name, std::string_view type, std::string_view help) {
     name_ = fmt::format("scatterd_{}", name);
     text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help, type);
     return *this;
@@ -36,7 +36,7 @@ class Exposition {
   std::string name_, text_;
 };
 
-void add_profile(Exposition& out, const std::vector<Profile::Summary>& profile) {
+void add_profile(MetricsText& out, const std::vector<Profile::Summary>& profile) {
   out.metric("stage_seconds", "summary", "The duration of each copy, kernel and host stage.");
   for (const Profile::Summary& row : profile) {
     const std::string stage = label("stage", row.stage);
@@ -49,7 +49,7 @@ void add_profile(Exposition& out, const std::vector<Profile::Summary>& profile) 
 }  // namespace
 
 std::string prometheus_metrics(const Status& status, bool healthy) {
-  Exposition out;
+  MetricsText out;
   out.metric("info", "gauge", "The daemon's name, version and device.")
       .sample(1, {label("name", status.name), label("version", library_version),
                   label("device", status.device.name), label("device_type", status.device.type)});

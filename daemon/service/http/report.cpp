@@ -1,7 +1,8 @@
 #include "daemon/service/http/report.hpp"
-#include "scatterd/version.hpp"
 
 #include <nlohmann/json.hpp>
+
+#include "scatterd/version.hpp"
 
 namespace scatterd {
 namespace {

@@ -1,4 +1,4 @@
-// An HTTP route, apart from the server that carries it. proto/openapi.json describes each.
+// HTTP routes, independent of the server library. proto/openapi.json describes each route.
 #pragma once
 
 #include <atomic>
@@ -11,7 +11,7 @@ namespace scatterd {
 inline constexpr const char* plain_text = "text/plain; charset=utf-8";
 inline constexpr const char* json_text = "application/json";
 
-/// A route may throw one, too.
+/// A route returns its reply, or throws it to refuse a request.
 struct Reply {
   int status;
   std::string body;
@@ -23,10 +23,10 @@ class WaitingRoom {
  public:
   explicit WaitingRoom(int seats) : seats_(seats) {}
 
-  /// Runs `wait` on a seat. Throws a Reply if none is free.
+  /// Runs `wait`. Throws a Reply with status 429 if as many requests as there are seats are waiting already.
   void seated(const std::function<void()>& wait);
 
-  /// Those who wait should give up.
+  /// Tells the waiting requests to give up.
   void close() { closed_ = true; }
   bool is_closed() const { return closed_; }
 
@@ -42,19 +42,20 @@ struct Request {
   std::string body;
   WaitingRoom& room;
 
-  std::string text(const std::string& name) const;  ///< Of the query; empty if it is absent.
+  /// Returns a query parameter, or an empty string if it is absent.
+  std::string text(const std::string& name) const;
 
-  /// Throws a Reply unless it is absent or a number from 0 to `most`.
+  /// Returns a query parameter. Throws a Reply unless it is absent or a number from 0 to `most`.
   double number(const std::string& name, double if_absent, double most) const;
 
-  /// Asks `is_done(seconds)`, which may wait that long, until it is or the query's `wait` has passed.
+  /// Calls `is_done(seconds)`, which may block that long, until it is true or the query's `wait` is over.
   void wait_until(const std::function<bool(double)>& is_done) const;
 };
 
 /// Any method but GET changes something, and so needs the token. An InputError gives status 400.
 struct Route {
   std::string method;
-  std::string path;  ///< With a `*` at its end, it stands for all that start so.
+  std::string path;  ///< A final `*` matches any rest of a path.
   std::function<Reply(const Request&)> answer;
 };
 

@@ -14,8 +14,8 @@
 namespace scatterd {
 namespace {
 
-constexpr int most_waiters = 32;
-constexpr int spare_threads = 12;  // for the other routes, however many wait
+constexpr int max_waiters = 32;
+constexpr int spare_threads = 12;  // These serve the other routes while requests wait.
 constexpr int backlog = 128;
 
 class Router {
@@ -23,7 +23,7 @@ class Router {
   Router(std::vector<Route> routes, std::string token)
       : routes_(std::move(routes)), token_(std::move(token)) {}
 
-  /// Nothing if the request may go on, but its body must be read first.
+  /// Returns nothing if the request is allowed but its body must be read first.
   std::optional<Reply> answer(const httplib::Request& request, std::optional<std::string> body) {
     try {
       const Route& route = route_for(request);
@@ -64,7 +64,7 @@ class Router {
     throw Reply{401, "this needs the header Authorization: Bearer TOKEN\n"};
   }
 
-  /// The library bounds only a plain body of a stated length.
+  /// Throws a Reply unless the body is plain and of a stated length, since httplib bounds no other kind.
   static bool has_body(const httplib::Request& request) {
     if (request.has_header("Transfer-Encoding") || request.has_header("Content-Encoding") ||
         request.is_multipart_form_data()) {
@@ -77,7 +77,7 @@ class Router {
 
   const std::vector<Route> routes_;
   const std::string token_;
-  WaitingRoom room_{most_waiters};
+  WaitingRoom room_{max_waiters};
 };
 
 void send(Reply reply, httplib::Response& response) {
@@ -109,7 +109,7 @@ void attach(Router& router, httplib::Server& server) {
 
 void bind(httplib::Server& server, const StatsConfig& config) {
   int listener = -1;
-  // The library's default, SO_REUSEPORT, would let two daemons share a port without a word.
+  // The library's default, SO_REUSEPORT, would let two daemons share a port without an error.
   server.set_socket_options([&](int socket) {
     const int on = 1;
     setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
@@ -121,13 +121,13 @@ void bind(httplib::Server& server, const StatsConfig& config) {
                      listener < 0 ? "no such host" : std::generic_category().message(errno));
   }
   server.set_socket_options(nullptr);
-  listen(listener, backlog);  // the library's own backlog is 5
+  listen(listener, backlog);  // The library's own backlog is 5.
 }
 
 }  // namespace
 
-struct StatsServer::State {
-  State(std::vector<Route> routes, std::string token) : router(std::move(routes), std::move(token)) {}
+struct StatsServer::Impl {
+  Impl(std::vector<Route> routes, std::string token) : router(std::move(routes), std::move(token)) {}
 
   Router router;
   httplib::Server server;
@@ -138,10 +138,10 @@ struct StatsServer::State {
 StatsServer::StatsServer(const StatsConfig& config, const StatusSource& source, std::vector<Route> more,
                          std::string token) {
   std::ranges::move(status_routes(source), std::back_inserter(more));
-  state_ = std::make_unique<State>(std::move(more), std::move(token));
-  State& state = *state_;
-  httplib::Server& server = state.server;
-  server.new_task_queue = [] { return new httplib::ThreadPool(most_waiters + spare_threads); };
+  impl_ = std::make_unique<Impl>(std::move(more), std::move(token));
+  Impl& impl = *impl_;
+  httplib::Server& server = impl.server;
+  server.new_task_queue = [] { return new httplib::ThreadPool(max_waiters + spare_threads); };
   // An open connection holds a thread, and holds up the shutdown.
   server.set_keep_alive_max_count(1).set_keep_alive_timeout(1).set_read_timeout(1).set_write_timeout(2);
   server.set_tcp_nodelay(true);
@@ -150,20 +150,20 @@ StatsServer::StatsServer(const StatsConfig& config, const StatusSource& source, 
        {"X-Content-Type-Options", "nosniff"},
        {"Content-Security-Policy",
         "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'"}});
-  attach(state.router, server);
+  attach(impl.router, server);
   bind(server, config);
-  state.thread = std::thread([&state] {
-    if (!state.server.listen_after_bind()) log_error("the stats are no longer served: accepting failed");
-    state.ended = true;
+  impl.thread = std::thread([&impl] {
+    if (!impl.server.listen_after_bind()) log_error("the stats are no longer served: accepting failed");
+    impl.ended = true;
   });
   // Stopping a server that does not run yet has no effect.
-  while (!server.is_running() && !state.ended) std::this_thread::sleep_for(std::chrono::microseconds(100));
+  while (!server.is_running() && !impl.ended) std::this_thread::sleep_for(std::chrono::microseconds(100));
 }
 
 StatsServer::~StatsServer() {
-  state_->router.release_waiters();
-  state_->server.stop();
-  state_->thread.join();
+  impl_->router.release_waiters();
+  impl_->server.stop();
+  impl_->thread.join();
 }
 
 }  // namespace scatterd

@@ -17,8 +17,8 @@ class StatsServer {
   ~StatsServer();
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace scatterd

@@ -1,10 +1,9 @@
 #include "daemon/service/http/status_routes.hpp"
 
 #include "daemon/base/embedded.hpp"
-#include "daemon/service/http/metrics.hpp"
 #include "daemon/service/http/report.hpp"
-#include "proto/text.hpp"
 #include "daemon/service/profile_table.hpp"
+#include "proto/text.hpp"
 
 namespace scatterd {
 namespace {

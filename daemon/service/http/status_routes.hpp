@@ -5,7 +5,7 @@
 
 namespace scatterd {
 
-/// The routes that say how the daemon fares.
+/// Returns the routes that report the daemon's status.
 std::vector<Route> status_routes(const StatusSource& source);
 
 }  // namespace scatterd

@@ -13,7 +13,7 @@ namespace {
 /// Numbers further apart than this are dates or the like, not a count of frames.
 constexpr std::uint64_t longest_sequence_gap = 1'000'000;
 
-/// The same for every path to one file.
+/// Returns the device and inode, which are the same for every path to one file.
 std::optional<std::pair<dev_t, ino_t>> identity_of(const std::filesystem::path& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) return std::nullopt;
@@ -29,10 +29,11 @@ void FileFrame::fail(std::string_view reason) {
 
 FileSeries::FileSeries(const std::vector<std::string>& arguments, const FileSeriesOptions& options)
     : channel_(options.channel) {
-  for (Listed& listed : list_files(arguments)) files_.push_back({std::move(listed.location), listed.named});
+  for (ListedFile& listed : list_files(arguments))
+    files_.push_back({std::move(listed.location), listed.named});
   if (files_.empty()) throw InputError("no files were given");
   parallel_for(files_.size(), [&](std::size_t index) { examine(files_[index]); });
-  const auto unreadable = [](const File& file) { return !file.error.empty(); };
+  const auto unreadable = [](const SeriesFile& file) { return !file.error.empty(); };
   if (std::ranges::all_of(files_, unreadable)) {
     throw InputError("cannot read {}: {}", files_[0].location, files_[0].error);
   }
@@ -40,7 +41,7 @@ FileSeries::FileSeries(const std::vector<std::string>& arguments, const FileSeri
 
   const bool numbered = !options.consecutive && follow_numbers();
   std::uint64_t count = 0;
-  for (File& file : files_) {
+  for (SeriesFile& file : files_) {
     file.first = count;
     if (!numbered) file.first_id = count;
     count += file.rows;
@@ -53,7 +54,7 @@ FileSeries::FileSeries(const std::vector<std::string>& arguments, const FileSeri
   }
 }
 
-void FileSeries::examine(File& file) const {
+void FileSeries::examine(SeriesFile& file) const {
   try {
     const std::unique_ptr<Stack> stack = open_stack(file.location, channel_);
     file.rows = file.images = stack->size();
@@ -71,11 +72,11 @@ void FileSeries::examine(File& file) const {
   }
 }
 
-/// A master file stands for its data files, and a folder may hold masks and earlier results.
+/// Drops the data files of a master file, which already yields their frames, and files that hold no frames.
 void FileSeries::drop_other_files(const std::vector<std::filesystem::path>& left_out) {
   std::set<std::pair<dev_t, ino_t>> linked;
   std::set<std::pair<dev_t, ino_t>> others;
-  for (const File& file : files_) {
+  for (const SeriesFile& file : files_) {
     for (const std::filesystem::path& path : file.linked) {
       if (const auto identity = identity_of(path)) linked.insert(*identity);
     }
@@ -83,7 +84,7 @@ void FileSeries::drop_other_files(const std::vector<std::filesystem::path>& left
   for (const std::filesystem::path& path : left_out) {
     if (const auto identity = identity_of(path)) others.insert(*identity);
   }
-  std::erase_if(files_, [&](const File& file) {
+  std::erase_if(files_, [&](const SeriesFile& file) {
     if (!file.named && file.without_images) {
       log_warning("{} is left out: {}", file.location, file.error);
       return true;
@@ -97,11 +98,11 @@ void FileSeries::drop_other_files(const std::vector<std::filesystem::path>& left
 bool FileSeries::follow_numbers() {
   std::vector<std::string> locations;
   std::uint64_t stride = 1;
-  for (const File& file : files_) {
+  for (const SeriesFile& file : files_) {
     locations.push_back(file.location);
     if (file.count_known) stride = std::max(stride, file.images);
   }
-  const auto fits = [&](const File& file) {
+  const auto fits = [&](const SeriesFile& file) {
     return file.count_known ? file.images == stride || &file == &files_.back() : file.images <= stride + 1;
   };
   const std::optional<std::vector<std::uint64_t>> numbers = sequence_numbers(locations);
@@ -118,7 +119,7 @@ bool FileSeries::follow_numbers() {
 }
 
 std::optional<FileFrame> FileSeries::frame(std::uint64_t index) const {
-  const auto file = std::ranges::upper_bound(files_, index, {}, &File::first) - 1;
+  const auto file = std::ranges::upper_bound(files_, index, {}, &SeriesFile::first) - 1;
   const std::uint64_t within = index - file->first;
   FileFrame result;
   result.frame.id = file->first_id + within;
@@ -143,13 +144,14 @@ std::optional<FileFrame> FileSeries::frame(std::uint64_t index) const {
 bool FileSeries::reads(const std::filesystem::path& path) const {
   const auto identity = identity_of(path);
   const auto is_it = [&](const std::filesystem::path& other) { return identity_of(other) == identity; };
-  return identity && std::ranges::any_of(files_, [&](const File& file) {
+  return identity && std::ranges::any_of(files_, [&](const SeriesFile& file) {
            return is_it(file_of(file.location)) || std::ranges::any_of(file.linked, is_it);
          });
 }
 
 StartMessage FileSeries::start_message(const std::string& series) const {
-  const File& file = *std::ranges::find_if(files_, [](const File& each) { return each.error.empty(); });
+  const SeriesFile& file =
+      *std::ranges::find_if(files_, [](const SeriesFile& each) { return each.error.empty(); });
   StartMessage start{.series = series.empty() ? series_name_for(file_of(file.location)) : series,
                      .frames = length()};
   try {

@@ -22,7 +22,7 @@ std::string_view leading_digits(std::string_view text) {
   return text.substr(0, std::ranges::find_if_not(text, is_digit) - text.begin());
 }
 
-/// Removes the digits that `text` starts with, and gives what orders them as numbers.
+/// Removes the digits that `text` starts with, and returns a key that sorts them as a number.
 std::pair<std::size_t, std::string_view> take_number(std::string_view& text) {
   std::string_view number = leading_digits(text);
   text.remove_prefix(number.size());
@@ -30,7 +30,7 @@ std::pair<std::size_t, std::string_view> take_number(std::string_view& text) {
   return {number.size(), number};
 }
 
-/// Where the last extension starts, or the one before ".gz".
+/// Returns where the last extension starts, not counting a final ".gz".
 std::size_t extensions_at(std::string_view name) {
   const std::size_t end = name.size() - (lowercase(name).ends_with(".gz") ? 3 : 0);
   return std::min(name.substr(0, end).rfind('.'), end);
@@ -94,8 +94,8 @@ bool is_image_name(std::string_view name) {
   return has_extension(name, {".cbf", ".edf", ".tif", ".tiff", ".npy"}) || is_hdf5_name(name);
 }
 
-std::vector<Listed> list_files(const std::vector<std::string>& arguments) {
-  std::vector<Listed> listed;
+std::vector<ListedFile> list_files(const std::vector<std::string>& arguments) {
+  std::vector<ListedFile> listed;
   for (const std::string& argument : arguments) {
     const fs::path path = file_of(argument);
     std::error_code failure;
@@ -109,7 +109,7 @@ std::vector<Listed> list_files(const std::vector<std::string>& arguments) {
       listed.push_back({std::move(file.append(argument, path.native().size())), false});
     }
   }
-  std::ranges::sort(listed, naturally_before, &Listed::location);
+  std::ranges::sort(listed, naturally_before, &ListedFile::location);
   return listed;
 }
 

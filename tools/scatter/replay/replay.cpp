@@ -13,26 +13,26 @@ constexpr std::uint64_t group_bytes = 64 << 20;
 constexpr std::uint64_t largest_group = 1024;
 
 /// Frames that are read together.
-struct Group {
+struct FrameGroup {
   std::vector<FileFrame> frames;
-  std::uint64_t end = 0;  ///< The index after its last.
+  std::uint64_t end = 0;  ///< The index after that of its last frame.
 };
 
-Group load_group(const FileSeries& files, std::uint64_t first, std::uint64_t count, Protocol protocol) {
+FrameGroup load_group(const FileSeries& files, std::uint64_t first, std::uint64_t count, Protocol protocol) {
   std::vector<std::optional<FileFrame>> found(std::min(count, files.size() - first));
   parallel_for(found.size(), [&](std::size_t i) {
     std::optional<FileFrame>& frame = found[i] = files.frame(first + i);
     if (frame) load_for(protocol, *frame);
   });
-  Group group{.end = first + found.size()};
+  FrameGroup group{.end = first + found.size()};
   for (std::optional<FileFrame>& frame : found) {
     if (frame) group.frames.push_back(std::move(*frame));
   }
   return group;
 }
 
-/// How many frames to read next, judging by the last ones.
-std::uint64_t size_after(const Group& group, std::size_t frames_per_message) {
+/// Returns how many frames to read next, judging by the size of those in `group`.
+std::uint64_t size_after(const FrameGroup& group, std::size_t frames_per_message) {
   std::uint64_t largest = 0;
   for (const FileFrame& frame : group.frames) largest = std::max(largest, frame.data.size());
   const std::uint64_t fitting =
@@ -80,13 +80,13 @@ std::uint64_t replay(const FileSeries& files, const StartMessage& start, std::si
         "the native protocol does not carry the file's pixel mask: name it as the config's mask, or "
         "send with --protocol stream_v2");
   }
-  Group group = load_group(files, 0, frames_per_message, sender.protocol());
+  FrameGroup group = load_group(files, 0, frames_per_message, sender.protocol());
   sender.send(start);
   std::uint64_t length = 0;
   for (bool more = true; more && !interrupted();) {
     more = group.end < files.size();
-    std::future<Group> next = std::async(std::launch::async, load_group, std::cref(files), group.end,
-                                         size_after(group, frames_per_message), sender.protocol());
+    std::future<FrameGroup> next = std::async(std::launch::async, load_group, std::cref(files), group.end,
+                                              size_after(group, frames_per_message), sender.protocol());
     for (std::span<const FileFrame> rest = group.frames; !rest.empty() && !interrupted();) {
       const auto frames = rest.first(std::min(frames_per_message, rest.size()));
       send_loaded(sender, start.series, frames, progress);

@@ -14,11 +14,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A CBF without its closing boundary may have been sized first and filled later, so it must rest longer.
-constexpr double rest_without_ending_s = 2;
+/// A CBF without its closing boundary may have been sized first and filled later, so it must stay
+/// unchanged for this long.
+constexpr double wait_without_ending_s = 2;
 
-/// Asking about every sent file at every look would swamp a file server.
-constexpr std::size_t rechecks_per_look = 256;
+/// Checking every sent file in every scan would overload a file server.
+constexpr std::size_t rechecks_per_scan = 256;
 
 /// A number further than this beyond a series' last starts another series.
 constexpr std::uint64_t longest_jump = 1'000'000;
@@ -51,38 +52,38 @@ void Watcher::run() {
   log_info("watching {}", options_.folder.string());
   for (bool last = false; !last;) {
     const bool stopping = interrupted();
-    look(false);
+    scan(false);
     std::this_thread::sleep_for(duration_of(options_.poll_s));
     last = stopping;
   }
-  look(true);
+  scan(true);
 }
 
-std::optional<Watcher::Version> Watcher::version_of(const std::string& name) const {
+std::optional<Watcher::FileVersion> Watcher::version_of(const std::string& name) const {
   struct stat status {};
   if (stat((options_.folder / name).c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  return Version{
+  return FileVersion{
       static_cast<std::uint64_t>(status.st_size),
       static_cast<double>(status.st_mtim.tv_sec) + 1e-9 * static_cast<double>(status.st_mtim.tv_nsec)};
 }
 
 void Watcher::list() {
-  ++looks_;
+  ++scans_;
   for (const fs::directory_entry& entry : fs::directory_iterator(options_.folder)) {
     const std::string name = entry.path().filename();
     if (const auto known = files_.find(name); known != files_.end()) {
-      known->second.listed_in = looks_;
+      known->second.listed_in = scans_;
     } else if (is_image_name(name) && !is_hdf5_name(name)) {
-      files_[name].listed_in = looks_;
+      files_[name].listed_in = scans_;
     }
   }
   // One listing can miss a file while the folder changes.
-  std::erase_if(files_, [&](const auto& entry) { return entry.second.listed_in + 1 < looks_; });
+  std::erase_if(files_, [&](const auto& entry) { return entry.second.listed_in + 1 < scans_; });
 }
 
-/// Says whether the file differs from when it was last seen, or cannot be seen.
-bool Watcher::note_change(const std::string& name, File& file) {
-  const std::optional<Version> version = version_of(name);
+/// Returns whether the file differs from when it was last seen, or cannot be seen.
+bool Watcher::note_change(const std::string& name, WatchedFile& file) {
+  const std::optional<FileVersion> version = version_of(name);
   if (!version || *version == file.version) return !version && file.pending;
   if (!file.pending) file.only_grew = version->size > file.version.size;
   file.version = *version;
@@ -91,11 +92,11 @@ bool Watcher::note_change(const std::string& name, File& file) {
   return true;
 }
 
-/// A scan that is repeated under its old name overwrites its files.
-void Watcher::look_for_rewrites() {
+/// A measurement that is repeated under its old name overwrites its files.
+void Watcher::find_rewrites() {
   bool found = false;
   auto next = files_.upper_bound(rechecked_);
-  for (std::size_t n = std::min(rechecks_per_look, files_.size()); n > 0; --n, ++next) {
+  for (std::size_t n = std::min(rechecks_per_scan, files_.size()); n > 0; --n, ++next) {
     if (next == files_.end()) next = files_.begin();
     rechecked_ = next->first;
     found = (!next->second.pending && note_change(next->first, next->second)) || found;
@@ -106,15 +107,15 @@ void Watcher::look_for_rewrites() {
   }
 }
 
-std::optional<FileFrame> Watcher::read_if_complete(const std::string& name, const File& file,
+std::optional<FileFrame> Watcher::read_if_complete(const std::string& name, const WatchedFile& file,
                                                    bool last) const {
-  const double rested = seconds_since(file.since);
+  const double unchanged_s = seconds_since(file.since);
   FileFrame result;
   result.frame.source = options_.folder / name;
   result.frame.time = file.version.modified;
   try {
     const std::unique_ptr<Stack> stack = open_stack(result.frame.source);
-    if (!stack->has_ending() && rested < rest_without_ending_s && !last) return std::nullopt;
+    if (!stack->has_ending() && unchanged_s < wait_without_ending_s && !last) return std::nullopt;
     const std::optional<StoredImage> stored =
         stack->size() > 0 ? stack->image(stack->size() - 1) : std::nullopt;
     if (!stored || stack->size() > 1)
@@ -127,18 +128,18 @@ std::optional<FileFrame> Watcher::read_if_complete(const std::string& name, cons
     result.fail(error.what());
   }
   if (version_of(name) != file.version) return std::nullopt;
-  if (!result.frame.error.empty() && rested < options_.idle_s && !last) return std::nullopt;
+  if (!result.frame.error.empty() && unchanged_s < options_.idle_s && !last) return std::nullopt;
   return result;
 }
 
 /// `lowest` has the lowest number among the unsent files of each series.
-Watcher::Series& Watcher::series_for(const std::string& name,
-                                     const std::map<std::string, std::uint64_t>& lowest) {
+Watcher::WatchedSeries& Watcher::series_for(const std::string& name,
+                                            const std::map<std::string, std::uint64_t>& lowest) {
   const NumberedName parts = split_name(name);
   const std::uint64_t number = parts.number.value_or(0);
   const std::string key = key_of(parts);
   if (const auto found = open_.find(key); found != open_.end()) {
-    Series& series = found->second;
+    WatchedSeries& series = found->second;
     const std::uint64_t id = number - series.first;
     if (number >= series.first && id < series.sent.size() + longest_jump &&
         (id >= series.sent.size() || !series.sent[id])) {
@@ -147,8 +148,8 @@ Watcher::Series& Watcher::series_for(const std::string& name,
     end(series);
     open_.erase(found);
   }
-  Series series{series_name_for(options_.folder / name),
-                number - lowest.at(key) < longest_jump ? lowest.at(key) : number};
+  WatchedSeries series{series_name_for(options_.folder / name),
+                       number - lowest.at(key) < longest_jump ? lowest.at(key) : number};
   const auto is_taken = [&] {
     return std::ranges::any_of(open_, [&](const auto& entry) { return entry.second.name == series.name; });
   };
@@ -159,44 +160,44 @@ Watcher::Series& Watcher::series_for(const std::string& name,
   return open_[key] = std::move(series);
 }
 
-void Watcher::end(const Series& series) {
+void Watcher::end(const WatchedSeries& series) {
   sender_.send(EndMessage{series.name, series.sent.size()});
   log_info("the series {} ends with {} rows, of which {} have no file", quoted_text(series.name),
            series.sent.size(), std::count(series.sent.begin(), series.sent.end(), false));
 }
 
-void Watcher::look(bool last) {
+void Watcher::scan(bool last) {
   try {
     list();
   } catch (const fs::filesystem_error& error) {
     log_warning("cannot list {}: {}", options_.folder.string(), error.code().message());
   }
-  std::vector<std::string> still;
+  std::vector<std::string> unchanged;
   std::map<std::string, std::uint64_t> lowest;
   for (auto& [name, file] : files_) {
     if (!file.pending) continue;
-    if (!note_change(name, file)) still.push_back(name);
+    if (!note_change(name, file)) unchanged.push_back(name);
     const NumberedName parts = split_name(name);
     std::uint64_t& number = lowest.try_emplace(key_of(parts), parts.number.value_or(0)).first->second;
     number = std::min(number, parts.number.value_or(0));
   }
-  std::ranges::sort(still, naturally_before);
-  for (const std::string& name : still) {
-    File& file = files_.at(name);
+  std::ranges::sort(unchanged, naturally_before);
+  for (const std::string& name : unchanged) {
+    WatchedFile& file = files_.at(name);
     std::optional<FileFrame> frame = read_if_complete(name, file, last);
     if (!frame) continue;
     file.pending = false;
     const std::uint64_t checksum = Hash().add(frame->frame.data).value();
     if (std::exchange(file.checksum, checksum) == checksum && file.only_grew)
-      continue;  // its padding came late
-    Series& series = series_for(name, lowest);
+      continue;  // Only padding was added after it was sent.
+    WatchedSeries& series = series_for(name, lowest);
     frame->frame.id = split_name(name).number.value_or(0) - series.first;
     series.sent.resize(std::max<std::size_t>(series.sent.size(), frame->frame.id + 1));
     series.sent[frame->frame.id] = true;
     send_loaded(sender_, series.name, {&*frame, 1}, progress_);
     series.active = Clock::now();
   }
-  look_for_rewrites();
+  find_rewrites();
   std::erase_if(open_, [&](const auto& entry) {
     const auto& [key, series] = entry;
     if (!last && (lowest.contains(key) || seconds_since(series.active) < options_.idle_s)) return false;

@@ -16,7 +16,7 @@ struct WatchOptions {
 };
 
 /// Sends the single-image files that appear in a folder, as a series for each name prefix. A file is
-/// complete once it has not changed between two looks and all of its image can be read.
+/// complete once it has not changed between two scans and all of its image can be read.
 class Watcher {
  public:
   /// Throws InputError if the folder cannot be listed.
@@ -26,44 +26,45 @@ class Watcher {
   void run();
 
  private:
-  struct Version {
+  struct FileVersion {
     std::uint64_t size = 0;
     double modified = 0;  ///< Unix seconds, by the file server's clock.
-    bool operator==(const Version&) const = default;
+    bool operator==(const FileVersion&) const = default;
   };
 
-  struct File {
-    Version version;
+  struct WatchedFile {
+    FileVersion version;
     Clock::time_point since;  ///< When that version was first seen.
     bool pending = true;
-    std::uint64_t listed_in = 0;  ///< The latest look that found it.
-    std::uint64_t checksum = 0;   ///< Of the data that was sent.
-    bool only_grew = false;       ///< Since it was sent.
+    std::uint64_t listed_in = 0;  ///< The latest scan that found it.
+    std::uint64_t checksum = 0;   ///< The checksum of the data that was sent.
+    bool only_grew = false;       ///< The file has grown since it was sent.
   };
 
-  struct Series {
+  struct WatchedSeries {
     std::string name;
     std::uint64_t first = 0;  ///< The number of the file with id 0.
-    std::vector<bool> sent;   ///< By id.
+    std::vector<bool> sent;   ///< Whether each id has been sent.
     Clock::time_point active;
   };
 
-  std::optional<Version> version_of(const std::string& name) const;
+  std::optional<FileVersion> version_of(const std::string& name) const;
   void list();
-  void look_for_rewrites();
-  bool note_change(const std::string& name, File& file);
-  void look(bool last);
-  std::optional<FileFrame> read_if_complete(const std::string& name, const File& file, bool last) const;
-  Series& series_for(const std::string& name, const std::map<std::string, std::uint64_t>& lowest);
-  void end(const Series& series);
+  void find_rewrites();
+  bool note_change(const std::string& name, WatchedFile& file);
+  void scan(bool last);
+  std::optional<FileFrame> read_if_complete(const std::string& name, const WatchedFile& file,
+                                            bool last) const;
+  WatchedSeries& series_for(const std::string& name, const std::map<std::string, std::uint64_t>& lowest);
+  void end(const WatchedSeries& series);
 
   WatchOptions options_;
   Sender& sender_;
   Progress& progress_;
-  std::uint64_t looks_ = 0;
-  std::map<std::string, File> files_;
-  std::string rechecked_;               ///< The last file that was looked at for a rewrite.
-  std::map<std::string, Series> open_;  ///< By prefix and extension.
+  std::uint64_t scans_ = 0;
+  std::map<std::string, WatchedFile> files_;
+  std::string rechecked_;                      ///< The last file that was checked for a rewrite.
+  std::map<std::string, WatchedSeries> open_;  ///< The open series, by prefix and extension.
 };
 
 }  // namespace scatterd
