@@ -40,11 +40,6 @@ std::string_view name_of(Dtype dtype) {
   return dtype_names.at(static_cast<std::size_t>(dtype));
 }
 
-std::string_view name_of(Encoding encoding) {
-  constexpr std::array<std::string_view, 5> names{"raw", "byte_offset", "bslz4", "lz4", "lz4_block"};
-  return names.at(static_cast<std::size_t>(encoding));
-}
-
 std::string to_string(Shape shape) {
   return fmt::format("{} x {}", shape.rows, shape.columns);
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "proto/codecs/codecs.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
@@ -25,12 +26,21 @@ Protocol protocol_named(std::string_view name) {
   throw InputError("the protocol {} is none of {}", quoted_text(name), fmt::join(names, ", "));
 }
 
-Encoding encoding_named(std::string_view name) {
-  const std::string lower = lowercase(name);
-  for (const Encoding known : {Encoding::raw, Encoding::byte_offset, Encoding::bslz4, Encoding::lz4}) {
-    if (lower == name_of(known)) return known;
+std::vector<std::string> encoding_names() {
+  std::vector<std::string> names;
+  for (const Codec& codec : codecs()) {
+    if (codec.native) names.emplace_back(codec.name);
   }
-  throw InputError("the encoding {} is none of raw, byte_offset, cbf, bslz4 and lz4", quoted_text(name));
+  return names;
+}
+
+Encoding encoding_named(std::string_view name) {
+  const auto found = std::ranges::find(codecs(), std::string_view(lowercase(name)), &Codec::name);
+  if (found != codecs().end() && found->native) return static_cast<Encoding>(found - codecs().begin());
+  std::vector<std::string> names = encoding_names();
+  names.insert(std::ranges::find(names, "byte_offset") + 1, "cbf");
+  throw InputError("the encoding {} is none of {} and {}", quoted_text(name),
+                   fmt::join(names.begin(), names.end() - 1, ", "), names.back());
 }
 
 }  // namespace scatterd

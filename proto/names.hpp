@@ -9,6 +9,9 @@ namespace scatterd {
 const std::vector<std::string>& protocol_names();
 const std::string& name_of(Protocol protocol);
 
+/// The names that `encoding_named` takes.
+std::vector<std::string> encoding_names();
+
 /// These take any letter case, and throw InputError, listing the known names. A whole CBF file is no
 /// Encoding, so callers look for "cbf" first.
 Protocol protocol_named(std::string_view name);

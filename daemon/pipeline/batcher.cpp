@@ -6,15 +6,15 @@
 
 namespace scatterd {
 
-Batcher::Batcher(const Device& device, const BatchLimits& budget, double timeout_ms, Profile& profile)
-    : budget_(budget), timeout_(duration_of(timeout_ms / 1e3)), profile_(profile) {
-  for (std::size_t i = 0; i < budget.slots; ++i)
-    slots_.add(std::make_unique<Pinned>(device, budget.slot_bytes));
+Batcher::Batcher(const Device& device, const BatchLimits& limits, double timeout_ms, Profile& profile)
+    : limits_(limits), timeout_(duration_of(timeout_ms / 1e3)), profile_(profile) {
+  for (std::size_t i = 0; i < limits.slots; ++i)
+    slots_.add(std::make_unique<Pinned>(device, limits.slot_bytes));
 }
 
-bool Batcher::open_for(const BatchSpec& job, std::size_t bytes, Overload overload,
+bool Batcher::open_for(const BatchSpec& spec, std::size_t bytes, Overload overload,
                        std::unique_lock<std::mutex>& lock) {
-  while (!open_ || open_->batch.job != job || open_->used + padded(bytes) > budget_.slot_bytes) {
+  while (!open_ || open_->batch.job != spec || open_->used + padded(bytes) > limits_.slot_bytes) {
     seal();
     if (borrowing_) {
       opened_.wait(lock);
@@ -23,14 +23,14 @@ bool Batcher::open_for(const BatchSpec& job, std::size_t bytes, Overload overloa
     if (overload == Overload::shed && slots_.available() == 0) return false;
     borrowing_ = true;
     lock.unlock();
-    auto filling =
-        std::make_shared<Filling>(Filling{{.job = job, .slot = slots_.borrow(), .opened = Clock::now()}});
-    filling->deadline = filling->batch.opened + timeout_;
-    filling->batch.members.reserve(job.most_frames);
-    filling->batch.encoded.reserve(job.most_frames);
+    auto pending = std::make_shared<PendingBatch>(
+        PendingBatch{{.job = spec, .slot = slots_.borrow(), .opened = Clock::now()}});
+    pending->deadline = pending->batch.opened + timeout_;
+    pending->batch.members.reserve(spec.most_frames);
+    pending->batch.encoded.reserve(spec.most_frames);
     lock.lock();
     borrowing_ = false;
-    open_ = std::move(filling);
+    open_ = std::move(pending);
     opened_.notify_all();
     ready_.notify_all();
   }
@@ -38,42 +38,40 @@ bool Batcher::open_for(const BatchSpec& job, std::size_t bytes, Overload overloa
 }
 
 void Batcher::check_fits(std::size_t bytes) const {
-  if (padded(bytes) <= budget_.slot_bytes) return;
+  if (padded(bytes) <= limits_.slot_bytes) return;
   throw InputError("a frame of {} bytes does not fit a slot of {}: raise limits.memory_mb", bytes,
-                   budget_.slot_bytes);
+                   limits_.slot_bytes);
 }
 
-bool Batcher::add(const BatchSpec& job, const Batch::Member& member, std::size_t bytes, const Fill& fill,
+bool Batcher::add(const BatchSpec& spec, const Batch::Member& member, std::size_t bytes, const Fill& fill,
                   Overload overload) {
-  check_fits(bytes);
+  const std::size_t slot_bytes = bytes_on_device(member.frame.format, bytes);
+  check_fits(slot_bytes);
   std::unique_lock lock(mutex_);
-  if (!open_for(job, bytes, overload, lock)) return false;
-  const std::shared_ptr<Filling> filling = open_;
-  Frame& frame = filling->batch.members.emplace_back(member).frame;
-  EncodedFrame& encoded = filling->batch.encoded.emplace_back();
-  encoded.offset = std::exchange(filling->used, filling->used + padded(bytes));
-  ++filling->writers;
-  if (filling->batch.members.size() == job.most_frames) seal();
+  if (!open_for(spec, slot_bytes, overload, lock)) return false;
+  const std::shared_ptr<PendingBatch> pending = open_;
+  Frame& frame = pending->batch.members.emplace_back(member).frame;
+  EncodedFrame& encoded = pending->batch.encoded.emplace_back();
+  encoded.offset = std::exchange(pending->used, pending->used + padded(slot_bytes));
+  ++pending->writers;
+  if (pending->batch.members.size() == spec.most_frames) seal();
   lock.unlock();
 
   const Clock::time_point start = Clock::now();
   try {
-    const std::span place(filling->batch.slot->data() + encoded.offset, bytes);
-    fill(place);
-    index_encoded(job.format, place, encoded);
-    encoded.bytes = bytes;
+    load_encoded(frame.format, bytes, fill, pending->batch.slot->data(), encoded);
+    frame.format = spec.format;
     if (member.needs_monitor || !std::isnan(frame.monitor))
       encoded.monitor = static_cast<float>(frame.monitor);
     if (encoded.monitor != 0 && !std::isnormal(encoded.monitor))
       encoded.monitor = static_cast<float>(no_value);
   } catch (const std::exception& error) {
     frame.error = error.what();
-    encoded.blocks.clear();
   }
   profile_.record_since("copy_to_slot", start);
 
   lock.lock();
-  if (--filling->writers == 0 && filling != open_) ready_.notify_all();
+  if (--pending->writers == 0 && pending != open_) ready_.notify_all();
   return true;
 }
 
@@ -114,10 +112,10 @@ std::shared_ptr<const Batch> Batcher::next() {
       seal();
     }
   }
-  const std::shared_ptr<Filling> filling = std::move(sealed_.front());
+  const std::shared_ptr<PendingBatch> pending = std::move(sealed_.front());
   sealed_.pop_front();
-  profile_.record_since("gather_batch", filling->batch.opened);
-  return {filling, &filling->batch};
+  profile_.record_since("gather_batch", pending->batch.opened);
+  return {pending, &pending->batch};
 }
 
 bool Batcher::is_filling() const {

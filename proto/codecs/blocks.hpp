@@ -1,22 +1,25 @@
+// The chunks of HDF5's LZ4 and bitshuffle filters. A chunk has a header with the decoded size and the block
+// size, and then the compressed blocks, each after its length. All of these numbers are big-endian.
 #pragma once
 
-#include <vector>
-
-#include "scatterd/frame.hpp"
+#include "proto/codecs/codecs.hpp"
 
 namespace scatterd {
 
-/// One independently coded piece of a bslz4, lz4 or lz4_block frame.
-struct Block {
-  std::uint32_t source;  ///< Where its bytes start in the encoded frame.
-  std::uint32_t source_bytes;
-  std::uint32_t target;  ///< Where its bytes start in the decoded frame.
-  std::uint32_t target_bytes;
-  bool stored;  ///< Neither compressed nor shuffled.
+/// How the blocks of a chunk are compressed.
+struct BlockCompression {
+  bool shuffled;  ///< A block is turned into bit planes before it is compressed.
+  std::vector<std::uint8_t> (*compress)(Bytes block);
+  bool (*decompress)(Bytes block, std::span<std::uint8_t> out);  ///< False unless it fills `out` exactly.
 };
 
-/// Walks the block lengths of `encoded` and puts its blocks, which cover the decoded frame exactly and lie
-/// inside `encoded`, into `blocks`. Throws InputError for a wrong header, a truncated or an overlong stream.
-void find_blocks(const FrameFormat& format, Bytes encoded, std::vector<Block>& blocks);
+// These are the functions of a Codec and its Hdf5Filter, once `compression` is bound.
+std::vector<EncodedBlock> find_blocks(const BlockCompression& compression, const FrameFormat& format,
+                                      Bytes encoded);
+void decode_blocks(const BlockCompression& compression, const FrameFormat& format, Bytes encoded,
+                   std::span<std::uint8_t> pixels);
+std::vector<std::uint8_t> encode_blocks(const BlockCompression& compression, const FrameFormat& format,
+                                        Bytes pixels, std::size_t block_bytes);
+std::uint64_t stated_chunk_bytes(Bytes chunk);
 
 }  // namespace scatterd

@@ -2,6 +2,8 @@
 
 #include <type_traits>
 
+#include "proto/codecs/codecs.hpp"
+
 namespace scatterd {
 namespace {
 
@@ -9,8 +11,8 @@ constexpr std::size_t longest_token = 15;
 
 /// Calls `function` with a zero of the frame's integer type.
 template <class Function>
-std::vector<std::uint8_t> with_integer_type(Dtype dtype, Function function) {
-  return with_type(dtype, [&](auto zero) -> std::vector<std::uint8_t> {
+auto with_integer_type(Dtype dtype, Function function) {
+  return with_type(dtype, [&](auto zero) -> decltype(function(0)) {
     if constexpr (std::is_integral_v<decltype(zero)>) {
       return function(zero);
     } else {
@@ -31,7 +33,7 @@ bool put(std::int64_t delta, std::uint8_t*& out) {
 }
 
 template <class T>
-std::vector<std::uint8_t> encode(Bytes pixels) {
+std::vector<std::uint8_t> encode_pixels(Bytes pixels) {
   const std::size_t count = pixels.size() / sizeof(T);
   std::vector<std::uint8_t> stream(count + count / 64 + longest_token);
   std::size_t used = 0;
@@ -52,25 +54,35 @@ std::vector<std::uint8_t> encode(Bytes pixels) {
   return stream;
 }
 
-}  // namespace
+SizeBounds bounds(const FrameFormat& format) {
+  if (format.dtype == Dtype::float32) throw InputError("byte_offset cannot hold float32 pixels");
+  return {format.shape.pixels(), longest_token * format.shape.pixels()};
+}
 
-std::vector<std::uint8_t> decode_byte_offset(const FrameFormat& format, Bytes stream) {
-  const std::size_t count = format.shape.pixels();
-  if (stream.size() < count) {
-    throw InputError("the byte_offset stream is truncated: {} bytes for {} pixels", stream.size(), count);
-  }
-  return with_integer_type(format.dtype, [&](auto zero) {
-    std::vector<std::uint8_t> pixels(format.decoded_bytes());
-    walk_byte_offset(stream, count, [out = pixels.data()](std::size_t index, std::uint64_t value) {
-      const auto pixel = static_cast<decltype(zero)>(value);
-      std::memcpy(out + index * sizeof pixel, &pixel, sizeof pixel);
-    });
-    return pixels;
+void decode(const FrameFormat& format, Bytes stream, std::span<std::uint8_t> pixels) {
+  with_integer_type(format.dtype, [&](auto zero) {
+    walk_byte_offset(stream, format.shape.pixels(),
+                     [out = pixels.data()](std::size_t index, std::uint64_t value) {
+                       const auto pixel = static_cast<decltype(zero)>(value);
+                       std::memcpy(out + index * sizeof pixel, &pixel, sizeof pixel);
+                     });
   });
 }
 
-std::vector<std::uint8_t> encode_byte_offset(const FrameFormat& format, Bytes pixels) {
-  return with_integer_type(format.dtype, [&](auto zero) { return encode<decltype(zero)>(pixels); });
+/// Gives what fabio writes, where the differences of 32-bit pixels wrap around. The one exception is a
+/// difference of exactly 2^31, which fabio loses and which takes the 15-byte form here.
+std::vector<std::uint8_t> encode(const FrameFormat& format, Bytes pixels, std::size_t /*block_bytes*/) {
+  return with_integer_type(format.dtype, [&](auto zero) { return encode_pixels<decltype(zero)>(pixels); });
+}
+
+}  // namespace
+
+Codec byte_offset_codec() {
+  return {.name = "byte_offset",
+          .bounds = bounds,
+          .decode = decode,
+          .encode = encode,
+          .device_decoder = DeviceDecoder::byte_offset};
 }
 
 }  // namespace scatterd

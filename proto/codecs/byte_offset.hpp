@@ -3,7 +3,6 @@
 
 #include <cstring>
 #include <limits>
-#include <vector>
 
 #include "scatterd/errors.hpp"
 #include "scatterd/frame.hpp"
@@ -36,11 +35,5 @@ void walk_byte_offset(Bytes stream, std::size_t pixels, Take take) {
     throw InputError("the byte_offset stream is overlong by {} bytes", stream.size() - at);
   }
 }
-
-std::vector<std::uint8_t> decode_byte_offset(const FrameFormat& format, Bytes stream);
-
-/// Gives what fabio writes, where the differences of 32-bit pixels wrap around. The one exception is a
-/// difference of exactly 2^31, which fabio loses and which takes the 15-byte form here.
-std::vector<std::uint8_t> encode_byte_offset(const FrameFormat& format, Bytes pixels);
 
 }  // namespace scatterd

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "proto/codecs/codecs.hpp"
 #include "proto/json.hpp"
 #include "proto/protocols.hpp"
 #include "scatterd/errors.hpp"
@@ -41,8 +42,8 @@ Json header_of(const char* type, const std::string& series, std::optional<std::u
 }
 
 void put_format(Json& header, const FrameFormat& format) {
-  if (format.encoding == Encoding::lz4_block) {
-    throw InputError("the native protocol cannot carry a bare LZ4 block");
+  if (!codec_of(format.encoding).native) {
+    throw InputError("the native protocol cannot carry {} frames", name_of(format.encoding));
   }
   header["shape"] = Json::array({format.shape.rows, format.shape.columns});
   header["dtype"] = name_of(format.dtype);

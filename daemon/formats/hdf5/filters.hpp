@@ -1,4 +1,4 @@
-// The two HDF5 filters of DECTRIS detectors. Hold h5::lock() around these.
+// The HDF5 filters of the codecs. Hold h5::lock() around these functions.
 #pragma once
 
 #include <optional>
@@ -8,17 +8,17 @@
 
 namespace scatterd::h5in {
 
-inline constexpr H5Z_filter_t bitshuffle_filter = 32008;
-inline constexpr H5Z_filter_t lz4_filter = 32004;
-
-/// How the chunks of a dataset with these creation properties are coded, if it is one of our encodings.
+/// Gives the encoding of the chunks of a dataset with these creation properties, if a codec has its filter.
 std::optional<Encoding> encoding_of(hid_t creation);
 
-/// The reverse, for a dataset that gets its chunks by direct write: raw, bslz4 or lz4.
-void declare_encoding(hid_t creation, Encoding encoding);
+/// Records the codec's filter, if it has one, for a new dataset whose chunks are written directly.
+void declare_encoding(hid_t creation, const FrameFormat& format);
 
-/// Makes HDF5 able to read such a dataset, lending it our codecs where it has no plugin of its own. Throws
-/// InputError naming a filter that neither has.
+/// Registers the codecs with HDF5 as the filters for which it finds no plugin.
+void register_filters();
+
+/// Makes HDF5 able to read a dataset with these creation properties. Throws InputError, naming the filter, if
+/// neither a plugin nor a codec can decode it.
 void provide_filters(hid_t creation, std::size_t element_bytes);
 
 }  // namespace scatterd::h5in

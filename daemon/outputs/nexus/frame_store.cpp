@@ -1,33 +1,22 @@
 #include "daemon/outputs/nexus/frame_store.hpp"
 
 #include "daemon/base/parallel.hpp"
+#include "daemon/formats/hdf5/filters.hpp"
 #include "proto/codecs/codecs.hpp"
 
 namespace scatterd {
 namespace {
 
-constexpr H5Z_filter_t bitshuffle_filter = 32008;
-constexpr H5Z_filter_t lz4_filter = 32004;
 constexpr std::size_t recoding_threads = 8;
 
 FrameFormat stored_format(FrameFormat format) {
-  if (format.encoding != Encoding::lz4) format.encoding = Encoding::bslz4;
+  if (!codec_of(format.encoding).hdf5_filter) format.encoding = Encoding::bslz4;
   return format;
 }
 
-/// "Optional" lets HDF5 record a filter that it does not have; direct writes never call it.
 h5::Handle filter_for(const FrameFormat& format) {
-  constexpr std::string_view doing = "declare the frames' filter";
-  h5::Handle creation(H5Pcreate(H5P_DATASET_CREATE), doing);
-  if (format.encoding == Encoding::lz4) {
-    h5::check(H5Pset_filter(creation, lz4_filter, H5Z_FLAG_OPTIONAL, 0, nullptr), doing);
-    return creation;
-  }
-  // Major and minor version, bytes of a pixel, block size (each chunk names its own), LZ4. An installed
-  // plugin puts the first three in front by itself.
-  const std::array<unsigned, 5> all{0, 4, static_cast<unsigned>(size_of(format.dtype)), 0, 2};
-  const auto given = std::span(all).subspan(H5Zfilter_avail(bitshuffle_filter) > 0 ? 3 : 0);
-  h5::check(H5Pset_filter(creation, bitshuffle_filter, H5Z_FLAG_OPTIONAL, given.size(), given.data()), doing);
+  h5::Handle creation(H5Pcreate(H5P_DATASET_CREATE), "declare the frames' filter");
+  h5in::declare_encoding(creation, format);
   return creation;
 }
 
@@ -48,23 +37,23 @@ FrameStore::FrameStore(const Node& entry, const FrameFormat& first)
 }
 
 void FrameStore::put(std::span<const ReducedFrame> frames) {
-  std::vector<const Frame*> foreign;
+  std::vector<const Frame*> to_recode;
   for (const ReducedFrame& result : frames) {
     if (result.state != FrameState::done) continue;
     if (result.frame.format == format_) {
       dataset_.write_chunk(result.frame.id, result.frame.data);
     } else {
-      foreign.push_back(&result.frame);
+      to_recode.push_back(&result.frame);
     }
   }
-  // A frame for each thread at a time bounds the memory.
-  for (std::size_t first = 0; first < foreign.size(); first += recoding_threads) {
-    std::vector<std::vector<std::uint8_t>> chunks(std::min(recoding_threads, foreign.size() - first));
+  // Each thread recodes one frame at a time, which bounds the memory.
+  for (std::size_t first = 0; first < to_recode.size(); first += recoding_threads) {
+    std::vector<std::vector<std::uint8_t>> chunks(std::min(recoding_threads, to_recode.size() - first));
     parallel_for(chunks.size(), [&](std::size_t i) {
-      const Frame& frame = *foreign[first + i];
+      const Frame& frame = *to_recode[first + i];
       chunks[i] = encode_frame(format_, decode_frame(frame.format, frame.data));
     });
-    for (std::size_t i = 0; i < chunks.size(); ++i) dataset_.write_chunk(foreign[first + i]->id, chunks[i]);
+    for (std::size_t i = 0; i < chunks.size(); ++i) dataset_.write_chunk(to_recode[first + i]->id, chunks[i]);
   }
 }
 

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t read_ahead = 32;  // the kernels may read this far past a stream
 
-/// Block of kernels/decode/lz4.cl.
+/// An EncodedBlock as kernels/decode/lz4.cl reads it.
 struct DeviceBlock {
   std::uint32_t source, source_bytes, target, target_bytes;
 };
@@ -28,16 +28,23 @@ const DenseFrames& Decoder::decode(const FrameFormat& format, const std::uint8_t
   dense_.count = to_u32(frames.size());
   dense_.stride = padded(format.decoded_bytes());
   const std::size_t bytes = frames.back().offset + frames.back().bytes;
-  const bool raw = format.encoding == Encoding::raw;
-  reserve(raw ? 0 : bytes, dense_.stride * dense_.count);
+  const DeviceDecoder decoder = codec_of(format.encoding).device_decoder;
+  reserve(decoder == DeviceDecoder::raw ? 0 : bytes, dense_.stride * dense_.count);
 
-  const Pieces pieces = upload_table(format, frames);
-  const bool any_large = upload_blocks(frames, format.encoding == Encoding::byte_offset ? 0 : pieces.total);
-  queue_.upload("upload_frames", slot, bytes, raw ? dense_.pixels : input_);
-  if (format.encoding == Encoding::byte_offset) {
-    decode_byte_offset(pieces);
-  } else if (!raw) {
-    decode_lz4(pieces, any_large, format.encoding == Encoding::bslz4);
+  switch (decoder) {
+    case DeviceDecoder::none:
+      throw std::logic_error("a batch is not in its format_on_device");
+    case DeviceDecoder::raw:
+      upload_table(frames);
+      queue_.upload("upload_frames", slot, bytes, dense_.pixels);
+      break;
+    case DeviceDecoder::byte_offset:
+      decode_byte_offset({slot, bytes}, frames);
+      break;
+    case DeviceDecoder::lz4:
+    case DeviceDecoder::bitshuffle_lz4:
+      decode_lz4({slot, bytes}, frames, decoder == DeviceDecoder::bitshuffle_lz4);
+      break;
   }
   return dense_;
 }
@@ -47,24 +54,23 @@ std::span<const FrameEntry> Decoder::download_table() {
   return {host_table_.data<FrameEntry>(), dense_.count};
 }
 
-Decoder::Pieces Decoder::upload_table(const FrameFormat& format, std::span<const EncodedFrame> frames) {
+/// A frame's units of work are its tiles of `tile_bytes`, or its blocks if that is 0.
+Decoder::WorkUnits Decoder::upload_table(std::span<const EncodedFrame> frames, std::size_t tile_bytes) {
   const Device& device = queue_.device();
-  const std::size_t tile = std::size_t{device.tuning().offset_lanes} * device.tuning().offset_chunk;
   const std::size_t bytes = frames.size() * sizeof(FrameEntry);
   host_table_.reserve(device, std::bit_ceil(bytes | 4096));
   dense_.table.reserve(device, host_table_.bytes());
-  Pieces all;
+  WorkUnits all;
   FrameEntry* entry = host_table_.data<FrameEntry>();
   for (const EncodedFrame& frame : frames) {
-    const std::size_t pieces =
-        format.encoding == Encoding::byte_offset ? divide_up(frame.bytes, tile) : frame.blocks.size();
+    const std::size_t units = tile_bytes > 0 ? divide_up(frame.bytes, tile_bytes) : frame.blocks.size();
     *entry++ = {.offset = to_u32(frame.offset),
                 .bytes = to_u32(frame.bytes),
                 .first_piece = to_u32(all.total),
-                .pieces = to_u32(pieces),
+                .pieces = to_u32(units),
                 .monitor = frame.monitor,
                 .fault = frame.bytes == 0 ? Fault::unread : Fault::none};
-    all = {all.total + pieces, std::max(all.most, pieces)};
+    all = {all.total + units, std::max(all.most, units)};
   }
   queue_.upload("upload_table", host_table_.data(), bytes, dense_.table);
   return all;
@@ -80,7 +86,7 @@ bool Decoder::upload_blocks(std::span<const EncodedFrame> frames, std::size_t bl
   bool any_large = false;
   DeviceBlock* next = host_blocks_.data<DeviceBlock>();
   for (const EncodedFrame& frame : frames) {
-    for (const Block& block : frame.blocks) {
+    for (const EncodedBlock& block : frame.blocks) {
       *next++ = {block.source, block.source_bytes | (block.stored ? stored_bit : 0), block.target,
                  block.target_bytes};
       any_large |= block.target_bytes > small || block.source_bytes > small + small / 255 + 16;
@@ -90,8 +96,11 @@ bool Decoder::upload_blocks(std::span<const EncodedFrame> frames, std::size_t bl
   return any_large;
 }
 
-void Decoder::decode_byte_offset(Pieces tiles) {
+void Decoder::decode_byte_offset(Bytes slot, std::span<const EncodedFrame> frames) {
   const Device& device = queue_.device();
+  const WorkUnits tiles =
+      upload_table(frames, std::size_t{device.tuning().offset_lanes} * device.tuning().offset_chunk);
+  queue_.upload("upload_frames", slot.data(), slot.size(), input_);
   const std::size_t room = std::bit_ceil(tiles.total);
   tile_maps_.reserve(device, room * sizeof(cl_ulong));
   tile_entries_.reserve(device, room);
@@ -108,7 +117,10 @@ void Decoder::decode_byte_offset(Pieces tiles) {
              dense_.pixels, dense_.stride, to_u32(size_of(dense_.dtype)));
 }
 
-void Decoder::decode_lz4(Pieces blocks, bool any_large, bool shuffled) {
+void Decoder::decode_lz4(Bytes slot, std::span<const EncodedFrame> frames, bool shuffled) {
+  const WorkUnits blocks = upload_table(frames);
+  const bool any_large = upload_blocks(frames, blocks.total);
+  queue_.upload("upload_frames", slot.data(), slot.size(), input_);
   const Grid grid{blocks.most, dense_.count};
   const std::uint32_t width = shuffled ? to_u32(size_of(dense_.dtype)) : 0;
   queue_.run("lz4_small", grid, input_, dense_.table, blocks_, dense_.pixels, dense_.stride, width);

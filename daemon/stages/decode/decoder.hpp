@@ -14,8 +14,8 @@ class Decoder {
   /// Takes the memory for batches of this size now, rather than when they come.
   void reserve(std::size_t encoded_bytes, std::size_t dense_bytes);
 
-  /// Queues the work; the queue must be idle. `slot` holds the frames, which have passed
-  /// `check_encoded_size` and `index_encoded`.
+  /// Queues the work; the queue must be idle. `slot` holds the frames as `load_encoded` leaves them, and
+  /// `format` is their `format_on_device`.
   const DenseFrames& decode(const FrameFormat& format, const std::uint8_t* slot,
                             std::span<const EncodedFrame> frames);
 
@@ -23,14 +23,15 @@ class Decoder {
   std::span<const FrameEntry> download_table();
 
  private:
-  struct Pieces {
-    std::size_t total = 0, most = 0;  ///< In the batch, and in one frame.
+  /// The number of tiles or blocks in the whole batch, and in the frame that has the most.
+  struct WorkUnits {
+    std::size_t total = 0, most = 0;
   };
 
-  Pieces upload_table(const FrameFormat& format, std::span<const EncodedFrame> frames);
+  WorkUnits upload_table(std::span<const EncodedFrame> frames, std::size_t tile_bytes = 0);
   bool upload_blocks(std::span<const EncodedFrame> frames, std::size_t blocks);
-  void decode_byte_offset(Pieces tiles);
-  void decode_lz4(Pieces blocks, bool any_large, bool shuffled);
+  void decode_byte_offset(Bytes slot, std::span<const EncodedFrame> frames);
+  void decode_lz4(Bytes slot, std::span<const EncodedFrame> frames, bool shuffled);
 
   Queue& queue_;
   DenseFrames dense_;

@@ -80,7 +80,7 @@ TEST_CASE("byte_offset takes the narrowest form, and wraps as fabio does") {
   CHECK(encoded({INT32_MAX, INT32_MIN}) == Buffer{0x80, 0, 0x80, 0xFF, 0xFF, 0xFF, 0x7F, 1});
   CHECK(encoded({INT32_MIN}) == Buffer{0x80, 0, 0x80, 0, 0, 0, 0x80, 0, 0, 0, 0x80, 0xFF, 0xFF, 0xFF, 0xFF});
   CHECK_THROWS_WITH(decode_frame({{1, 1}, Dtype::float32, Encoding::byte_offset}, Buffer{1}),
-                    Contains("integers only"));
+                    Contains("cannot hold float32"));
 }
 
 TEST_CASE("CBF files as various programs write them") {

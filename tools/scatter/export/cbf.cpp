@@ -17,9 +17,9 @@ namespace fs = std::filesystem;
 constexpr std::size_t batch_frames = 256;
 constexpr std::size_t batch_bytes = 256 * mebibyte;  // encoded or decoded, unless one frame has more
 
-class Exporter {
+class CbfExporter {
  public:
-  Exporter(const DeviceConfig& config, std::function<fs::path(std::uint64_t)> path_of, Progress& progress)
+  CbfExporter(const DeviceConfig& config, std::function<fs::path(std::uint64_t)> path_of, Progress& progress)
       : device_(config), path_of_(std::move(path_of)), progress_(progress) {
     log_info("running on {}", device_.info().status.name);
   }
@@ -46,8 +46,8 @@ class Exporter {
 
   void flush() {
     if (batch_.empty()) return;
-    const FrameFormat format = batch_[0].frame.format;
-    const std::vector<EncodedFrame> encoded = read_batch();
+    const std::vector<EncodedFrame> encoded = read_batch(batch_[0].frame.format);
+    const FrameFormat format = format_on_device(batch_[0].frame.format);
     const DenseFrames& dense = decoder_.decode(format, slot_.data(), encoded);
     const std::span<const FrameEntry> table = decoder_.download_table();
     const std::vector<Bytes> streams = compressor_.compress(dense);
@@ -66,19 +66,17 @@ class Exporter {
   }
 
  private:
-  std::vector<EncodedFrame> read_batch() {
+  std::vector<EncodedFrame> read_batch(const FrameFormat& format) {
     slot_.reserve(device_, round_up(bytes_, 16 * mebibyte));
     std::vector<EncodedFrame> encoded(batch_.size());
     for (std::size_t i = 1; i < batch_.size(); ++i)
-      encoded[i].offset = encoded[i - 1].offset + padded(batch_[i - 1].data.size());
+      encoded[i].offset = encoded[i - 1].offset + padded(bytes_on_device(format, batch_[i - 1].data.size()));
     parallel_for(batch_.size(), [&](std::size_t i) {
-      const std::span place(slot_.data() + encoded[i].offset, batch_[i].data.size());
+      const Extent& data = batch_[i].data;
       try {
-        batch_[i].data.read_into(place);
-        index_encoded(batch_[i].frame.format, place, encoded[i]);
-        encoded[i].bytes = place.size();
+        load_encoded(format, data.size(), std::bind_front(&Extent::read_into, &data), slot_.data(),
+                     encoded[i]);
       } catch (const InputError& error) {
-        encoded[i].blocks.clear();
         batch_[i].fail(error.what());
       }
     });
@@ -106,7 +104,7 @@ void export_cbf(const FileSeries& files, const fs::path& folder, const std::stri
     if (fs::exists(path_of(id)))
       throw InputError("{} exists; choose another folder or --series", path_of(id).string());
   }
-  Exporter exporter(device, path_of, progress);
+  CbfExporter exporter(device, path_of, progress);
   for (std::uint64_t index = 0; index < files.size() && !interrupted(); ++index) {
     if (std::optional<FileFrame> file = files.frame(index)) exporter.add(std::move(*file));
   }

@@ -33,12 +33,12 @@ Dtype unsigned_like(Dtype dtype) {
 }  // namespace
 
 FrameFormat carried_format(Protocol protocol, const FrameFormat& format) {
-  const bool carried = format.encoding == Encoding::raw ||
-                       (format.encoding == Encoding::byte_offset && protocol == Protocol::native) ||
-                       (format.encoding == Encoding::lz4 && protocol != Protocol::stream_v1) ||
-                       (format.encoding == Encoding::lz4_block && protocol == Protocol::stream_v1);
+  const Encoding encoding = format.encoding;
+  const Encoding detectors_lz4 = protocol == Protocol::stream_v1 ? Encoding::lz4_block : Encoding::lz4;
+  const bool carried = protocol == Protocol::native ? codec_of(encoding).native
+                                                    : encoding == Encoding::raw || encoding == detectors_lz4;
   return {format.shape, protocol == Protocol::native ? format.dtype : unsigned_like(format.dtype),
-          carried ? format.encoding : Encoding::bslz4};
+          carried ? encoding : Encoding::bslz4};
 }
 
 std::vector<std::uint8_t> converted_frame(const FrameFormat& from, Bytes data, const FrameFormat& to) {

@@ -1,4 +1,5 @@
 #include "daemon/base/interrupt.hpp"
+#include "proto/codecs/codecs.hpp"
 #include "proto/names.hpp"
 #include "scatterd/errors.hpp"
 #include "tools/scatter/files/names.hpp"
@@ -29,6 +30,11 @@ bool is_stack(const std::string& output) {
   return is_hdf5_name(fs::path(output).filename().native());
 }
 
+bool can_hold(const std::string& output, Encoding encoding) {
+  if (encoding == Encoding::raw) return true;
+  return is_stack(output) ? codec_of(encoding).hdf5_filter.has_value() : encoding == Encoding::byte_offset;
+}
+
 Encoding encoding_for(const SimulateArguments& given, Encoding usual) {
   if (!given.encoding.empty()) return encoding_named(given.encoding);
   if (given.output.empty()) return usual;
@@ -54,7 +60,7 @@ Workload workload_for(const SimulateArguments& given, Protocol protocol) {
   if (given.output.empty()) {
     if (protocol == Protocol::stream_v1 && encoding == Encoding::lz4) encoding = Encoding::lz4_block;
     encoding = carried_format(protocol, {workload.format.shape, workload.format.dtype, encoding}).encoding;
-  } else if (encoding != Encoding::raw && is_stack(given.output) == (encoding == Encoding::byte_offset)) {
+  } else if (!can_hold(given.output, encoding)) {
     throw InputError("{} cannot hold {} frames", is_stack(given.output) ? "an HDF5 stack" : "CBF files",
                      given.encoding);
   }
@@ -121,11 +127,8 @@ Command make() {
                {"--side", &given->side, "Rows and columns of the speckle's frames"},
                {"--frames", &given->frames,
                 "Length of the series (default: the workload's); with 0, only write the PONI file or config"},
-               {"--encoding",
-                &given->encoding,
-                "Default: the workload's, if the destination takes it",
-                false,
-                {"raw", "byte_offset", "bslz4", "lz4"}},
+               {"--encoding", &given->encoding, "Default: the workload's, if the destination takes it", false,
+                encoding_names()},
                {"--seed", &given->seed, "The same seed gives the same frames"},
                {"--distinct", &given->distinct, "Different frames to make; a longer series repeats them"},
                {"--output", &given->output,

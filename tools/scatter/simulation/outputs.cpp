@@ -46,7 +46,8 @@ h5::Handle create_stack(hid_t file, const FrameFormat& format, std::uint64_t len
   const std::array<hsize_t, 3> limits{H5S_UNLIMITED, format.shape.rows, format.shape.columns};
   const h5::Handle creation(H5Pcreate(H5P_DATASET_CREATE), doing);
   h5::check(H5Pset_chunk(creation, 3, chunk.data()), doing);
-  h5in::declare_encoding(creation, format.encoding);
+  h5in::register_filters();  // so that the file has the name of its filter
+  h5in::declare_encoding(creation, format);
   const h5::Handle links(H5Pcreate(H5P_LINK_CREATE), doing);
   h5::check(H5Pset_create_intermediate_group(links, 1), doing);
   const std::array<hid_t, 7> types{H5T_STD_U8LE,  H5T_STD_I8LE,  H5T_STD_U16LE, H5T_STD_I16LE,
