@@ -53,7 +53,7 @@ void Reducer::Parts::add(const BatchSpec& job, const Frame& frame, bool needs_mo
   std::string error = frame.error;
   try {
     if (error.empty()) check_encoded_size(frame.format, frame.data.size());
-    station.batcher.check_fits(frame.data.size());
+    station.batcher.check_fits(bytes_on_device(frame.format, frame.data.size()));
   } catch (const InputError& refusal) {
     error = refusal.what();
   }
@@ -106,7 +106,7 @@ Reduced Reducer::reduce(std::span<const Frame> frames, Place place) {
   parts.in_flight = frames.size();
   lock.unlock();
   for (const Frame& frame : frames) {
-    job.format = frame.format;
+    job.format = format_on_device(frame.format);
     parts.add(job, frame, needs_monitor);
   }
   parts.station.batcher.flush();

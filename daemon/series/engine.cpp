@@ -137,7 +137,8 @@ void Engine::Parts::submit(const std::string& series, const Frame& frame, bool h
       check_encoded_size(frame.format, bytes);
       const std::size_t device = stations.choose();
       Batcher& batcher = stations[device].batcher;
-      if (batcher.add(course.job_for(device, frame.format), member, bytes, fill, config.overload)) {
+      if (batcher.add(course.job_for(device, format_on_device(frame.format)), member, bytes, fill,
+                      config.overload)) {
         if (admission->ending) batcher.hurry();
         return;
       }
