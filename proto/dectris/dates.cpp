@@ -2,14 +2,9 @@
 
 #include <array>
 #include <charconv>
-#include <chrono>
 #include <ctime>
 
 namespace scatterd {
-
-double wall_clock() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-}
 
 std::optional<double> parse_date(const std::string& text) {
   std::tm calendar{};

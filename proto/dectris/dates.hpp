@@ -6,8 +6,6 @@
 
 namespace scatterd {
 
-double wall_clock();
-
 /// Reads RFC 3339 text such as "2023-10-03T17:47:49.434+02:00". One with no zone gives nothing.
 std::optional<double> parse_date(const std::string& text);
 

@@ -4,9 +4,9 @@
 #include <charconv>
 #include <cmath>
 
-#include "proto/dectris/dates.hpp"
 #include "proto/dectris/recent.hpp"
 #include "scatterd/messages.hpp"
+#include "scatterd/time.hpp"
 
 namespace scatterd {
 
@@ -29,7 +29,7 @@ class SeriesCounter {
 
   /// A frame with no time is stamped with the present.
   Stamp stamp(const std::string& series, double time = no_value) {
-    if (!std::isfinite(time)) time = wall_clock();
+    if (!std::isfinite(time)) time = unix_time();
     return series_.with(series, [&](Stamp& stamp) {
       if (stamp.number == 0) stamp.number = next_number(series);
       if (std::isnan(stamp.epoch) || time < stamp.epoch) stamp.epoch = std::floor(time);

@@ -1,11 +1,11 @@
 #include <cmath>
 
-#include "proto/dectris/dates.hpp"
 #include "proto/dectris/detector.hpp"
 #include "proto/dectris/recent.hpp"
 #include "proto/protocols.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
+#include "scatterd/time.hpp"
 
 namespace scatterd {
 namespace {
@@ -167,7 +167,7 @@ class StreamV1Parser final : public Parser {
           const double measured = *clock.count_time / static_cast<double>(exposure);
           tick_ = std::abs(measured / old_tick - 1) < 0.1 ? old_tick : nanosecond;
         }
-        clock = {clock.count_time, wall_clock(), ticks, tick_};
+        clock = {clock.count_time, unix_time(), ticks, tick_};
       }
       const auto elapsed = static_cast<std::int64_t>(ticks - clock.first_ticks);
       return clock.first_time + static_cast<double>(elapsed) * clock.tick;

@@ -1,4 +1,5 @@
 #include "proto/codecs/codecs.hpp"
+#include "proto/dectris/dates.hpp"
 #include "proto/dectris/sender.hpp"
 #include "proto/dectris/v2_arrays.hpp"
 #include "proto/protocols.hpp"
@@ -41,7 +42,7 @@ class StreamV2Encoder final : public TypedEncoder {
  private:
   std::vector<Parts> write(const StartMessage& start) override {
     CborWriter writer = open_message("start", counter_.open(start), start.series);
-    writer.text("arm_date").tag(cbor_date_tag).text(format_date(wall_clock()));
+    writer.text("arm_date").tag(cbor_date_tag).text(format_date(unix_time()));
     writer.text("channels").array(1).text(channel_);
     if (start.frames) writer.text("number_of_images").count(*start.frames);
     writer.text("user_data").json(meta_of(start));

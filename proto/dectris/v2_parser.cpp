@@ -7,6 +7,7 @@
 #include "proto/protocols.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
+#include "scatterd/time.hpp"
 
 namespace scatterd {
 namespace {
@@ -186,7 +187,7 @@ class StreamV2Parser final : public Parser {
     if (!offset) return no_value;
     if (const auto date = date_in(map.find("series_date"))) return *date + *offset;
     return *offset + series_.with(series, [&](State& state) {
-      return *(state.epoch = state.epoch.value_or(wall_clock() - *offset));
+      return *(state.epoch = state.epoch.value_or(unix_time() - *offset));
     });
   }
 

@@ -10,6 +10,7 @@
 #include "proto/json.hpp"
 #include "proto/limits.hpp"
 #include "scatterd/errors.hpp"
+#include "scatterd/time.hpp"
 
 namespace scatterd {
 namespace {
@@ -319,7 +320,7 @@ TEST_CASE("Stream V1 times are nanoseconds, or the ticks that the exposure shows
     const double first = reader.frame(v1_image(series, 143051295370, 199'900 / tick_ns)).time;
     const double next =
         reader.frame(v1_image(series, 143051295370 + 250'000 / tick_ns, 199'900 / tick_ns)).time;
-    CHECK(first == Approx(wall_clock()).epsilon(0).margin(600));
+    CHECK(first == Approx(unix_time()).epsilon(0).margin(600));
     CHECK(next - first == Approx(250e-6).margin(1e-6));
   }
 }
