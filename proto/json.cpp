@@ -126,11 +126,6 @@ std::string shown(const Json& value) {
   return text.size() > longest ? text.substr(0, longest) + "..." : text;
 }
 
-std::string valid_utf8(std::string_view text) {
-  if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return std::string(text);
-  return Json::parse(dumped(text)).get<std::string>();
-}
-
 const Json* member(const Json& object, const char* key) {
   const auto found = object.find(key);
   return found == object.end() || found->is_null() ? nullptr : &*found;

@@ -16,7 +16,6 @@ Json parse_json_object(Bytes part, std::string_view what);
 
 std::string dumped(const Json& value);  ///< On one line, and valid UTF-8.
 std::string shown(const Json& value);   ///< For an error: cut if it is long.
-std::string valid_utf8(std::string_view text);
 
 /// Null if the key is absent, or its value is null.
 const Json* member(const Json& object, const char* key);

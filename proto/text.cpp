@@ -1,5 +1,7 @@
 #include "proto/text.hpp"
 
+#include <unicode/unistr.h>
+
 #include <charconv>
 #include <nlohmann/json.hpp>
 
@@ -31,10 +33,15 @@ std::uint64_t whole_number(std::string_view text, std::string_view what) {
   return number;
 }
 
+std::string valid_utf8(std::string_view text) {
+  std::string valid;
+  icu::UnicodeString::fromUTF8(text).toUTF8String(valid);
+  return valid;
+}
+
 std::string quoted_text(std::string_view text) {
   constexpr std::size_t longest = 200;
-  const nlohmann::json shown = std::string(text.substr(0, longest)) + (text.size() > longest ? "..." : "");
-  return shown.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return nlohmann::json(valid_utf8(text.substr(0, longest)) + (text.size() > longest ? "..." : "")).dump();
 }
 
 }  // namespace scatterd

@@ -1,41 +1,34 @@
 #include "daemon/base/files.hpp"
 
-#include <iconv.h>
+#include <unicode/ucsdet.h>
+#include <unicode/unistr.h>
 
-#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
-#include <optional>
 
 #include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {
 
-std::optional<std::string> to_utf8(std::string text, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
-  std::string result(3 * text.size(), '\0');
-  char* in = text.data();
-  char* out = result.data();
-  std::size_t in_left = text.size();
-  std::size_t out_left = result.size();
-  const bool converted = iconv(converter, &in, &in_left, &out, &out_left) != static_cast<std::size_t>(-1);
-  iconv_close(converter);
-  if (!converted) return std::nullopt;
-  result.resize(result.size() - out_left);
-  return result;
-}
+constexpr std::string_view windows_1252 = "windows-1252";
 
-/// Without a BOM, UTF-16 shows in the zero byte of the first character, which is ASCII in our formats.
-const char* encoding_of(std::string_view text) {
-  using namespace std::string_view_literals;
-  if (text.starts_with("\xFF\xFE\0\0"sv) || text.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) return "UTF-16";
-  if (text.size() >= 2 && text[1] == 0) return "UTF-16LE";
-  if (text.size() >= 2 && text[0] == 0) return "UTF-16BE";
-  return "UTF-8";
+/// The Unicode form that ICU finds in `bytes`, or else Windows-1252, which covers ASCII too. ICU's guesses
+/// among the 8-bit code pages are not used: they rest on the statistics of prose, and fail on short technical
+/// files.
+std::string_view charset_of(std::string_view bytes) {
+  constexpr int least_confidence = 30;  // any bytes get 10 as UTF-16, and UTF-8 with errors gets 25
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
+  ucsdet_setText(detector.getAlias(), bytes.data(), static_cast<std::int32_t>(bytes.size()), &status);
+  std::int32_t count = 0;
+  const UCharsetMatch** matches = ucsdet_detectAll(detector.getAlias(), &count, &status);
+  for (const UCharsetMatch* match : std::span(matches, count)) {
+    const std::string_view name = ucsdet_getName(match, &status);
+    if (name.starts_with("UTF-") && ucsdet_getConfidence(match, &status) >= least_confidence) return name;
+  }
+  return windows_1252;
 }
 
 }  // namespace
@@ -68,12 +61,17 @@ std::string read_text_file(const std::filesystem::path& path) {
 }
 
 std::string clean_text(const std::string& stored, std::string_view name) {
-  const std::string_view encoding = encoding_of(stored);
-  std::optional<std::string> text = to_utf8(stored, encoding.data());
-  if (!text && encoding == "UTF-8") text = to_utf8(stored, "WINDOWS-1252");
-  if (!text || text->find('\0') != std::string::npos) throw InputError("{} is not a text file", name);
+  const std::string_view charset = charset_of(stored);
+  std::string text;
+  icu::UnicodeString(stored.data(), static_cast<std::int32_t>(stored.size()), charset.data())
+      .toUTF8String(text);
+  // No text has a null character, or one of the five bytes that Windows-1252 leaves undefined.
+  if (text.find('\0') != std::string::npos ||
+      (charset == windows_1252 && stored.find_first_of("\x81\x8D\x8F\x90\x9D") != std::string::npos)) {
+    throw InputError("{} is not a text file", name);
+  }
 
-  std::string_view rest = *text;
+  std::string_view rest = text;
   while (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
   std::string clean;
   for (std::size_t i = 0; i < rest.size(); ++i) {

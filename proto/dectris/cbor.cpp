@@ -7,6 +7,7 @@
 
 #include "proto/json.hpp"
 #include "proto/limits.hpp"
+#include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
 namespace scatterd {

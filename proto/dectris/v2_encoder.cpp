@@ -3,6 +3,7 @@
 #include "proto/dectris/sender.hpp"
 #include "proto/dectris/v2_arrays.hpp"
 #include "proto/protocols.hpp"
+#include "proto/text.hpp"
 
 namespace scatterd {
 namespace {
