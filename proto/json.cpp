@@ -1,8 +1,5 @@
 #include "proto/json.hpp"
 
-#include <simdjson.h>
-
-#include <algorithm>
 #include <cmath>
 
 #include "proto/limits.hpp"
@@ -12,86 +9,41 @@
 namespace scatterd {
 namespace {
 
-/// Calls `visit` with the position of each character that is not part of a string.
-template <class Visit>
-void outside_strings(std::string_view text, Visit visit) {
-  bool inside = false;
+/// The length of the NaN or Infinity at the start of `text`, or 0.
+std::size_t non_finite_length(std::string_view text) {
+  for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+    if (text.starts_with(word)) return word.size();
+  }
+  return 0;
+}
+
+/// Checks the nesting, and gives a copy with null for NaN and Infinity and with valid UTF-8. Gives nothing if
+/// the text is ASCII and can be parsed as it is.
+std::optional<std::string> checked_and_repaired(std::string_view text, std::string_view what) {
+  std::string repaired;
+  std::size_t copied = 0, depth = 0;
+  bool in_string = false, ascii = true;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '"') {
-      inside = !inside;
-    } else if (!inside) {
-      visit(i);
-    } else if (text[i] == '\\') {
-      ++i;
+    const char c = text[i];
+    ascii &= static_cast<unsigned char>(c) < 0x80;
+    if (c == '"') {
+      in_string = !in_string;
+    } else if (in_string) {
+      if (c == '\\') ++i;
+    } else if (c == '[' || c == '{') {
+      if (++depth > max_nesting)
+        throw InputError("{} is nested past the limit of {} levels", what, max_nesting);
+    } else if (c == ']' || c == '}') {
+      if (depth > 0) --depth;
+    } else if (const std::size_t length =
+                   c == 'N' || c == 'I' || c == '-' ? non_finite_length(text.substr(i)) : 0) {
+      repaired.append(text.substr(copied, i - copied)).append("null");
+      copied = i + length;
+      i = copied - 1;
     }
   }
-}
-
-void check_nesting(std::string_view text, std::string_view what) {
-  std::size_t depth = 0;
-  outside_strings(text, [&](std::size_t i) {
-    if ((text[i] == ']' || text[i] == '}') && depth > 0) --depth;
-    if ((text[i] == '[' || text[i] == '{') && ++depth > max_nesting) {
-      throw InputError("{} is nested past the limit of {} levels", what, max_nesting);
-    }
-  });
-}
-
-std::string with_null_for_non_finite(std::string_view text) {
-  std::string result;
-  std::size_t copied = 0;
-  outside_strings(text, [&](std::size_t i) {
-    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
-      if (i < copied || !text.substr(i).starts_with(word)) continue;
-      result.append(text.substr(copied, i - copied)).append("null");
-      copied = i + word.size();
-    }
-  });
-  return result.append(text.substr(copied));
-}
-
-Json converted(simdjson::dom::element element) {
-  using Type = simdjson::dom::element_type;
-  switch (element.type()) {
-    case Type::OBJECT: {
-      Json::object_t object;
-      for (const auto [key, value] : simdjson::dom::object(element)) {
-        object.insert_or_assign(std::string(key), converted(value));
-      }
-      return object;
-    }
-    case Type::ARRAY: {
-      const simdjson::dom::array items(element);
-      Json::array_t array;
-      array.reserve(items.size());
-      for (const simdjson::dom::element item : items) array.push_back(converted(item));
-      return array;
-    }
-    case Type::STRING:
-      return std::string_view(element);
-    case Type::INT64:
-    case Type::UINT64:
-      return element.is_uint64() ? Json(std::uint64_t(element)) : Json(std::int64_t(element));
-    case Type::DOUBLE:
-      return double(element);
-    case Type::BOOL:
-      return bool(element);
-    default:
-      return nullptr;
-  }
-}
-
-/// Every frame has a header, and simdjson reads one in half the time. It gets only short texts, since each
-/// thread keeps buffers for the longest, and leaves what is wrong with a text for the other parser to name.
-std::optional<Json> parse_quickly(std::string_view text) {
-  constexpr std::size_t longest = std::size_t{64} << 10;
-  thread_local simdjson::dom::parser parser(longest);
-  if (parser.capacity() == 0 && parser.allocate(longest, max_nesting) != simdjson::SUCCESS)
-    return std::nullopt;
-  simdjson::dom::element root;
-  if (text.empty() || text.size() > longest) return std::nullopt;
-  if (parser.parse(text.data(), text.size()).get(root) != simdjson::SUCCESS) return std::nullopt;
-  return converted(root);
+  if (ascii && copied == 0) return std::nullopt;
+  return valid_utf8(repaired.append(text.substr(copied)));
 }
 
 }  // namespace
@@ -100,10 +52,9 @@ Json parse_json(std::string_view text, std::string_view what) {
   if (text.size() > max_header_bytes) {
     throw InputError("{} has {} bytes, past the limit of {}", what, text.size(), max_header_bytes);
   }
-  if (std::optional<Json> value = parse_quickly(text)) return *std::move(value);
-  check_nesting(text, what);
+  const std::optional<std::string> repaired = checked_and_repaired(text, what);
   try {
-    return Json::parse(valid_utf8(with_null_for_non_finite(text)));
+    return Json::parse(repaired ? std::string_view(*repaired) : text);
   } catch (const Json::exception& error) {
     const std::string_view cause = error.what();
     throw InputError("{} is not valid JSON: {}", what, quoted_text(cause.substr(cause.find(' ') + 1)));
