@@ -16,7 +16,7 @@ constexpr std::size_t header_limit = 1 << 20;
 
 enum class Packing : std::uint8_t { none, deflate, byte_offset };
 
-struct Block {
+struct EdfBlock {
   Shape shape;
   Element element;
   Packing packing = Packing::none;
@@ -107,13 +107,13 @@ Packing packing_in(const Header& header) {
 }
 
 /// Takes the data at `at` and moves past it.
-Block read_block(const Header& header, const Extent& file, std::uint64_t& at) {
+EdfBlock read_block(const Header& header, const Extent& file, std::uint64_t& at) {
   if (header.contains("edf_binaryfilename")) {
     throw InputError("EDF data in another file (EDF_BinaryFileName) is not supported");
   }
   if (number_in(header, "Dim_3", 1) != 1) throw InputError("an EDF block with a Dim_3 is not supported");
   const std::uint64_t columns = number_in(header, "Dim_1");
-  Block block{checked_shape(number_in(header, "Dim_2"), columns), element_in(header), packing_in(header)};
+  EdfBlock block{checked_shape(number_in(header, "Dim_2"), columns), element_in(header), packing_in(header)};
   const std::uint64_t plain_size = block.shape.pixels() * block.element.bytes;
   const std::uint64_t size = number_in(header, "EDF_BinarySize", number_in(header, "Size", plain_size));
   if (block.packing == Packing::none && size < plain_size) {
@@ -167,7 +167,7 @@ class EdfFile : public Stack {
     }
   }
 
-  std::vector<Block> blocks_;
+  std::vector<EdfBlock> blocks_;
   std::string damage_;  ///< Why the file cannot be read past `blocks_`.
 };
 

@@ -17,7 +17,7 @@ class OpenStacks {
   template <class Open>
   std::shared_ptr<const Stack> get(std::size_t key, Open open) {
     const std::lock_guard lock(mutex_);
-    if (const auto found = std::ranges::find(entries_, key, &Entry::first); found != entries_.end()) {
+    if (const auto found = std::ranges::find(entries_, key, &KeyedStack::first); found != entries_.end()) {
       std::rotate(found, found + 1, entries_.end());
     } else {
       entries_.emplace_back(key, open());
@@ -27,10 +27,10 @@ class OpenStacks {
   }
 
  private:
-  using Entry = std::pair<std::size_t, std::shared_ptr<const Stack>>;
+  using KeyedStack = std::pair<std::size_t, std::shared_ptr<const Stack>>;
   std::size_t capacity_;
   std::mutex mutex_;
-  std::vector<Entry> entries_;  ///< The latest last.
+  std::vector<KeyedStack> entries_;  ///< The latest last.
 };
 
 }  // namespace scatterd

@@ -23,9 +23,9 @@ void keep_error(const char*, const char* format, va_list arguments) {
 }
 
 /// libtiff's view of an Extent, standing on one page. One thread uses it.
-class Reader {
+class TiffReader {
  public:
-  explicit Reader(Extent file) : file_(std::move(file)) {
+  explicit TiffReader(Extent file) : file_(std::move(file)) {
     [[maybe_unused]] static const bool quiet = [] {
       TIFFSetWarningHandler(nullptr);  // detectors write tags of their own
       TIFFSetErrorHandler(keep_error);
@@ -34,12 +34,12 @@ class Reader {
     latest_error.clear();
     const auto write = [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; };
     const auto close = [](thandle_t) { return 0; };
-    const auto size = [](thandle_t self) -> toff_t { return static_cast<Reader*>(self)->file_.size(); };
+    const auto size = [](thandle_t self) -> toff_t { return static_cast<TiffReader*>(self)->file_.size(); };
     tiff_.reset(TIFFClientOpen("file", "rm", this, read, write, seek, close, size, nullptr, nullptr));
     if (!tiff_) fail();
   }
-  Reader(const Reader&) = delete;
-  Reader& operator=(const Reader&) = delete;
+  TiffReader(const TiffReader&) = delete;
+  TiffReader& operator=(const TiffReader&) = delete;
 
   operator TIFF*() const { return tiff_.get(); }
 
@@ -52,7 +52,7 @@ class Reader {
 
  private:
   static tmsize_t read(thandle_t handle, void* out, tmsize_t wanted) {
-    Reader& self = *static_cast<Reader*>(handle);
+    TiffReader& self = *static_cast<TiffReader*>(handle);
     if (self.at_ >= self.file_.size()) return 0;
     const std::uint64_t count = std::min<std::uint64_t>(wanted, self.file_.size() - self.at_);
     try {
@@ -65,7 +65,7 @@ class Reader {
   }
 
   static toff_t seek(thandle_t handle, toff_t offset, int whence) {
-    Reader& self = *static_cast<Reader*>(handle);
+    TiffReader& self = *static_cast<TiffReader*>(handle);
     return self.at_ = offset + (whence == SEEK_CUR ? self.at_ : whence == SEEK_END ? self.file_.size() : 0);
   }
 
@@ -74,7 +74,7 @@ class Reader {
   std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, TIFFClose};
 };
 
-Element element_in(const Reader& page, std::size_t bits) {
+Element element_in(const TiffReader& page, std::size_t bits) {
   if (const auto samples = page.field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL, 1); samples != 1) {
     throw InputError("it is a colour TIFF with {} samples a pixel; save it as greyscale", samples);
   }
@@ -90,7 +90,7 @@ Element element_in(const Reader& page, std::size_t bits) {
 }
 
 /// Where the pixels start, if they are stored uncompressed and in one run.
-std::optional<std::uint64_t> plain_offset(const Reader& page) {
+std::optional<std::uint64_t> plain_offset(const TiffReader& page) {
   if (page.field<std::uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE) != COMPRESSION_NONE ||
       TIFFIsTiled(page) != 0 || TIFFIsMSB2LSB(page) == 0) {
     return std::nullopt;
@@ -103,7 +103,7 @@ std::optional<std::uint64_t> plain_offset(const Reader& page) {
   return start == 0 ? std::nullopt : std::optional(start);
 }
 
-void decode_strips(const Reader& page, std::span<std::uint8_t> out) {
+void decode_strips(const TiffReader& page, std::span<std::uint8_t> out) {
   for (std::uint32_t strip = 0; !out.empty(); ++strip) {
     const tmsize_t count = TIFFReadEncodedStrip(page, strip, out.data(), static_cast<tmsize_t>(out.size()));
     if (count <= 0) fail();
@@ -111,7 +111,7 @@ void decode_strips(const Reader& page, std::span<std::uint8_t> out) {
   }
 }
 
-void decode_tiles(const Reader& page, std::size_t row_bytes, std::span<std::uint8_t> out) {
+void decode_tiles(const TiffReader& page, std::size_t row_bytes, std::span<std::uint8_t> out) {
   const Shape tile = checked_shape(page.field<std::uint32_t>(TIFFTAG_TILELENGTH),
                                    page.field<std::uint32_t>(TIFFTAG_TILEWIDTH));
   const std::size_t tile_row_bytes = TIFFTileRowSize64(page);
@@ -133,7 +133,7 @@ void decode_tiles(const Reader& page, std::size_t row_bytes, std::span<std::uint
 }
 
 /// ImageJ writes one page only for a stack past 4 GB, and gives the count in its description.
-std::uint64_t imagej_count(const Reader& page) {
+std::uint64_t imagej_count(const TiffReader& page) {
   const std::string_view text = page.field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
   constexpr std::string_view key = "\nimages=";
   const std::size_t at = text.find(key);
@@ -144,7 +144,7 @@ std::uint64_t imagej_count(const Reader& page) {
 class TiffFile : public Stack {
  public:
   explicit TiffFile(const Extent& file) : file_(file) {
-    const Reader reader(file);
+    const TiffReader reader(file);
     const std::uint64_t room = file.size() / std::max<std::uint64_t>(1, TIFFStripSize64(reader)) + 1;
     const std::uint64_t stated = std::min(imagej_count(reader), room);
     while (true) {
@@ -164,7 +164,7 @@ class TiffFile : public Stack {
 
   std::optional<StoredImage> image(std::uint64_t index) const override {
     if (index / run_ >= pages_.size()) throw InputError("{}", damage_);
-    const Reader page(file_);
+    const TiffReader page(file_);
     const std::uint64_t directory = pages_[index / run_];
     if (TIFFCurrentDirOffset(page) != directory && TIFFSetSubDirectory(page, directory) == 0) fail();
     const Shape shape = checked_shape(page.field<std::uint32_t>(TIFFTAG_IMAGELENGTH),

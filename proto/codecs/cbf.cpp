@@ -153,8 +153,8 @@ std::vector<std::uint8_t> make_cbf(const CbfImage& image) {
   const std::string tail = fmt::format("\r\n{}--\r\n;\r\n", boundary);
   std::vector<std::uint8_t> file(head.size() + image.data.size() + tail.size());
   auto out = file.begin();
-  for (const Bytes piece : {bytes_of(head), image.data, bytes_of(tail)}) {
-    out = std::ranges::copy(piece, out).out;
+  for (const Bytes section : {bytes_of(head), image.data, bytes_of(tail)}) {
+    out = std::ranges::copy(section, out).out;
   }
   return file;
 }

@@ -15,18 +15,18 @@ class RecentSeries {
   template <class Use>
   auto with(const std::string& series, Use use) {
     const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find(states_, series, &Entry::first);
+    const auto found = std::ranges::find(states_, series, &NamedState::first);
     if (found != states_.end()) return use(found->second);
     if (states_.size() == kept) states_.pop_back();
     return use(states_.emplace_front(series, State{}).second);
   }
 
  private:
-  using Entry = std::pair<std::string, State>;
+  using NamedState = std::pair<std::string, State>;
   static constexpr std::size_t kept = 64;
 
   std::mutex mutex_;
-  std::deque<Entry> states_;  ///< The newest first.
+  std::deque<NamedState> states_;  ///< The newest first.
 };
 
 }  // namespace scatterd

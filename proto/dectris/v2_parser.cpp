@@ -108,7 +108,7 @@ class StreamV2Parser final : public Parser {
   }
 
  private:
-  struct State {
+  struct SeriesState {
     std::string channel;          ///< Once settled, so that a series never mixes channels.
     std::optional<double> epoch;  ///< Stands in for `series_date` where images lack it.
   };
@@ -126,7 +126,7 @@ class StreamV2Parser final : public Parser {
     if (channels.empty()) channels = channels_in(map.find("pixel_mask"));
     const std::string channel =
         options_.channel.empty() && !channels.empty() ? channels[0] : options_.channel;
-    series_.with(start.series, [&](State& state) { state = {channel, date_in(map.find("arm_date"))}; });
+    series_.with(start.series, [&](SeriesState& state) { state = {channel, date_in(map.find("arm_date"))}; });
     if (!channels.empty() && std::ranges::find(channels, channel) == channels.end()) {
       start.warnings.push_back(no_such_channel(channel, channels));
       return start;
@@ -170,7 +170,7 @@ class StreamV2Parser final : public Parser {
 
   const CborItem& channel_of(const CborItem& data, const std::string& series) {
     if (data.kind != Kind::map || data.items.empty()) throw InputError("\"data\" holds no channel");
-    const std::string channel = series_.with(series, [&](State& state) {
+    const std::string channel = series_.with(series, [&](SeriesState& state) {
       if (state.channel.empty()) {
         state.channel = options_.channel.empty() ? data.items[0].text() : options_.channel;
       }
@@ -186,13 +186,13 @@ class StreamV2Parser final : public Parser {
     const std::optional<double> offset = rational_in(map.find("start_time"));
     if (!offset) return no_value;
     if (const auto date = date_in(map.find("series_date"))) return *date + *offset;
-    return *offset + series_.with(series, [&](State& state) {
+    return *offset + series_.with(series, [&](SeriesState& state) {
       return *(state.epoch = state.epoch.value_or(unix_time() - *offset));
     });
   }
 
   ParserOptions options_;
-  RecentSeries<State> series_;
+  RecentSeries<SeriesState> series_;
 };
 
 }  // namespace

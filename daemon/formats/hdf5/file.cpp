@@ -1,4 +1,4 @@
-// Finds the images of an HDF5 file: a dataset that is named or stands out, or an Eiger master's data files.
+// Finds the images of an HDF5 file: the named dataset, the only stack, or an Eiger master's data files.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -54,8 +54,8 @@ std::string only_dataset(hid_t file) {
                       fmt::join(found, ", "));
 }
 
-/// One dataset's share of the file's images.
-struct Part {
+/// A dataset that holds some or all of the images: usually one data file of an Eiger master.
+struct DataFile {
   std::string path;
   std::optional<std::uint64_t> size;  ///< Unknown if it cannot be opened.
   std::string error;                  ///< Empty for a data file that is simply absent.
@@ -75,18 +75,19 @@ class Hdf5File : public Stack {
       take_dataset(dataset.empty() ? default_dataset() : dataset, channel);
     } else {
       for (const std::string& link : links) add_data_file(link);
-      place_parts();
+      assign_rows();
     }
   }
 
   std::uint64_t size() const override { return size_; }
 
   std::optional<StoredImage> image(std::uint64_t index) const override {
-    const auto part = std::ranges::upper_bound(parts_, index, {}, &Part::first) - 1;
-    if (!part->error.empty()) throw InputError("{}", part->error);
-    if (!part->size) return std::nullopt;
-    const auto open = [&] { return open_images(file_, part->path); };
-    return open_.get(part - parts_.begin(), open)->image((index - part->first) * channels_ + channel_);
+    const auto data_file = std::ranges::upper_bound(data_files_, index, {}, &DataFile::first) - 1;
+    if (!data_file->error.empty()) throw InputError("{}", data_file->error);
+    if (!data_file->size) return std::nullopt;
+    const auto open = [&] { return open_images(file_, data_file->path); };
+    return open_.get(data_file - data_files_.begin(), open)
+        ->image((index - data_file->first) * channels_ + channel_);
   }
 
   std::optional<DetectorInfo> detector() const override {
@@ -110,7 +111,7 @@ class Hdf5File : public Stack {
     size_ = images->size() / channels_;
     shape_ = images->shape();
     linked_ = images->linked_files();
-    parts_.push_back({path, size_});
+    data_files_.push_back({path, size_});
   }
 
   /// Without names for its second axis, a 4-D dataset is a scan over a grid, unless a channel is asked for.
@@ -135,46 +136,47 @@ class Hdf5File : public Stack {
   }
 
   void add_data_file(const std::string& link) {
-    Part& part = parts_.emplace_back(Part{link});
+    DataFile& data_file = data_files_.emplace_back(DataFile{link});
     const std::optional<std::filesystem::path> target = external_file(file_, link);
     if (std::error_code ignored; target && !std::filesystem::exists(*target, ignored)) return;
     if (target) linked_.push_back(*target);
     try {
       const std::unique_ptr<Dataset> images = open_images(file_, link);
-      part.size = images->size();
+      data_file.size = images->size();
       shape_ = images->shape();
     } catch (const std::runtime_error& error) {
-      part.error = fmt::format("its data file {}: {}", target.value_or(link).string(), error.what());
+      data_file.error = fmt::format("its data file {}: {}", target.value_or(link).string(), error.what());
     }
   }
 
   /// A data file that is absent or unreadable keeps its rows, so that the later ones do not shift. Every
   /// data file but the last holds the same number.
-  void place_parts() {
+  void assign_rows() {
     const std::uint64_t announced = std::min(announced_images(file_).value_or(0), max_stack_size);
     std::uint64_t usual = 0;
-    for (const Part& part : std::span(parts_).first(parts_.size() - 1)) {
-      usual = std::max(usual, part.size.value_or(0));
+    for (const DataFile& data_file : std::span(data_files_).first(data_files_.size() - 1)) {
+      usual = std::max(usual, data_file.size.value_or(0));
     }
-    const std::optional<std::uint64_t> last = parts_.back().size;
+    const std::optional<std::uint64_t> last = data_files_.back().size;
     if (usual == 0 && !last) {
-      const auto failed = std::ranges::find_if(parts_, [](const Part& part) { return !part.error.empty(); });
-      if (failed != parts_.end()) throw InputError("{}", failed->error);
-      throw InputError("none of its {} data files is there, such as {}", parts_.size(),
-                       external_file(file_, parts_[0].path).value_or("").string());
+      const auto failed = std::ranges::find_if(
+          data_files_, [](const DataFile& data_file) { return !data_file.error.empty(); });
+      if (failed != data_files_.end()) throw InputError("{}", failed->error);
+      throw InputError("none of its {} data files is there, such as {}", data_files_.size(),
+                       external_file(file_, data_files_[0].path).value_or("").string());
     }
-    if (usual == 0 && last && parts_.size() > 1) {
-      usual = std::max(*last, (announced - std::min(announced, *last)) / (parts_.size() - 1));
+    if (usual == 0 && last && data_files_.size() > 1) {
+      usual = std::max(*last, (announced - std::min(announced, *last)) / (data_files_.size() - 1));
     }
-    for (Part& part : parts_) {
-      part.first = size_;
-      size_ += part.size.value_or(usual);
+    for (DataFile& data_file : data_files_) {
+      data_file.first = size_;
+      size_ += data_file.size.value_or(usual);
     }
-    if (!last && announced > parts_.back().first) size_ = std::min(size_, announced);
+    if (!last && announced > data_files_.back().first) size_ = std::min(size_, announced);
   }
 
   h5::Handle file_;
-  std::vector<Part> parts_;
+  std::vector<DataFile> data_files_;
   std::uint64_t size_ = 0;
   std::optional<Shape> shape_;
   std::uint64_t channels_ = 1, channel_ = 0;

@@ -17,11 +17,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto look_period = 5ms;
+constexpr auto poll_period = 5ms;
 constexpr auto longest_catch_up = 100ms;  ///< A longer stall is not made up for by a burst.
 constexpr auto longest_sleep = 100ms;
 constexpr double notice_after_s = 1;
-constexpr double patience_after_interrupt_s = 3;
+constexpr double timeout_after_interrupt_s = 3;
 constexpr std::size_t message_overhead = 512;  ///< About what a queued message takes beside its parts.
 
 Dtype unsigned_like(Dtype dtype) {
@@ -53,23 +53,23 @@ std::vector<std::uint8_t> converted_frame(const FrameFormat& from, Bytes data, c
 }
 
 /// The bytes that ZeroMQ holds; its I/O threads give them back.
-struct Sender::Queue {
+struct Sender::SendQueue {
   /// One message, for as long as ZeroMQ holds a part of it.
-  struct Entry {
-    Entry(std::shared_ptr<Queue> into, Parts its_parts, std::shared_ptr<const void> its_owner)
+  struct QueuedMessage {
+    QueuedMessage(std::shared_ptr<SendQueue> into, Parts its_parts, std::shared_ptr<const void> its_owner)
         : queue(std::move(into)), parts(std::move(its_parts)), owner(std::move(its_owner)) {
       const std::lock_guard lock(queue->mutex);
       queue->bytes += bytes_in(parts) + message_overhead;
     }
-    Entry(const Entry&) = delete;
-    Entry& operator=(const Entry&) = delete;
-    ~Entry() {
+    QueuedMessage(const QueuedMessage&) = delete;
+    QueuedMessage& operator=(const QueuedMessage&) = delete;
+    ~QueuedMessage() {
       const std::lock_guard lock(queue->mutex);
       queue->bytes -= bytes_in(parts) + message_overhead;
-      if (queue->bytes <= queue->awaited) queue->fell.notify_one();
+      if (queue->bytes <= queue->awaited_bytes) queue->shrunk.notify_one();
     }
 
-    std::shared_ptr<Queue> queue;
+    std::shared_ptr<SendQueue> queue;
     Parts parts;
     std::shared_ptr<const void> owner;
   };
@@ -80,21 +80,21 @@ struct Sender::Queue {
   }
 
   /// Waits a short while.
-  bool falls_to(std::size_t level) {
+  bool wait_until_at_most(std::size_t level) {
     std::unique_lock lock(mutex);
-    awaited = level;
-    return fell.wait_for(lock, look_period, [&] { return bytes <= level; });
+    awaited_bytes = level;
+    return shrunk.wait_for(lock, poll_period, [&] { return bytes <= level; });
   }
 
   std::mutex mutex;
-  std::condition_variable fell;
-  std::size_t bytes = 0, awaited = 0;
+  std::condition_variable shrunk;
+  std::size_t bytes = 0, awaited_bytes = 0;
 };
 
 Sender::Sender(const SenderOptions& options)
     : options_(options),
       encoder_(make_encoder(options.protocol, options.names)),
-      queue_(std::make_shared<Queue>()) {
+      queue_(std::make_shared<SendQueue>()) {
   if (options.links.empty())
     throw InputError("there is nowhere to send to: give --connect or --bind an address");
   if (options.rate != 0 && !(options.rate >= 1e-6 && std::isfinite(options.rate))) {
@@ -109,22 +109,25 @@ Sender::~Sender() = default;
 /// `done` must itself wait a little before it says no.
 template <class Done>
 void Sender::wait_until(Done done) {
-  Clock::time_point moved = Clock::now();
+  Clock::time_point last_progress = Clock::now();
   bool noticed = false;
   for (std::size_t queued = queue_->size(); !done();) {
-    if (const std::size_t now = queue_->size(); std::exchange(queued, now) != now) moved = Clock::now();
-    if (interrupted() && seconds_since(moved) > patience_after_interrupt_s) {
+    if (const std::size_t now = queue_->size(); std::exchange(queued, now) != now)
+      last_progress = Clock::now();
+    if (interrupted() && seconds_since(last_progress) > timeout_after_interrupt_s) {
       throw std::runtime_error("interrupted before a receiver had taken everything");
     }
-    const auto alone = std::ranges::find_if(links_, [](const auto& link) { return !link->has_receiver(); });
-    if (alone != links_.end() && seconds_since(moved) > notice_after_s && !std::exchange(noticed, true)) {
-      log_info("waiting for a receiver at {}", (*alone)->address());
+    const auto unconnected =
+        std::ranges::find_if(links_, [](const auto& link) { return !link->has_receiver(); });
+    if (unconnected != links_.end() && seconds_since(last_progress) > notice_after_s &&
+        !std::exchange(noticed, true)) {
+      log_info("waiting for a receiver at {}", (*unconnected)->address());
     }
   }
 }
 
-void Sender::look_at_links(bool mid_stream) {
-  looked_ = Clock::now();
+void Sender::poll_links(bool mid_stream) {
+  last_poll_ = Clock::now();
   for (const std::unique_ptr<Link>& link : links_) {
     if (link->refresh() == 0 || !mid_stream) continue;
     lost_link_ = link->address();
@@ -144,16 +147,16 @@ void Sender::pace(std::size_t frames) {
 void Sender::push(Parts parts, const std::shared_ptr<const void>& owner) {
   if (queue_->size() > options_.queue_bytes) {
     wait_until([&] {
-      look_at_links(true);
-      return queue_->falls_to(options_.queue_bytes - options_.queue_bytes / 8);
+      poll_links(true);
+      return queue_->wait_until_at_most(options_.queue_bytes - options_.queue_bytes / 8);
     });
   }
-  const auto entry = std::make_shared<const Queue::Entry>(queue_, std::move(parts), owner);
+  const auto entry = std::make_shared<const SendQueue::QueuedMessage>(queue_, std::move(parts), owner);
   Link& link = *links_[messages_++ % links_.size()];
   if (link.send(entry->parts, entry)) return;
   wait_until([&] {
-    std::this_thread::sleep_for(look_period);
-    look_at_links(true);
+    std::this_thread::sleep_for(poll_period);
+    poll_links(true);
     return link.send(entry->parts, entry);
   });
 }
@@ -161,12 +164,12 @@ void Sender::push(Parts parts, const std::shared_ptr<const void>& owner) {
 void Sender::send(const Message& message, const std::shared_ptr<const void>& owner) {
   if (messages_ == 0) {
     wait_until([&] {
-      std::this_thread::sleep_for(look_period);
-      look_at_links(false);
+      std::this_thread::sleep_for(poll_period);
+      poll_links(false);
       return std::ranges::all_of(links_, [](const auto& link) { return link->has_receiver(); });
     });
   }
-  if (!in_series_ || Clock::now() - looked_ > look_period) look_at_links(in_series_);
+  if (!in_series_ || Clock::now() - last_poll_ > poll_period) poll_links(in_series_);
   in_series_ = !std::holds_alternative<EndMessage>(message);
   if (const auto* frames = std::get_if<FramesMessage>(&message)) pace(frames->frames.size());
   for (Parts& parts : encoder_->encode(message)) push(std::move(parts), owner);
@@ -177,17 +180,17 @@ void Sender::finish() {
   bool stalled = false;
   wait_until([&] {
     const std::size_t before = queue_->size();
-    const bool empty = queue_->falls_to(0);
-    if (empty && stalled) std::this_thread::sleep_for(look_period);  // for the news of why it is empty
-    look_at_links(stalled);
+    const bool empty = queue_->wait_until_at_most(0);
+    if (empty && stalled) std::this_thread::sleep_for(poll_period);  // for the news of why it is empty
+    poll_links(stalled);
     stalled = !empty && queue_->size() == before;
     return empty;
   });
   // ZeroMQ lets go of a message just before it writes the last bytes, so the kernel is asked twice.
   int flushed = 0;
   wait_until([&] {
-    std::this_thread::sleep_for(look_period);
-    look_at_links(false);
+    std::this_thread::sleep_for(poll_period);
+    poll_links(false);
     flushed =
         std::ranges::all_of(links_, [](const auto& link) { return link->is_flushed(); }) ? flushed + 1 : 0;
     return flushed == 2;

@@ -51,22 +51,22 @@ class Sender {
   void finish();
 
  private:
-  struct Queue;
+  struct SendQueue;
 
   template <class Done>
   void wait_until(Done done);
-  void look_at_links(bool mid_stream);
+  void poll_links(bool mid_stream);
   void pace(std::size_t frames);
   void push(Parts parts, const std::shared_ptr<const void>& owner);
 
   SenderOptions options_;
   std::unique_ptr<Encoder> encoder_;
-  std::shared_ptr<Queue> queue_;
+  std::shared_ptr<SendQueue> queue_;
   std::vector<std::unique_ptr<Link>> links_;
   std::size_t messages_ = 0;
   bool in_series_ = false;
   std::string lost_link_;
-  Clock::time_point due_, looked_;
+  Clock::time_point due_, last_poll_;
 };
 
 }  // namespace scatterd

@@ -59,7 +59,7 @@ h5::Handle create_stack(hid_t file, const FrameFormat& format, std::uint64_t len
 }
 
 /// The address at which the other end finds this one.
-std::string seen_from_outside(std::string address) {
+std::string connectable_address(std::string address) {
   for (const std::string_view anywhere : {"//*:", "//0.0.0.0:"}) {
     if (const std::size_t at = address.find(anywhere); at != std::string::npos) {
       address.replace(at, anywhere.size(), "//127.0.0.1:");
@@ -133,7 +133,7 @@ void write_config(const Workload& workload, const SenderOptions& sender, const f
   nlohmann::ordered_json config{{"name", workload.name}};
   for (const Endpoint& link : sender.links) {
     config["inputs"].push_back({{"protocol", name_of(sender.protocol)},
-                                {link.bind ? "connect" : "bind", seen_from_outside(link.address)}});
+                                {link.bind ? "connect" : "bind", connectable_address(link.address)}});
   }
   config["geometry"] = fs::proximate(poni, fs::absolute(path).parent_path()).string();
   config["corrections"] = {{"solid_angle", true}, {"polarization", 0.99}};
