@@ -8,7 +8,7 @@ namespace scatterd {
 using Part = std::variant<std::string, Bytes>;
 using Parts = std::vector<Part>;
 
-/// Writes the messages of one stream: what Parser reads.
+/// Writes the messages of one stream, in the form that the Parser of its protocol reads.
 class Encoder {
  public:
   virtual ~Encoder() = default;

@@ -5,7 +5,7 @@
 
 namespace scatterd {
 
-/// In the order of Protocol.
+/// Gives the names in the order of Protocol.
 const std::vector<std::string>& protocol_names();
 const std::string& name_of(Protocol protocol);
 
@@ -17,7 +17,7 @@ std::vector<std::string> encoding_names();
 Protocol protocol_named(std::string_view name);
 Encoding encoding_named(std::string_view name);
 
-/// Where a DECTRIS detector serves the protocol; the native one shares Stream V1's.
+/// Gives the port on which a DECTRIS detector serves the protocol. The native protocol uses Stream V1's.
 inline int usual_port(Protocol protocol) {
   return protocol == Protocol::stream_v2 ? 31001 : 9999;
 }

@@ -22,7 +22,7 @@ std::unique_ptr<Parser> make_plain_parser(Protocol protocol, const ParserOptions
   return make_native_parser(options);
 }
 
-/// Says so when a message fails because the input is set to the wrong protocol.
+/// Wraps a parser, and names the right protocol in the error if a message seems to be of another one.
 class DiagnosingParser final : public Parser {
  public:
   DiagnosingParser(Protocol protocol, const ParserOptions& options)

@@ -14,7 +14,8 @@ class Extent {
   Extent() = default;
   explicit Extent(std::vector<std::uint8_t> bytes);
 
-  /// All of a file, which stays open while a part of it is held. Throws InputError with the system's reason.
+  /// Opens a whole file, which stays open while a part of it is held. Throws InputError with the system's
+  /// reason.
   static Extent of_file(const std::filesystem::path& path);
 
   /// `size` bytes of memory that `fill(span)` writes. They are not cleared first, so a size that a damaged
@@ -28,19 +29,20 @@ class Extent {
 
   std::uint64_t size() const { return size_; }
 
-  /// Throws InputError, calling the file truncated, if the part reaches past the end.
+  /// Gives a part of these bytes. Throws InputError, saying that the file is truncated, if it reaches past
+  /// the end.
   Extent part(std::uint64_t offset, std::uint64_t size) const;
 
-  /// Up to `size` bytes from `offset`; fewer at the end.
+  /// Reads `size` bytes from `offset`, or as many as there are.
   std::string text(std::uint64_t offset, std::uint64_t size) const;
 
   /// Copies the first `out.size()` bytes. Throws InputError.
   void read_into(std::span<std::uint8_t> out) const;
 
-  /// The same bytes in memory; those that are there already are not copied.
+  /// Reads the bytes into memory, unless they are there already.
   Extent loaded() const;
 
-  /// Only for bytes in memory.
+  /// Gives the bytes, which must be in memory.
   Bytes bytes() const { return {memory_, size_}; }
   const std::shared_ptr<const void>& owner() const { return owner_; }
 

@@ -10,7 +10,7 @@ Image read_image(const std::string& location) {
     const std::optional<StoredImage> stored = stack->size() > 0 ? stack->image(0) : std::nullopt;
     if (!stored) throw InputError("it holds no image");
     if (stack->size() > 1) {
-      stack->image(stack->size() - 1);  // a damaged end counts as an image, and is the better explanation
+      stack->image(stack->size() - 1);  // throws if the file is damaged, which is the better error
       throw InputError("it holds {} images, where one is needed", stack->size());
     }
     return image_of(*stored);

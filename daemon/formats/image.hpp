@@ -8,7 +8,7 @@
 
 namespace scatterd {
 
-/// A mask, dark or flat. A stored value that is not zero is not zero here either.
+/// A mask, dark or flat as floats. A value that is not zero in the file is never rounded to zero.
 struct Image {
   Shape shape;
   std::vector<float> values;
@@ -18,7 +18,7 @@ struct Image {
 /// InputError naming the file and the cause.
 Image read_image(const std::string& location);
 
-/// The file of a location: all of it, or what comes before the `::`.
+/// Gives the file in a location, which is the text before any `::`.
 std::filesystem::path file_of(const std::string& location);
 
 }  // namespace scatterd

@@ -8,7 +8,7 @@
 namespace scatterd {
 namespace {
 
-/// A truncated file's header is believed up to this many images past its end.
+/// Of the images that a truncated file lacks, at most this many are counted.
 constexpr std::uint64_t lost_images_limit = 1 << 16;
 
 class NpyFile : public Stack {

@@ -5,13 +5,13 @@
 namespace scatterd {
 
 struct NpyHeader {
-  std::uint64_t start = 0;  ///< Of the array.
-  Element element;          ///< Bytes, for text.
+  std::uint64_t start = 0;  ///< Where the array starts in the file.
+  Element element;          ///< Single bytes if the array is text.
   std::vector<std::uint64_t> sizes;
   bool fortran_order = false;
 };
 
-/// Throws InputError.
+/// Throws InputError if the header is damaged or its type is not supported.
 NpyHeader read_npy_header(const Extent& file, bool allow_text = false);
 
 }  // namespace scatterd

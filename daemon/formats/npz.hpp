@@ -11,13 +11,13 @@ namespace scatterd {
 /// The arrays of a NumPy .npz file. Every function throws InputError.
 class Npz {
  public:
-  /// No array may have more than `most_items`.
+  /// Opens the file. Reading an array of more than `most_items` items is an error.
   Npz(const std::filesystem::path& path, std::size_t most_items);
 
   bool has(const std::string& name) const;
   std::string text(const std::string& name) const;
 
-  /// All items, whatever the shape; for float, double and std::uint32_t, which must hold them.
+  /// Gives all items, whatever the shape. T is float, double or std::uint32_t, and must be able to hold them.
   template <class T>
   std::vector<T> numbers(const std::string& name) const;
 

@@ -7,8 +7,7 @@
 
 namespace scatterd {
 
-/// Keeps the few most recently used of many stacks open, since a process has only so many files. Any
-/// thread may use it.
+/// Keeps the most recently used stacks open, to stay within the limit on open files. Any thread may use it.
 class OpenStacks {
  public:
   explicit OpenStacks(std::size_t capacity) : capacity_(capacity) {}
@@ -30,7 +29,7 @@ class OpenStacks {
   using KeyedStack = std::pair<std::size_t, std::shared_ptr<const Stack>>;
   std::size_t capacity_;
   std::mutex mutex_;
-  std::vector<KeyedStack> entries_;  ///< The latest last.
+  std::vector<KeyedStack> entries_;  ///< The most recently used is last.
 };
 
 }  // namespace scatterd

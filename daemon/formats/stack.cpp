@@ -73,7 +73,7 @@ bool is_tiff(std::string_view head) {
 
 bool is_edf(std::string_view head) {
   const std::string_view text = trimmed(head);
-  return text.starts_with('{') && text.find('=') < text.find('"');  // a quote first: JSON
+  return text.starts_with('{') && text.find('=') < text.find('"');  // JSON has a quote before any =
 }
 
 bool is_cbf(std::string_view head) {
@@ -82,7 +82,7 @@ bool is_cbf(std::string_view head) {
          text.find("x-binary-") != std::string::npos || trimmed(text).starts_with("data_");
 }
 
-/// Any format but HDF5; nothing if it is none of them.
+/// Opens a file of any format but HDF5, or gives null if the format is unknown.
 std::unique_ptr<Stack> open_plain(const Extent& file) {
   const std::string head = file.text(0, head_bytes);
   if (head.starts_with("\x89HDF")) return nullptr;

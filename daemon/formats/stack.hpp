@@ -20,8 +20,8 @@ class Stack {
 
   virtual std::uint64_t size() const = 0;
 
-  /// Whether damage hides how many images there were. Then the last one stands for the rest, and cannot be
-  /// read.
+  /// Whether the file is so damaged that the number of its images is unknown. If so, `size` counts one more
+  /// image than can be read, and reading that one throws.
   virtual bool breaks_off() const { return false; }
 
   /// Finds an image, reading as little as it can. Gives nothing if the image was never written.
@@ -47,7 +47,7 @@ class NoImagesError : public InputError {
 /// channel to take from a 4-D HDF5 stack; empty for the first.
 std::unique_ptr<Stack> open_stack(const std::string& location, const std::string& channel = {});
 
-// The formats, for `open_stack`.
+// `open_stack` calls one of these, by the content of the file.
 std::unique_ptr<Stack> open_edf(const Extent& file);
 std::unique_ptr<Stack> open_npy(const Extent& file);
 std::unique_ptr<Stack> open_tiff(const Extent& file);

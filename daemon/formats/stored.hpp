@@ -45,8 +45,8 @@ struct StoredFrame {
   Extent data;
 };
 
-/// Leaves the data where and as it is, if the device can take it so. Otherwise bytes are swapped, floats
-/// become float32, and 64-bit integers 32-bit ones; throws InputError for an integer that does not fit.
+/// Gives an image as a frame. Data of a Dtype is neither copied nor read. Otherwise bytes are swapped, floats
+/// become float32, and 64-bit integers 32-bit ones. Throws InputError for an integer that does not fit.
 StoredFrame frame_of(const StoredImage& stored);
 
 Image image_of(const StoredImage& stored);

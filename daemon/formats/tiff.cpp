@@ -22,7 +22,7 @@ void keep_error(const char*, const char* format, va_list arguments) {
   throw InputError("the TIFF is truncated or damaged: {}", latest_error);
 }
 
-/// libtiff's view of an Extent, standing on one page. One thread uses it.
+/// Reads an Extent through libtiff, one page at a time. Only one thread may use it.
 class TiffReader {
  public:
   explicit TiffReader(Extent file) : file_(std::move(file)) {

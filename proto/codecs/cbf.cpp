@@ -20,7 +20,7 @@ constexpr std::array<std::string_view, 7> element_types{
     "unsigned 8-bit integer",  "signed 8-bit integer",  "unsigned 16-bit integer", "signed 16-bit integer",
     "unsigned 32-bit integer", "signed 32-bit integer", "signed 32-bit real IEEE"};
 
-/// Without blanks, line breaks, quotes and capitals, so that a wrapped line reads like any other.
+/// Drops blanks, line breaks and quotes, and gives lower case, so that a wrapped line reads like any other.
 std::string squeezed(std::string_view text) {
   std::string result = lowercase(text);
   std::erase_if(result, [](char c) { return c == '"' || c == '\'' || static_cast<unsigned char>(c) <= ' '; });

@@ -14,7 +14,7 @@ struct CbfImage {
 /// Finds the image in a whole CBF file without decoding or copying it. Throws InputError.
 CbfImage parse_cbf(Bytes file);
 
-/// A whole CBF file around a binary section.
+/// Makes a whole CBF file from its binary section. Throws InputError for an encoding that CBF lacks.
 std::vector<std::uint8_t> make_cbf(const CbfImage& image);
 
 }  // namespace scatterd

@@ -67,7 +67,7 @@ class CborReader {
  public:
   explicit CborReader(Bytes message) : message_(message) {}
 
-  /// The next item without those that it holds; the `value` of an array or a map is its claimed size.
+  /// Reads the next item but not its children. The `value` of an array or a map is the size that it claims.
   CborItem head() {
     static const cbor_callbacks callbacks = make_callbacks();
     if (++items_ > max_cbor_items) throw InputError("the CBOR is past the limit of {} items", max_cbor_items);
@@ -83,7 +83,7 @@ class CborReader {
     return item;
   }
 
-  /// Reads what `parent` holds. After a fault it has the items that were whole.
+  /// Reads the children of `parent`. After a fault it keeps those that were complete.
   void fill(CborItem& parent, std::size_t depth) {
     const bool container = parent.kind == Kind::array || parent.kind == Kind::map;
     if (!container && !parent.indefinite && parent.kind != Kind::tag) return;
@@ -115,7 +115,7 @@ std::string content_of(const CborItem& string) {
   return string.text();
 }
 
-/// A key that holds items would be escaped once more at each level, and double in size each time.
+/// Throws InputError for a key with children, whose escaped text would double at each level of nesting.
 std::string key_of(const CborItem& key) {
   if (key.kind != Kind::text && !key.items.empty()) throw InputError("a map's key is not a plain value");
   const Json name = to_json(key);

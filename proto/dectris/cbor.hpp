@@ -16,11 +16,11 @@ struct CborItem {
   bool indefinite = false;  ///< Its `items` ran up to a stop code; those of a string are its chunks.
   std::uint64_t value = 0;  ///< A count, a truth value, a tag's number, or n of the negative number -1 - n.
   double real = 0;
-  Bytes data;                   ///< Of a string; points into the message.
+  Bytes data;                   ///< A string's bytes, inside the message.
   std::vector<CborItem> items;  ///< A map's are key, value, key, value. A tag has one.
 
   const CborItem* find(std::string_view key) const;  ///< Null if this is no map, or lacks the key.
-  const CborItem* tagged(std::uint64_t tag) const;   ///< What this tag is on; null for any other item.
+  const CborItem* tagged(std::uint64_t tag) const;   ///< The item under this tag, or null.
   bool is_array_of(std::size_t size) const { return kind == Kind::array && items.size() == size; }
   std::string text() const;  ///< The content of a string, as it came.
 };
@@ -39,7 +39,7 @@ nlohmann::json to_json(const CborItem& item);
 class CborWriter {
  public:
   CborWriter& map(std::size_t entries);
-  CborWriter& open_map();  ///< One that ends at `stop`.
+  CborWriter& open_map();  ///< Starts a map that `stop` ends.
   CborWriter& stop();
   CborWriter& array(std::size_t items);
   CborWriter& tag(std::uint64_t number);

@@ -22,13 +22,14 @@ inline constexpr SettingKeys stream_v2_keys{"detector_description", "image_size_
                                             "pixel_size_x",         "pixel_size_y",     "incident_wavelength",
                                             "saturation_value",     "flatfield_enabled"};
 
-/// A setting is absent, 0 (which a detector sends when nobody has set it), or of use; else it gets a warning.
+/// These give nothing for a setting that is absent or 0, which a detector sends when nobody has set it. For
+/// any other value that cannot be used, they also add a warning.
 std::optional<double> positive_setting(const Json& settings, const char* key,
                                        std::vector<std::string>& warnings);
 std::optional<std::uint64_t> count_setting(const Json& settings, const char* key,
                                            std::vector<std::string>& warnings);
 
-/// All but the mask and the flat field.
+/// These read and write every setting but the mask and the flat field.
 DetectorInfo read_settings(const Json& settings, const SettingKeys& keys, std::vector<std::string>& warnings);
 Json write_settings(const DetectorInfo& detector, const SettingKeys& keys);
 
@@ -41,7 +42,7 @@ struct EncodedImage {
 void set_mask(DetectorInfo& detector, const EncodedImage& image);
 void set_flat(DetectorInfo& detector, const EncodedImage& image);
 
-/// Runs `read`; if that fails, the start message does without `what`, with a warning.
+/// Runs `read`. If it throws, adds a warning that the message is used without `what`.
 template <class Read>
 void read_or_warn(std::string_view what, std::vector<std::string>& warnings, Read read) {
   try {
@@ -51,14 +52,14 @@ void read_or_warn(std::string_view what, std::vector<std::string>& warnings, Rea
   }
 }
 
-/// An appendix is free text: the JSON that it holds, or else the text itself. Throws InputError past the
-/// limit.
+/// Gives the JSON that an appendix holds, or else its text as a string. Throws InputError if it is too long.
 Json appendix_as_json(std::string_view appendix);
 
-/// Frame::values from an image's appendix, where that maps some of `names` to numbers.
+/// Gives Frame::values from an image's appendix, if that maps some of `names` to numbers.
 std::vector<double> values_in(const Json& appendix, const std::vector<std::string>& names);
 
-/// The appendix for `values_in`, or null. Throws InputError for what no detector's stream can carry.
+/// Gives the appendix from which `values_in` reads the frame's values, or null if there are none. Throws
+/// InputError for a frame that a detector's stream cannot carry.
 Json appendix_for(const Frame& frame, const std::vector<std::string>& names);
 
 }  // namespace scatterd

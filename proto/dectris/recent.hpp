@@ -11,7 +11,7 @@ namespace scatterd {
 template <class State>
 class RecentSeries {
  public:
-  /// Gives what `use` makes of the series' state, which starts out as `State{}`.
+  /// Calls `use` with the series' state, under a lock, and returns its result. A new state is `State{}`.
   template <class Use>
   auto with(const std::string& series, Use use) {
     const std::lock_guard lock(mutex_);

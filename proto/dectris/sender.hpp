@@ -27,7 +27,7 @@ class SeriesCounter {
     });
   }
 
-  /// A frame with no time is stamped with the present.
+  /// A frame that has no time gets the current time.
   Stamp stamp(const std::string& series, double time = no_value) {
     if (!std::isfinite(time)) time = unix_time();
     return series_.with(series, [&](Stamp& stamp) {

@@ -14,7 +14,7 @@ namespace {
 constexpr double nanosecond = 1e-9;
 constexpr double old_tick = 20e-9;
 
-/// An `htype` less its version.
+/// Gives the `htype` without its version.
 std::string type_of(const Json& part) {
   const std::string& htype = text_member(part, "htype");
   return htype.substr(0, htype.rfind('-'));
@@ -107,7 +107,7 @@ class StreamV1Parser final : public Parser {
   }
 
  private:
-  /// The detector's clock has no date, so the first frame to arrive ties it to the host's.
+  /// The detector's clock has no date, so times count from the host's time when the first frame arrives.
   struct SeriesClock {
     std::optional<double> count_time;
     double first_time = no_value;
@@ -176,7 +176,7 @@ class StreamV1Parser final : public Parser {
 
   std::vector<std::string> names_;
   RecentSeries<SeriesClock> clocks_;
-  double tick_ = nanosecond;  ///< As last measured, for series that cannot tell. Guarded by `clocks_`.
+  double tick_ = nanosecond;  ///< The last measured, for series with no exposure. Guarded by `clocks_`.
 };
 
 }  // namespace

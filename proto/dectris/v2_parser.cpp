@@ -14,7 +14,8 @@ namespace {
 
 using Kind = CborItem::Kind;
 
-/// A key that a broken message lacks may lie behind the fault, which is then the cause.
+/// Throws InputError if the key is absent. For a damaged message it reports the damage, which may hide the
+/// key.
 const CborItem& required(const CborMessage& message, const char* key) {
   if (const CborItem* item = message.map.find(key)) return *item;
   if (!message.fault.empty()) throw InputError("{}", message.fault);
@@ -109,7 +110,7 @@ class StreamV2Parser final : public Parser {
 
  private:
   struct SeriesState {
-    std::string channel;          ///< Once settled, so that a series never mixes channels.
+    std::string channel;          ///< Chosen once, so that a series never mixes channels.
     std::optional<double> epoch;  ///< Stands in for `series_date` where images lack it.
   };
 
@@ -181,7 +182,7 @@ class StreamV2Parser final : public Parser {
     return *image;
   }
 
-  /// When the exposure began.
+  /// Gives the time at which the exposure began.
   double time_of(const CborItem& map, const std::string& series) {
     const std::optional<double> offset = rational_in(map.find("start_time"));
     if (!offset) return no_value;

@@ -12,7 +12,7 @@ namespace scatterd::h5in {
 
 using Sizes = std::vector<std::uint64_t>;
 
-/// Read-only; a SWMR writer may still have it open.
+/// Opens a file for reading, even while a SWMR writer has it open.
 h5::Handle open_file(const std::filesystem::path& path);
 
 /// Whether `path` leads to a dataset, through links of any kind.
@@ -25,10 +25,11 @@ std::vector<std::string> names_in(hid_t place, const std::string& group);
 
 Sizes sizes_of(hid_t dataset);
 
-/// The file that an object lies in, which external links make differ from the one that was opened.
+/// Gives the file that holds an object. Behind an external link, this is not the file that was opened.
 std::filesystem::path file_holding(hid_t object);
 
-/// Where a file that `referrer` names is, or should be: beside it, even if both were moved together.
+/// Gives the path of a file that `referrer` names. It is looked for beside `referrer`, so that the two can be
+/// moved together.
 std::filesystem::path resolved(const std::filesystem::path& referrer, const std::filesystem::path& name);
 
 /// The file that an external link points to; nothing for any other link.

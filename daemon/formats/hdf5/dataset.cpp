@@ -97,7 +97,7 @@ StoredImage Dataset::read_on_host(std::uint64_t index) const {
   return {shape_, element_, Encoding::raw, Extent::filled(shape_.pixels() * element_.bytes, read)};
 }
 
-/// 0 for a chunk that was never written, which HDF5 reports in either of two ways.
+/// Gives 0 for a chunk that was never written, which HDF5 reports either as an error or as that size.
 std::uint64_t Dataset::stored_bytes(const std::vector<hsize_t>& chunk_corner) const {
   hsize_t bytes = 0;
   try {

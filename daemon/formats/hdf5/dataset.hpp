@@ -5,11 +5,11 @@
 
 namespace scatterd::h5in {
 
-/// The images of a dataset of two or more dimensions: the last two are rows and columns, and the others
-/// count through in row-major order. An image that is one run of bytes in a file is only found, not read.
+/// The images of a dataset of two or more dimensions. The last two are rows and columns, and the others
+/// number the images in row-major order. An image that is contiguous in its file is located but not read.
 class Dataset : public Stack {
  public:
-  /// Throws InputError unless it holds numbers. Hold h5::lock().
+  /// Throws InputError unless the dataset holds numbers. Hold h5::lock().
   explicit Dataset(h5::Handle dataset);
 
   std::uint64_t size() const override { return count_; }
@@ -23,7 +23,7 @@ class Dataset : public Stack {
   /// The coordinates of an image's first pixel.
   std::vector<hsize_t> corner_of(std::uint64_t index) const;
 
-  /// Lets HDF5 read and unpack it, whatever the layout.
+  /// Has HDF5 read and decode an image, whatever the layout.
   StoredImage read_on_host(std::uint64_t index) const;
 
   h5::Handle dataset_;
@@ -47,8 +47,8 @@ class Dataset : public Stack {
   bool has_user_block_ = false;
 };
 
-/// A Dataset that, if it is virtual, goes to its sources for their chunks. `depth` counts the virtual
-/// datasets that led here. Takes h5::lock() itself.
+/// Opens a dataset; a virtual one reads its chunks from its source files. `depth` counts the virtual datasets
+/// that led here. Takes h5::lock() itself.
 std::unique_ptr<Dataset> open_images(hid_t place, const std::string& path, int depth = 0);
 
 }  // namespace scatterd::h5in

@@ -15,13 +15,13 @@ std::string in_detector(std::string_view name) {
   return std::string(detector_group).append(name);
 }
 
-/// Zero stands for a value that nobody set.
+/// A value of zero counts as absent, since detectors write it for a setting that was never made.
 std::optional<double> positive_at(hid_t file, const std::string& path) {
   const std::optional<double> value = number_at(file, path);
   return value && *value > 0 && std::isfinite(*value) ? value : std::nullopt;
 }
 
-/// In metres; nothing if its unit is unknown.
+/// Gives a length in metres, or nothing if its unit is unknown.
 std::optional<double> length_at(hid_t file, const std::string& path, std::string_view usual_unit = "m") {
   constexpr std::array<std::pair<std::string_view, double>, 9> units{{{"m", 1},
                                                                       {"cm", 1e-2},

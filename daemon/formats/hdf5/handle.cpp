@@ -22,7 +22,7 @@ void fail(std::string_view doing) {
     return 0;
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &reason);
-  // A failed system call comes with a dump of its arguments; the system's own words say it all.
+  // HDF5 lists the arguments of a failed system call; only the system's error message is kept.
   constexpr std::string_view marker = "error message = '";
   if (const std::size_t at = reason.find(marker); at != std::string::npos) {
     reason.erase(0, at + marker.size());

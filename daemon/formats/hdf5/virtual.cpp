@@ -38,7 +38,7 @@ Selection everything_in(const Sizes& sizes) {
   return selection;
 }
 
-/// Empty if all is selected; nothing if the selection is not a regular one.
+/// Gives an empty selection if everything is selected, and nothing if the selection is irregular.
 std::optional<Selection> selection_in(const h5::Handle& space) {
   if (H5Sget_select_type(space) == H5S_SEL_ALL) return Selection();
   std::array<hsize_t, H5S_MAX_RANK> start{}, stride{}, count{}, block{};
@@ -91,7 +91,7 @@ struct Mapping {
   std::optional<Selection> source;
   std::filesystem::path holder = file;  ///< Another file, if `dataset` is an external link.
   std::uint64_t first = 0;              ///< Its lowest coordinate on the first axis.
-  std::uint64_t reach = 0;              ///< The highest one of it and of all mappings before it.
+  std::uint64_t reach = 0;              ///< The highest such coordinate of this mapping and all before it.
 };
 
 class VirtualDataset : public Dataset {
@@ -187,7 +187,7 @@ class VirtualDataset : public Dataset {
   }
 
   int depth_;
-  bool regular_ = true;  ///< Else only HDF5 can tell what lies where.
+  bool regular_ = true;  ///< If false, HDF5 reads the images itself.
   std::vector<Mapping> mappings_;
   mutable OpenStacks sources_{open_sources};
 };

@@ -12,10 +12,10 @@ enum class Fault : std::uint32_t { none, unread, cut_value, wrong_count, bad_blo
 
 struct FrameEntry {
   std::uint32_t offset = 0, bytes = 0;
-  std::uint32_t first_piece = 0, pieces = 0;
+  std::uint32_t first_piece = 0, pieces = 0;  ///< Its tiles or blocks among those of the batch.
   float monitor = 1;
   Fault fault = Fault::none;
-  std::uint32_t detail = ~0U;
+  std::uint32_t detail = ~0U;  ///< The pixels found, for `wrong_count`; the block, for `bad_block`.
   std::uint32_t events = 0;
 };
 
@@ -31,7 +31,7 @@ struct DenseFrames {
   std::uint32_t type_code() const { return static_cast<std::uint32_t>(dtype); }
 };
 
-/// What is wrong with a frame whose entry has a fault.
+/// Says what is wrong with a frame whose entry has a fault.
 std::string describe_fault(const FrameEntry& entry, const FrameFormat& format);
 
 }  // namespace scatterd

@@ -52,7 +52,7 @@ std::vector<std::uint8_t> converted_frame(const FrameFormat& from, Bytes data, c
   return encode_frame(to, pixels);
 }
 
-/// The bytes that ZeroMQ holds; its I/O threads give them back.
+/// Counts the bytes of the messages that ZeroMQ holds. Its I/O threads release them.
 struct Sender::SendQueue {
   /// One message, for as long as ZeroMQ holds a part of it.
   struct QueuedMessage {
@@ -79,7 +79,7 @@ struct Sender::SendQueue {
     return bytes;
   }
 
-  /// Waits a short while.
+  /// Waits for at most `poll_period`, and says whether the queue has shrunk to `level`.
   bool wait_until_at_most(std::size_t level) {
     std::unique_lock lock(mutex);
     awaited_bytes = level;
@@ -106,7 +106,7 @@ Sender::Sender(const SenderOptions& options)
 
 Sender::~Sender() = default;
 
-/// `done` must itself wait a little before it says no.
+/// Calls `done` until it is true. It must block for a moment before it returns false.
 template <class Done>
 void Sender::wait_until(Done done) {
   Clock::time_point last_progress = Clock::now();
@@ -176,12 +176,13 @@ void Sender::send(const Message& message, const std::shared_ptr<const void>& own
 }
 
 void Sender::finish() {
-  // A receiver may leave as soon as it has the end, but not while the queue stands still before it.
+  // A receiver may disconnect once it has the last message. If it does so while the queue is stalled, frames
+  // are lost.
   bool stalled = false;
   wait_until([&] {
     const std::size_t before = queue_->size();
     const bool empty = queue_->wait_until_at_most(0);
-    if (empty && stalled) std::this_thread::sleep_for(poll_period);  // for the news of why it is empty
+    if (empty && stalled) std::this_thread::sleep_for(poll_period);  // lets a disconnection be reported
     poll_links(stalled);
     stalled = !empty && queue_->size() == before;
     return empty;

@@ -13,23 +13,23 @@ class Link;
 
 struct SenderOptions {
   Protocol protocol = Protocol::native;
-  std::vector<Endpoint> links;  ///< Messages are dealt to them in turn.
+  std::vector<Endpoint> links;  ///< Messages go to them in turn.
   double rate = 0;              ///< Frames a second; 0 for as fast as the receiver takes them.
   std::size_t queue_bytes = std::size_t{256} << 20;
   ParserOptions names;  ///< Of the per-frame values, and of the Stream V2 channel.
   std::optional<ClientKeys> keys;
 };
 
-/// The format in which `protocol` takes a frame: the same, or else bslz4. The detectors' protocols have only
-/// unsigned pixels. Throws InputError for floats there.
+/// Gives the format in which `protocol` carries a frame: in its own encoding if it can, or else as bslz4. The
+/// detectors' protocols have only unsigned pixels; throws InputError for floats there.
 FrameFormat carried_format(Protocol protocol, const FrameFormat& format);
 
 /// Turns a frame into its `carried_format`; negative pixels become all ones. Throws InputError.
 std::vector<std::uint8_t> converted_frame(const FrameFormat& from, Bytes data, const FrameFormat& to);
 
-/// Plays the detector: pushes messages without copying their frames (but for Stream V2, whose messages have
-/// one part), and never drops one. One thread uses it. Its calls wait for the receivers as long as it takes;
-/// once the process is `interrupted`, they throw std::runtime_error after a few seconds of that.
+/// Sends messages as a detector does, and never drops one. Frames are not copied, except for Stream V2, whose
+/// messages have one part. Only one thread may use it. Its calls wait for the receivers without a limit; once
+/// the process is `interrupted`, they throw std::runtime_error after a few seconds without progress.
 class Sender {
  public:
   /// Throws InputError for an address that cannot be used.

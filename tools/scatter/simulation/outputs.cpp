@@ -23,7 +23,7 @@ void write_unless_same(const fs::path& path, std::string_view text) {
   if (!fs::exists(path) || read_text_file(path) != text) write_new_file(path, bytes_of(text));
 }
 
-/// As a detector would tell it, which knows nothing of its tilt.
+/// Describes the geometry as a detector does, which is without its tilt.
 DetectorInfo detector_of(const Workload& workload, double rate) {
   const Geometry geometry = parse_poni(workload.poni_text, workload.poni_folder);
   const auto [height, width] = geometry.detector->pixel;
@@ -58,7 +58,7 @@ h5::Handle create_stack(hid_t file, const FrameFormat& format, std::uint64_t len
           doing};
 }
 
-/// The address at which the other end finds this one.
+/// Gives the address to which a peer on this machine connects, with loopback in place of a wildcard.
 std::string connectable_address(std::string address) {
   for (const std::string_view anywhere : {"//*:", "//0.0.0.0:"}) {
     if (const std::size_t at = address.find(anywhere); at != std::string::npos) {

@@ -19,7 +19,7 @@ class SimulatedSeries {
   /// Writes FOLDER/NAME_00000.cbf and so on, for byte_offset or raw frames. No file is overwritten.
   void write_cbf_files(const std::filesystem::path& folder, Progress& progress) const;
 
-  /// Writes a new file with the stack /entry/data/data, a chunk a frame, for raw, bslz4 or lz4 frames.
+  /// Writes a new file with the stack /entry/data/data. The frames must be raw or have an HDF5 filter.
   void write_stack(const std::filesystem::path& path, Progress& progress) const;
 
  private:

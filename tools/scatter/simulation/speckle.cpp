@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t frames_at_once = 32;
 
-/// Between 0 and 1, from 21 of the bits.
+/// Makes a number between 0 and 1 from 21 of the bits.
 float uniform(std::uint64_t bits, int third) {
   return (static_cast<float>(bits >> 21 * third & 0x1FFFFF) + 0.5F) / 0x200000;
 }

@@ -13,7 +13,7 @@ struct Speckle {
   double decay = 0.01;  ///< For each frame.
 };
 
-/// Frames 0 to `count` - 1, encoded in `format`, which is of 8 bits.
+/// Gives frames 0 to `count` - 1, encoded in `format`, whose pixels must have 8 bits.
 std::vector<std::vector<std::uint8_t>> speckle_frames(const Speckle& speckle, const FrameFormat& format,
                                                       std::uint64_t seed, std::size_t count);
 

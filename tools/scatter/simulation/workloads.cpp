@@ -51,8 +51,8 @@ std::vector<Workload> all_workloads() {
           evenly_lit("small", {512, 1024}, Encoding::bslz4, 0.001, 3000)};
 }
 
-/// A primitive cubic lattice reflects at each h^2 + k^2 + l^2: every number but those of the form 4^a (8b +
-/// 7).
+/// A primitive cubic lattice reflects at each h^2 + k^2 + l^2.
+/// That is every number but those of the form 4^a (8b + 7).
 bool is_reflection(std::int64_t order) {
   while (order > 0 && order % 4 == 0) order /= 4;
   return order > 0 && order % 8 != 7;

@@ -21,7 +21,7 @@ struct Workload {
   double rings = 0;
   double flat = 0;
   std::uint64_t frames = 32;       ///< The usual length of a series.
-  std::optional<Speckle> speckle;  ///< Instead of the mean image.
+  std::optional<Speckle> speckle;  ///< If set, it replaces the mean image.
 };
 
 /// powder (Eiger2 4M), powder16m (the same rings on an Eiger2 16M), sparse, xpcs and small.
@@ -35,8 +35,8 @@ Workload speckle_workload(std::uint32_t side, const Speckle& speckle);
 /// `powder` as the detector of a PONI file would see it. Throws InputError if the file fixes no shape.
 Workload lab6_workload(const std::filesystem::path& poni);
 
-/// With another encoding, and the pixel type that detectors use with it: 32-bit pixels are signed for
-/// byte_offset, as a Pilatus writes them, and unsigned otherwise.
+/// Gives the workload with another encoding, and the pixel type that detectors use with it: 32-bit pixels are
+/// signed for byte_offset, as a Pilatus writes them, and unsigned otherwise.
 Workload with_encoding(Workload workload, Encoding encoding);
 
 /// Makes the frames of a workload; any number of threads may use it. The same seed and index always give
