@@ -7,13 +7,15 @@
 #include "proto/protocols.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
+#include "scatterd/time.hpp"
 
 namespace scatterd {
 namespace {
 
 using Kind = CborItem::Kind;
 
-/// A key that a broken message lacks may lie behind the fault, which is then the cause.
+/// Throws InputError if the key is absent. For a damaged message it reports the damage, which may hide the
+/// key.
 const CborItem& required(const CborMessage& message, const char* key) {
   if (const CborItem* item = message.map.find(key)) return *item;
   if (!message.fault.empty()) throw InputError("{}", message.fault);
@@ -107,8 +109,8 @@ class StreamV2Parser final : public Parser {
   }
 
  private:
-  struct State {
-    std::string channel;          ///< Once settled, so that a series never mixes channels.
+  struct SeriesState {
+    std::string channel;          ///< Chosen once, so that a series never mixes channels.
     std::optional<double> epoch;  ///< Stands in for `series_date` where images lack it.
   };
 
@@ -125,7 +127,7 @@ class StreamV2Parser final : public Parser {
     if (channels.empty()) channels = channels_in(map.find("pixel_mask"));
     const std::string channel =
         options_.channel.empty() && !channels.empty() ? channels[0] : options_.channel;
-    series_.with(start.series, [&](State& state) { state = {channel, date_in(map.find("arm_date"))}; });
+    series_.with(start.series, [&](SeriesState& state) { state = {channel, date_in(map.find("arm_date"))}; });
     if (!channels.empty() && std::ranges::find(channels, channel) == channels.end()) {
       start.warnings.push_back(no_such_channel(channel, channels));
       return start;
@@ -169,7 +171,7 @@ class StreamV2Parser final : public Parser {
 
   const CborItem& channel_of(const CborItem& data, const std::string& series) {
     if (data.kind != Kind::map || data.items.empty()) throw InputError("\"data\" holds no channel");
-    const std::string channel = series_.with(series, [&](State& state) {
+    const std::string channel = series_.with(series, [&](SeriesState& state) {
       if (state.channel.empty()) {
         state.channel = options_.channel.empty() ? data.items[0].text() : options_.channel;
       }
@@ -180,18 +182,18 @@ class StreamV2Parser final : public Parser {
     return *image;
   }
 
-  /// When the exposure began.
+  /// Gives the time at which the exposure began.
   double time_of(const CborItem& map, const std::string& series) {
     const std::optional<double> offset = rational_in(map.find("start_time"));
     if (!offset) return no_value;
     if (const auto date = date_in(map.find("series_date"))) return *date + *offset;
-    return *offset + series_.with(series, [&](State& state) {
-      return *(state.epoch = state.epoch.value_or(wall_clock() - *offset));
+    return *offset + series_.with(series, [&](SeriesState& state) {
+      return *(state.epoch = state.epoch.value_or(unix_time() - *offset));
     });
   }
 
   ParserOptions options_;
-  RecentSeries<State> series_;
+  RecentSeries<SeriesState> series_;
 };
 
 }  // namespace
