@@ -88,7 +88,7 @@ struct SampleSink : ResultSink {
   explicit SampleSink(Samples& into) : seen(into) {}
   void opened(const std::shared_ptr<const Series>&) override {}
   void closed(const std::shared_ptr<const Series>&, const SeriesEnd&) override {}
-  void deliver(const SeriesResults& results) override {
+  void reduced(const SeriesResults& results) override {
     for (const ReducedFrame& result : results.frames) {
       const Frame& frame = result.frame;
       seen.errors[frame.id] = frame.error;

@@ -10,7 +10,7 @@
 #include "daemon/base/log.hpp"
 #include "proto/codecs/codecs.hpp"
 #include "scatterd/errors.hpp"
-#include "tools/scatter/replay/link.hpp"
+#include "tools/scatter/replay/push_socket.hpp"
 
 namespace scatterd {
 namespace {
@@ -101,7 +101,7 @@ Sender::Sender(const SenderOptions& options)
     throw InputError("the rate must be a positive number of frames a second, or 0 for no limit");
   }
   for (const Endpoint& endpoint : options.links)
-    links_.push_back(std::make_unique<Link>(endpoint, options.keys));
+    links_.push_back(std::make_unique<PushSocket>(endpoint, options.keys));
 }
 
 Sender::~Sender() = default;
@@ -128,7 +128,7 @@ void Sender::wait_until(Done done) {
 
 void Sender::poll_links(bool mid_stream) {
   last_poll_ = Clock::now();
-  for (const std::unique_ptr<Link>& link : links_) {
+  for (const std::unique_ptr<PushSocket>& link : links_) {
     if (link->refresh() == 0 || !mid_stream) continue;
     lost_link_ = link->address();
     log_warning("the receiver at {} went away; frames on their way to it may be lost", lost_link_);
@@ -152,7 +152,7 @@ void Sender::push(Parts parts, const std::shared_ptr<const void>& owner) {
     });
   }
   const auto entry = std::make_shared<const SendQueue::QueuedMessage>(queue_, std::move(parts), owner);
-  Link& link = *links_[messages_++ % links_.size()];
+  PushSocket& link = *links_[messages_++ % links_.size()];
   if (link.send(entry->parts, entry)) return;
   wait_until([&] {
     std::this_thread::sleep_for(poll_period);
@@ -196,7 +196,7 @@ void Sender::finish() {
         std::ranges::all_of(links_, [](const auto& link) { return link->is_flushed(); }) ? flushed + 1 : 0;
     return flushed == 2;
   });
-  for (const std::unique_ptr<Link>& link : links_) link->close_gently();
+  for (const std::unique_ptr<PushSocket>& link : links_) link->close_gently();
   if (!lost_link_.empty()) {
     throw std::runtime_error(fmt::format("the receiver at {} went away in mid-stream, so frames may be lost",
                                          std::exchange(lost_link_, {})));

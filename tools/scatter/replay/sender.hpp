@@ -9,7 +9,7 @@
 
 namespace scatterd {
 
-class Link;
+class PushSocket;
 
 struct SenderOptions {
   Protocol protocol = Protocol::native;
@@ -62,7 +62,7 @@ class Sender {
   SenderOptions options_;
   std::unique_ptr<Encoder> encoder_;
   std::shared_ptr<SendQueue> queue_;
-  std::vector<std::unique_ptr<Link>> links_;
+  std::vector<std::unique_ptr<PushSocket>> links_;
   std::size_t messages_ = 0;
   bool in_series_ = false;
   std::string lost_link_;

@@ -1,4 +1,4 @@
-#include "tools/scatter/replay/link.hpp"
+#include "tools/scatter/replay/push_socket.hpp"
 
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
@@ -24,7 +24,7 @@ zmq::message_t borrowed(Bytes bytes, const std::shared_ptr<const void>& owner) {
 
 }  // namespace
 
-Link::Link(const Endpoint& endpoint, const std::optional<ClientKeys>& keys)
+PushSocket::PushSocket(const Endpoint& endpoint, const std::optional<ClientKeys>& keys)
     : address_(endpoint.address),
       socket_(zmq::socket_type::push, {.queue_messages = 0, .client_keys = keys}),
       monitor_(socket_, ZMQ_EVENT_CONNECTED | ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_HANDSHAKE_SUCCEEDED |
@@ -32,7 +32,7 @@ Link::Link(const Endpoint& endpoint, const std::optional<ClientKeys>& keys)
   socket_.open(endpoint, "sending");
 }
 
-bool Link::send(const Parts& parts, const std::shared_ptr<const void>& owner) {
+bool PushSocket::send(const Parts& parts, const std::shared_ptr<const void>& owner) {
   Multipart message;
   message.reserve(parts.size());
   for (const Part& part : parts) {
@@ -43,7 +43,7 @@ bool Link::send(const Parts& parts, const std::shared_ptr<const void>& owner) {
   return socket_.send(message, zmq::send_flags::dontwait);
 }
 
-std::size_t Link::refresh() {
+std::size_t PushSocket::refresh() {
   std::size_t gone = 0;
   while (const std::optional<SocketMonitor::Event> event = monitor_.next()) {
     if (event->type == ZMQ_EVENT_DISCONNECTED) {
@@ -59,14 +59,14 @@ std::size_t Link::refresh() {
   return gone;
 }
 
-bool Link::is_flushed() const {
+bool PushSocket::is_flushed() const {
   return std::ranges::none_of(connections_, [](int descriptor) {
     int bytes = 0;
     return ioctl(descriptor, SIOCOUTQ, &bytes) == 0 && bytes > 0;
   });
 }
 
-void Link::close_gently() {
+void PushSocket::close_gently() {
   constexpr int linger_ms = 2000;
   socket_.raw().set(zmq::sockopt::linger, linger_ms);
 }

@@ -10,10 +10,10 @@ namespace scatterd {
 
 /// A PUSH socket that knows whether it has a receiver. Its queue is unbounded, and is dropped when it closes.
 /// One thread uses it.
-class Link {
+class PushSocket {
  public:
   /// Throws InputError naming the address.
-  explicit Link(const Endpoint& endpoint, const std::optional<ClientKeys>& keys = {});
+  explicit PushSocket(const Endpoint& endpoint, const std::optional<ClientKeys>& keys = {});
 
   const std::string& address() const { return address_; }
 
