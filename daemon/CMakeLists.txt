@@ -26,7 +26,7 @@ endforeach()
 embed(scatterd_core ${texts})
 
 # Matrices are cached on disk under a checksum that covers the code that makes them.
-file(GLOB matrix_code CONFIGURE_DEPENDS calibration/geometry/*pp stages/integrate/csr_*pp
+file(GLOB matrix_code CONFIGURE_DEPENDS calibration/geometry/*pp stages/integrate/cs*pp
      stages/integrate/ell.*pp stages/integrate/*layout*pp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${matrix_code})
 foreach(file ${matrix_code})

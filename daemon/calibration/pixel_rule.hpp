@@ -19,6 +19,9 @@ struct Validity {
 /// A Validity for one pixel type, in the form that kernels/pixel_rule.cl tests.
 struct PixelRule {
   std::uint32_t lowest = 0, span = 0, first_dummy = 0, dummies = 0, plain = 0;
+
+  /// Tests a pixel of a whole-number type, which has been widened to 32 bits by its sign.
+  bool keeps(std::uint32_t bits) const { return bits - lowest <= span && bits - first_dummy >= dummies; }
 };
 
 /// With a `threshold`, only values at or above it are kept.

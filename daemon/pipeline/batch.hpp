@@ -12,7 +12,11 @@ struct BatchSpec {
   std::size_t most_frames = 1;
   /// Columns whose cells are arrays or lists stay on the device. Single numbers are downloaded all the same.
   bool stays_on_device = false;
+  bool takes_shortcut = false;
 
+  const std::vector<const Stage*>& steps() const {
+    return takes_shortcut ? plan->shortcut_steps : plan->dense_steps;
+  }
   bool operator==(const BatchSpec&) const = default;
 };
 

@@ -48,9 +48,10 @@ BatchWorker::BatchWorker(const Device& device, const BatchLimits& limits, Profil
 
 void BatchWorker::reserve(const BatchSpec& spec) {
   const std::size_t frames = spec.most_frames;
-  workspace_.get<Decoder>().reserve(spec.format.encoding == Encoding::raw ? 0 : limits_.slot_bytes,
-                                    frames * padded(spec.format.decoded_bytes()));
-  for (const auto& stage : spec.plan->stages) stage->reserve(workspace_, frames);
+  if (!spec.takes_shortcut)
+    workspace_.get<Decoder>().reserve(spec.format.encoding == Encoding::raw ? 0 : limits_.slot_bytes,
+                                      frames * padded(spec.format.decoded_bytes()));
+  for (const Stage* stage : spec.steps()) stage->reserve(workspace_, frames);
   const std::vector<ColumnGroup>& groups = spec.plan->columns(spec.format.dtype);
   groups_.resize(groups.size());
   for (std::size_t i = 0; i < groups.size(); ++i) {
@@ -72,9 +73,10 @@ void BatchWorker::reduce(const Batch& batch, const std::function<void(BatchResul
                         groups_,
                         {.validity = batch.spec.validity}};
   queue.in_turn([&] {
-    for (const auto& stage : plan.stages) stage->enqueue(on_device);
+    for (const Stage* stage : batch.spec.steps()) stage->enqueue(on_device);
   });
-  const std::span<const FrameEntry> entries = workspace_.get<Decoder>().download_table();
+  const std::span<const FrameEntry> entries =
+      on_device.entries.empty() ? workspace_.get<Decoder>().download_table() : on_device.entries;
   // The size of ragged columns is only known when the device is done.
   if (std::ranges::any_of(groups_, [](const GroupOnDevice& one) { return one.group->has_ragged(); }))
     queue.wait();
@@ -156,13 +158,17 @@ void BatchWorker::queue_downloads(const BatchSpec& spec, Range range, BatchResul
       }
       from.lists.export_items(range.first, range.last, [&](auto lists, std::size_t start, std::size_t items) {
         for (std::size_t i = 0; i < item_bytes.size(); ++i) {
-          const Buffer& list = *lists.begin()[i];
+          const auto& [list, on_host] = lists.begin()[i];
           const std::size_t offset = start * item_bytes[i], bytes = items * item_bytes[i];
-          if (spec.stays_on_device) {
-            queue.gather("keep_lists", list, {0, bytes}, kept.lists[i], offset);
+          if (spec.stays_on_device && list != nullptr) {
+            queue.gather("keep_lists", *list, {0, bytes}, kept.lists[i], offset);
+          } else if (spec.stays_on_device) {
+            queue.upload("keep_lists", on_host, bytes, kept.lists[i], offset);
+            queue.wait();
+          } else if (auto* target = const_cast<std::uint8_t*>(to.lists[i]) + offset; list != nullptr) {
+            queue.download(download_name(group), *list, 0, bytes, target);
           } else {
-            queue.download(download_name(group), list, 0, bytes,
-                           const_cast<std::uint8_t*>(to.lists[i]) + offset);
+            std::memcpy(target, on_host, bytes);
           }
         }
       });

@@ -14,7 +14,9 @@ void check_fit(const Plan& plan, const BatchLimits& limits, const DeviceInfo& de
   const auto& [dark, normalization, variance] = plan.pixels.corrections;
   std::size_t shared = plan.pixels.usable.bytes() + dark.bytes() + normalization.bytes() + variance.bytes();
   std::size_t working = limits.slot_bytes + (1 + limits.operated_bytes / 4) * dense, largest = dense;
-  for (const auto& stage : plan.stages) {
+  std::vector<const Stage*> stages = plan.dense_steps;
+  if (plan.shortcut) stages.push_back(plan.shortcut.get());
+  for (const Stage* stage : stages) {
     const StageMemory memory = stage->memory(frames);
     shared += memory.shared;
     working += memory.working;

@@ -34,9 +34,14 @@ Plan make_plan(const CompiledRoute& compiled, PlanInputs inputs) {
   const Route& route = compiled.route;
   Plan plan{.keeps_frames = route.keeps_frames()};
   for (std::size_t i = 0; i < route.stages.size(); ++i) {
-    if (route.stages[i]->make != nullptr)
-      plan.stages.push_back(route.stages[i]->make(inputs, compiled.programs[i]));
+    const StageType& type = *route.stages[i];
+    if (type.make == nullptr) continue;
+    const Stage* stage = plan.stages.emplace_back(type.make(inputs, compiled.programs[i])).get();
+    plan.dense_steps.push_back(stage);
+    if (((type.needs | type.gives) & dense_frames) == 0) plan.shortcut_steps.push_back(stage);
   }
+  if (route.shortcut != nullptr) plan.shortcut = route.shortcut->make(inputs, nullptr);
+  plan.shortcut_steps.insert(plan.shortcut_steps.begin(), plan.shortcut.get());
   for (const Dtype sent :
        {Dtype::uint8, Dtype::int8, Dtype::uint16, Dtype::int16, Dtype::uint32, Dtype::int32, Dtype::float32})
     inputs.description.columns[sent] = columns_of(plan, route, sent);

@@ -19,8 +19,11 @@ struct Plan {
   std::vector<std::unique_ptr<const Stage>> stages;
   std::shared_ptr<const ReductionInfo> description;
   PixelBuffers pixels;
-  bool keeps_frames = false;  ///< An accumulator needs the dense frames after the ledger.
-  PlanParts parts;            ///< The next plan takes over those that have not changed.
+  bool keeps_frames = false;              ///< An accumulator needs the dense frames after the ledger.
+  PlanParts parts;                        ///< The next plan takes over those that have not changed.
+  std::unique_ptr<const Stage> shortcut;  ///< Null if the route has none.
+  /// The stages that queue work for a batch, without and with the shortcut.
+  std::vector<const Stage*> dense_steps, shortcut_steps;
 
   const std::vector<ColumnGroup>& columns(Dtype sent) const { return description->columns.at(sent); }
 };

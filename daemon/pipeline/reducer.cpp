@@ -109,7 +109,8 @@ Reduced Reducer::reduce(std::span<const Frame> frames, Place place) {
   state.in_flight = frames.size();
   lock.unlock();
   for (const Frame& frame : frames) {
-    spec.format = format_on_device(frame.format);
+    spec = state.planner.spec_for(0, format_on_device(frame.format), frame.data.size());
+    spec.stays_on_device = place == Place::device;
     state.add(spec, frame, needs_monitor);
   }
   state.pipeline.batcher.flush();

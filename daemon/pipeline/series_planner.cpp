@@ -37,13 +37,18 @@ std::optional<Shape> SeriesPlanner::prepare() {
   return shape;
 }
 
-BatchSpec SeriesPlanner::spec_for(std::size_t device, const FrameFormat& format) {
+BatchSpec SeriesPlanner::spec_for(std::size_t device, const FrameFormat& format, std::size_t encoded_bytes) {
   const std::lock_guard lock(mutex_);
   const Calibration& current = calibration();
   std::shared_ptr<const Plan>& plan = plans_[device];
   if (!plan || plan->description->shape != format.shape) plan = planner_->plan(device, current, format.shape);
   if (!first_) first_ = std::make_shared<FirstFrame>(FirstFrame{current, format.shape});
-  return {plan, current.validity, format, planner_->limits(device).frames_in_batch(format)};
+  return {.plan = plan,
+          .validity = current.validity,
+          .format = format,
+          .most_frames = planner_->limits(device).frames_in_batch(format),
+          .takes_shortcut = encoded_bytes > 0 && plan->shortcut &&
+                            plan->shortcut->takes(format, encoded_bytes, current.validity)};
 }
 
 // If the first frame comes while the plans are made, they are made again, on its axes.

@@ -20,8 +20,9 @@ class SeriesPlanner {
   /// only a frame will tell the shape. Throws InputError.
   std::optional<Shape> prepare();
 
-  /// `device` is the device's index. Throws InputError if such a frame cannot be reduced.
-  BatchSpec spec_for(std::size_t device, const FrameFormat& format);
+  /// `device` is the device's index. The route is chosen by `encoded_bytes`, if that is given. Throws
+  /// InputError if such a frame cannot be reduced.
+  BatchSpec spec_for(std::size_t device, const FrameFormat& format, std::size_t encoded_bytes = 0);
 
   /// Makes plans with the geometry and corrections of `next` while frames go on with the old ones, and then
   /// switches. Once there has been a frame, its axes stay. Throws InputError, having changed nothing.

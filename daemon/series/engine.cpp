@@ -145,7 +145,7 @@ void Engine::State::submit(const std::string& series, const Frame& frame, bool h
       check_encoded_size(frame.format, bytes);
       const std::size_t device = pipelines.choose();
       Batcher& batcher = pipelines[device].batcher;
-      if (batcher.add(planner.spec_for(device, format_on_device(frame.format)), member, bytes, fill,
+      if (batcher.add(planner.spec_for(device, format_on_device(frame.format), bytes), member, bytes, fill,
                       config.overload)) {
         if (admission->ending) batcher.hurry();
         return;

@@ -3,8 +3,8 @@
 #include "daemon/calibration/bins.hpp"
 #include "daemon/calibration/corrections.hpp"
 #include "daemon/config/keys.hpp"
-#include "daemon/stages/integrate/windows.hpp"
 #include "daemon/stages/operations/operations.hpp"
+#include "daemon/stages/windows/window_weights.hpp"
 
 namespace scatterd {
 

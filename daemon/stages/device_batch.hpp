@@ -9,10 +9,15 @@ namespace scatterd {
 
 /// The ragged columns of one group, for the frames of a batch.
 struct RaggedLists {
-  /// Is given a buffer for each ragged column, in the order of the columns. Each holds `items` items from its
-  /// start, which belong at the item `to` of the frames that were asked for. It only queues copies.
-  using Copy =
-      std::function<void(std::initializer_list<const Buffer*> lists, std::size_t to, std::size_t items)>;
+  /// Some items of one column, from the start of a buffer on the device or of memory on the host.
+  struct Items {
+    const Buffer* on_device = nullptr;
+    const void* on_host = nullptr;
+  };
+  /// Is given the same number of items for each ragged column, in the order of the columns. They belong at
+  /// the item `to` of the frames that were asked for. It queues copies from the device, and is done with the
+  /// host's memory when it returns.
+  using Copy = std::function<void(std::initializer_list<Items> lists, std::size_t to, std::size_t items)>;
 
   /// The first item of each frame, and then the end of the last. These are valid after the queue's next
   /// `wait`.
@@ -39,6 +44,9 @@ struct DeviceBatch {
   std::span<GroupOnDevice> groups;
   ValidFrames frames;
   std::optional<PeakCuts> peak_cuts;
+  /// What was recorded of each frame, valid after the queue's next `wait`. A shortcut sets this; otherwise it
+  /// comes from the Decoder.
+  std::span<const FrameEntry> entries;
 
   Queue& queue() const { return workspace.queue(); }
   std::uint32_t count() const { return to_u32(encoded.size()); }

@@ -24,7 +24,7 @@ Route::Route(const Config& config, std::span<const StageType* const> table) {
     const bool taken = type->is_wanted != nullptr       ? type->is_wanted(config)
                        : !type->settings_schema.empty() ? config.stages.contains(type->name)
                                                         : (type->gives & needed) != 0;
-    if (!taken) continue;
+    if (!taken || type->is_shortcut) continue;
     needed = (needed & ~type->gives) | type->needs;
     stages.insert(stages.begin(), type);
   }
@@ -32,6 +32,13 @@ Route::Route(const Config& config, std::span<const StageType* const> table) {
     const StageType* first = *std::ranges::find_if(stages, [&](auto* type) { return type->needs & needed; });
     throw InputError("the stage {} needs {} in the config", first->name,
                      (first->needs & needed & curves) != 0 ? "an integration" : "\"events\"");
+  }
+  for (const StageType* type : table) {
+    const auto can_do_without = [&](const StageType* other) {
+      return (other->needs & dense_frames) == 0 ||
+             (other->gives != no_data && (other->gives & ~type->gives) == 0);
+    };
+    if (type->is_shortcut && !stages.empty() && std::ranges::all_of(stages, can_do_without)) shortcut = type;
   }
   for (const StageType* type : stages) {
     if (type->values != nullptr) std::ranges::move(type->values(config), std::back_inserter(values));

@@ -20,7 +20,8 @@ struct Route {
   explicit Route(const Config& config, std::span<const StageType* const> table = all_stages());
 
   std::vector<const StageType*> stages;
-  std::vector<Column> values;  ///< The values that the stages compute.
+  const StageType* shortcut = nullptr;  ///< It can replace the stages that give or need dense frames.
+  std::vector<Column> values;           ///< The values that the stages compute.
 
   bool has_accumulators() const;
   /// Says whether an accumulator needs the dense frames, which must then stay on the device for it.

@@ -27,6 +27,13 @@ class Stage {
   /// Sets those of its values and flags that the host computes.
   virtual void finish(const HostRows& /*rows*/) const {}
 
+  /// Only a shortcut is asked this, for each frame. The answer must depend on nothing but these arguments, so
+  /// that a frame's results do not depend on its batch.
+  virtual bool takes(const FrameFormat& /*format*/, std::size_t /*encoded_bytes*/,
+                     const Validity& /*validity*/) const {
+    return false;
+  }
+
   /// Gets the working memory for batches of so many frames now, so that the first batch does not wait for it.
   virtual void reserve(Workspace& /*workspace*/, std::size_t /*frames*/) const {}
   virtual StageMemory memory(std::size_t /*frames*/) const { return {}; }
@@ -45,6 +52,10 @@ struct StageType {
   /// `stages`.
   std::string_view settings_schema;
   unsigned needs = no_data, gives = no_data;
+  /// A shortcut goes from encoded frames straight to what it `gives`, for the frames that it `takes`. It is
+  /// on the route if no stage needs dense frames for anything else, and `make` may give null. It fills the
+  /// columns of the stages that it replaces.
+  bool is_shortcut = false;
   /// Declares the values that it computes for each frame; see `value_column`.
   std::vector<Column> (*values)(const Config& config) = nullptr;
   /// Builds programs once for each config and device, so that a mistake shows before any frame comes. `make`

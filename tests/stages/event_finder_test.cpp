@@ -34,8 +34,8 @@ void require_reference(const Device& device, const Trial& trial, std::mt19937& r
   std::vector<std::uint32_t> pixels(offsets.back()), counts(offsets.back());
   for (std::size_t first = 0; first < frames.size(); first += 2) {
     const auto download = [&](auto lists, std::size_t to, std::size_t items) {
-      rig.queue.download("pixels", *lists.begin()[0], 0, 4 * items, &pixels[offsets[first] + to]);
-      rig.queue.download("counts", *lists.begin()[1], 0, 4 * items, &counts[offsets[first] + to]);
+      rig.queue.download("pixels", *lists.begin()[0].on_device, 0, 4 * items, &pixels[offsets[first] + to]);
+      rig.queue.download("counts", *lists.begin()[1].on_device, 0, 4 * items, &counts[offsets[first] + to]);
     };
     finder.export_events(dense, first, std::min(first + 2, frames.size()), download);
     rig.queue.wait();

@@ -44,7 +44,7 @@ void EventFinder::export_events(const DenseFrames& frames, std::size_t first, st
   const std::size_t end = host_offsets_.data<std::uint32_t>()[last];
   for (std::size_t start = begin; start < end; start += window_) {
     if (start != 0 || !holds_first_window_) scatter(frames, first, last, to_u32(start));
-    copy({&pixels_, &counts_}, start - begin, std::min<std::size_t>(window_, end - start));
+    copy({{&pixels_}, {&counts_}}, start - begin, std::min<std::size_t>(window_, end - start));
   }
 }
 

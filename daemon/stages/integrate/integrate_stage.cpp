@@ -71,14 +71,6 @@ bool is_wanted(const Config& config) {
   return !config.integrations.empty();
 }
 
-std::vector<Column> values(const Config& config) {
-  std::vector<Column> areas;
-  for (const IntegrationConfig& integration : config.integrations) {
-    for (const WindowConfig& window : integration.windows) areas.push_back(value_column(window.name, "", -1));
-  }
-  return areas;
-}
-
 std::unique_ptr<const Stage> make(PlanInputs& inputs, const std::shared_ptr<const void>& /*compiled*/) {
   const Matrices& matrices = matrices_for(inputs);
   inputs.description.patterns = matrices.axes;
@@ -93,7 +85,7 @@ constinit const StageType integrate_stage{.name = "integrate",
                                           .is_wanted = is_wanted,
                                           .needs = dense_frames,
                                           .gives = curves,
-                                          .values = values,
+
                                           .make = make};
 
 ColumnGroup pattern_columns(const PatternAxes& axes) {
@@ -144,9 +136,6 @@ void IntegrateStage::enqueue(DeviceBatch& batch) const {
     }
     integrator.integrate(batch.frames.dense, batch.frames.validity, corrections, integration, patterns,
                          peak_sigmas);
-    if (config.windows.empty()) continue;
-    integrator.measure_windows(integration, batch.count(), patterns,
-                               batch.place(values_group, config.windows[0].name));
   }
 }
 

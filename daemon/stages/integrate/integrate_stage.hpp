@@ -8,7 +8,7 @@ namespace scatterd {
 /// Declares an integration's arrays as columns, in the order in which the kernels write them.
 ColumnGroup pattern_columns(const PatternAxes& axes);
 
-/// Corrects and integrates dense frames into patterns, and measures the areas of their windows.
+/// Corrects and integrates dense frames into patterns.
 class IntegrateStage final : public Stage {
  public:
   /// `peaks` names the integration, if any, that gives the background for the events.

@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "daemon/base/numbers.hpp"
-#include "daemon/stages/integrate/windows.hpp"
 #include "scatterd/patterns.hpp"
 
 namespace scatterd {
@@ -71,16 +70,13 @@ Integration::Integration(const Device& device, const DeviceMatrix& matrix, Integ
       [&](const auto& laid) {
         take_matrix(*this, device, laid);
         entries = Buffer(device, laid.entries);
-        const WindowWeights windows = weigh_windows(config.windows, laid.radial);
-        window_ranges = Buffer(device, windows.ranges);
-        window_weights = Buffer(device, windows.weights);
       },
       matrix);
 }
 
 std::size_t Integration::matrix_bytes() const {
   return tiles.bytes() + segments.bytes() + entries.bytes() + first_slots.bytes() + constants.bytes() +
-         bin_of_pixel.bytes() + window_weights.bytes();
+         bin_of_pixel.bytes();
 }
 
 std::size_t Integration::partial_bytes(const Tuning& tuning, std::size_t frames) const {
@@ -106,15 +102,6 @@ void Integrator::integrate(const DenseFrames& frames, const Validity& validity,
              corrections.variance, integration.bins, integration.ways,
              row_rule(integration.config, peak_sigmas.value_or(0)), place.buffer,
              cl_ulong{place.offset / sizeof(float)}, peak_sigmas ? cuts_ : Buffer());
-}
-
-void Integrator::measure_windows(const Integration& integration, std::uint32_t frames, ColumnPlace from,
-                                 ColumnPlace to) {
-  queue_.run("window_areas",
-             {divide_up(frames, queue_.device().tuning().map_lanes), integration.config.windows.size()},
-             from.buffer, cl_ulong{from.offset / sizeof(float)}, frames, integration.arrays, integration.bins,
-             integration.window_ranges, integration.window_weights, to.buffer, to.first<double>(),
-             to.step<double>());
 }
 
 void Integrator::sum(const DenseFrames& frames, const PixelRule& rule, const CorrectionBuffers& corrections,

@@ -8,7 +8,6 @@ namespace scatterd {
 
 /// One integration's matrix on the device, which all lanes share.
 struct Integration {
-  /// Throws InputError for a window outside the radial axis.
   Integration(const Device& device, const DeviceMatrix& matrix, IntegrationConfig given);
 
   std::size_t matrix_bytes() const;
@@ -21,7 +20,6 @@ struct Integration {
   MatrixLayout layout = MatrixLayout::csr;
   Buffer tiles, segments, entries, first_slots, constants;
   Buffer bin_of_pixel;  ///< With sigma-clipping only.
-  Buffer window_ranges, window_weights;
   std::uint32_t groups = 0, slots = 0, bins = 0, arrays = 0, ways = 0;
 };
 
@@ -39,10 +37,6 @@ class Integrator {
                  const Integration& integration, ColumnPlace place,
                  std::optional<double> peak_sigmas = std::nullopt);
   const Buffer& cuts() const { return cuts_; }
-
-  /// Queues the areas of the integration's windows. Their columns follow each other from `to` on.
-  void measure_windows(const Integration& integration, std::uint32_t frames, ColumnPlace from,
-                       ColumnPlace to);
 
  private:
   void sum(const DenseFrames& frames, const PixelRule& rule, const CorrectionBuffers& corrections,

@@ -8,8 +8,7 @@ namespace {
 
 constexpr std::size_t least_pixels_cached = 500'000;
 
-std::string entry_name(const MatrixInputs& inputs, const Binning& binning, MatrixLayout layout,
-                       const Tuning& tuning) {
+Hash hash_of(const MatrixInputs& inputs, const Binning& binning) {
   Hash hash;
   // The build supplies a checksum of the code that makes matrices, so a change to it invalidates the cache.
   hash.add(std::string_view(SCATTERD_MATRIX_CODE)).add(inputs.checksum);
@@ -17,6 +16,12 @@ std::string entry_name(const MatrixInputs& inputs, const Binning& binning, Matri
   for (const auto& range : {binning.radial_range, binning.azimuth_range, binning.azimuth_extent}) {
     for (const double end : range.value_or(std::array{no_value, no_value})) hash.add(end);
   }
+  return hash;
+}
+
+std::string entry_name(const MatrixInputs& inputs, const Binning& binning, MatrixLayout layout,
+                       const Tuning& tuning) {
+  Hash hash = hash_of(inputs, binning);
   const auto sizes =
       layout == MatrixLayout::lut
           ? std::array{tuning.ell_lanes, tuning.ell_depth, tuning.ell_quads, tuning.ell_rows, 0U}
@@ -42,6 +47,17 @@ DeviceMatrix cached_matrix(const MatrixInputs& inputs, const Binning& binning, M
   matrix = lay_out(build_matrix(inputs.geometry, inputs.factors.shape, inputs.mask, binning, max_entries),
                    layout, inputs.factors, tuning);
   if (cached) with_vectors([&](const auto&... vectors) { store_cached_vectors(name, vectors...); });
+  return matrix;
+}
+
+PixelMatrix cached_pixel_matrix(const MatrixInputs& inputs, const Binning& binning, std::size_t max_entries) {
+  const bool cached = inputs.factors.shape.pixels() >= least_pixels_cached;
+  const std::string name = "pixel-matrix-" + hash_of(inputs, binning).hex();
+  PixelMatrix matrix;
+  if (cached && load_cached_vectors(name, matrix.records, matrix.totals)) return matrix;
+  matrix = pixel_matrix(
+      build_matrix(inputs.geometry, inputs.factors.shape, inputs.mask, binning, max_entries), inputs.factors);
+  if (cached) store_cached_vectors(name, matrix.records, matrix.totals);
   return matrix;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/stages/integrate/csc.hpp"
 #include "daemon/stages/integrate/layouts.hpp"
 
 namespace scatterd {
@@ -16,5 +17,8 @@ struct MatrixInputs {
 /// build, and are not cached.
 DeviceMatrix cached_matrix(const MatrixInputs& inputs, const Binning& binning, MatrixLayout layout,
                            const Tuning& tuning, std::size_t max_entries);
+
+/// Does the same for the matrix by pixel. The checksum of `inputs` must cover the dark.
+PixelMatrix cached_pixel_matrix(const MatrixInputs& inputs, const Binning& binning, std::size_t max_entries);
 
 }  // namespace scatterd

@@ -12,7 +12,7 @@ struct Loaded {
   Loaded(const Fixture& fixture, const Setting& setting)
       : device(*setting.device), limits(setting.config, device.info()) {
     SeriesPlanner planner(std::make_shared<Planner>(setting.config, std::vector{&device}, profile));
-    const BatchSpec spec = planner.spec_for(0, fixture.format());
+    const BatchSpec spec = planner.spec_for(0, fixture.format(), fixture.frame(0).data.size());
     BatchLimits roomy = limits;
     roomy.slots = 1;
     for (std::uint64_t id = 0; id < Fixture::distinct_frames;) {

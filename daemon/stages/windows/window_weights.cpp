@@ -1,4 +1,4 @@
-#include "daemon/stages/integrate/windows.hpp"
+#include "daemon/stages/windows/window_weights.hpp"
 
 #include <algorithm>
 

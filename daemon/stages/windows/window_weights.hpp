@@ -4,7 +4,7 @@
 
 namespace scatterd {
 
-/// The weights with which kernels/integrate/windows.cl sums the bins of a curve.
+/// The weights with which kernels/windows/windows.cl sums the bins of a curve.
 struct WindowWeights {
   std::vector<std::array<std::uint32_t, 2>> ranges;  ///< The bins [first, last) of each window.
   std::vector<double> weights;                       ///< [window][bin]

@@ -1,0 +1,85 @@
+#include "daemon/stages/sparse/curve_sums.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+namespace scatterd {
+
+CurveSums::CurveSums(const IntegrationConfig& config, const PixelMatrix& matrix, const PixelFactors& factors,
+                     Dtype dtype, const PixelRule& rule)
+    : config_(config),
+      matrix_(matrix),
+      factors_(factors),
+      rule_(rule),
+      is_signed_(with_type(dtype, []<class T>(T) { return std::is_signed_v<T>; })),
+      width_(matrix.width(factors.shape)),
+      least_variance_(config.poisson_floor ? 1 : 0),
+      sums_(matrix.totals.size() + width_) {}
+
+template <std::uint32_t width>
+void CurveSums::add_with_width(std::span<const LitPixel> pixels) {
+  // Nearly every pixel's record is a miss in the cache, so it is asked for well ahead.
+  constexpr std::size_t ahead = 32;
+  const std::uint32_t* records = matrix_.records.data();
+  const auto record_of = [&](std::size_t i) { return records + std::size_t{pixels[i].index} * (1 + width); };
+  for (std::size_t i = 0; i < std::min(ahead, pixels.size()); ++i) __builtin_prefetch(record_of(i));
+  for (std::size_t i = 0; i < pixels.size(); ++i) {
+    __builtin_prefetch(record_of(std::min(i + ahead, pixels.size() - 1)));
+    const auto [index, bits] = pixels[i];
+    if (!rule_.keeps(bits)) {
+      take_out(index);
+      continue;
+    }
+    const double count = is_signed_ ? static_cast<double>(static_cast<std::int32_t>(bits)) : bits;
+    const Sums change{count, std::max(count, least_variance_) - least_variance_};
+    const std::uint32_t* record = record_of(i);
+    Sums* sums = &sums_[record[0]];
+#pragma GCC unroll 8
+    for (std::uint32_t k = 0; k < width; ++k) {
+      const double weight = std::bit_cast<float>(record[1 + k]);
+      sums[k] += Sums{weight, weight * weight} * change;
+    }
+  }
+}
+
+void CurveSums::add(std::span<const LitPixel> pixels) {
+  static constexpr std::array by_width{&CurveSums::add_with_width<1>, &CurveSums::add_with_width<2>,
+                                       &CurveSums::add_with_width<3>, &CurveSums::add_with_width<4>,
+                                       &CurveSums::add_with_width<5>, &CurveSums::add_with_width<6>,
+                                       &CurveSums::add_with_width<7>};
+  static_assert(by_width.size() == PixelMatrix::most_width);
+  (this->*by_width.at(width_ - 1))(pixels);
+}
+
+void CurveSums::take_out(std::uint32_t pixel) {
+  invalid_.resize(matrix_.totals.size());
+  const std::uint32_t* record = &matrix_.records[std::size_t{pixel} * (1 + width_)];
+  for (std::uint32_t k = 0; k < width_; ++k) {
+    const auto weight = std::bit_cast<float>(record[1 + k]);
+    if (weight != 0) invalid_[record[0] + k].add(weight, pixel, factors_);
+  }
+}
+
+void CurveSums::finish(float monitor, float* arrays) const {
+  const std::size_t bins = matrix_.totals.size();
+  const bool has_errors = config_.errors != ErrorModel::none;
+  for (std::size_t bin = 0; bin < bins; ++bin) {
+    const PixelMatrix::BinTotals all = matrix_.totals[bin],
+                                 out = invalid_.empty() ? PixelMatrix::BinTotals() : invalid_[bin];
+    // Both were summed in the order of the pixels, so they cancel exactly if every pixel of the bin is
+    // invalid.
+    const double signal = sums_[bin][0] - (all.dark - out.dark),
+                 divisor = all.normalization - out.normalization;
+    const double variance = has_errors ? sums_[bin][1] + least_variance_ * (all.squares - out.squares) : 0;
+    const double normalization = divisor * monitor, scale = monitor == 0 ? no_value : 1 / normalization;
+    const double intensity = divisor != 0 ? signal * scale : config_.empty;
+    const double sigma = !has_errors ? 0 : divisor != 0 ? std::sqrt(variance) * scale : config_.empty;
+    float* next = arrays + bin;
+    for (const double number : {intensity, sigma, signal, variance, normalization, all.count - out.count})
+      *std::exchange(next, next + bins) = static_cast<float>(number);
+  }
+}
+
+}  // namespace scatterd

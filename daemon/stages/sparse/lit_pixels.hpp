@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "daemon/stages/decode/encoded.hpp"
+
+namespace scatterd {
+
+/// A pixel that is not zero.
+struct LitPixel {
+  std::uint32_t index;
+  std::uint32_t bits;  ///< Its value, widened to 32 bits by its sign.
+};
+
+/// The bytes that `usable` must have beyond its last pixel's.
+inline constexpr std::size_t usable_padding = 8;
+
+/// Decodes a bitshuffle-LZ4 frame of whole numbers block by block on the host, and calls `take` with its lit
+/// pixels in order, a few thousand at a time. It skips those that have no bit in `usable`. If a block is
+/// corrupt, it stops there and gives the block's index.
+std::optional<std::uint32_t> find_lit_pixels(Dtype dtype, const std::uint8_t* frame,
+                                             std::span<const EncodedBlock> blocks, Bytes usable,
+                                             const std::function<void(std::span<const LitPixel>)>& take);
+
+}  // namespace scatterd

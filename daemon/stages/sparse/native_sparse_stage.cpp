@@ -1,0 +1,186 @@
+// The sparse route on a CPU. Each core takes a whole frame, and works on one block at a time in its cache.
+#include "daemon/base/parallel.hpp"
+#include "daemon/stages/events/event_bitmap.hpp"
+#include "daemon/stages/sparse/curve_sums.hpp"
+#include "daemon/stages/sparse/sparse_stage.hpp"
+
+namespace scatterd {
+namespace {
+
+/// A frame keeps its events in memory up to this share of its pixels, which is less than its dense form
+/// takes. One with more is decoded a second time when they are exported.
+constexpr std::size_t pixels_per_kept_event = 16;
+
+struct FrameEvents {
+  std::vector<std::uint32_t> pixels, counts;
+
+  void clear() {
+    pixels.clear();
+    counts.clear();
+  }
+
+  /// Appends those of the lit pixels that `rule` keeps.
+  void add(std::span<const LitPixel> lit, const PixelRule& rule) {
+    std::size_t size = pixels.size();
+    pixels.resize(size + lit.size());
+    counts.resize(size + lit.size());
+    for (const auto [index, bits] : lit) {
+      pixels[size] = index;
+      counts[size] = bits;
+      size += rule.keeps(bits) ? 1 : 0;
+    }
+    pixels.resize(size);
+    counts.resize(size);
+  }
+};
+
+/// A batch worker's memory for the batch in hand.
+struct Scratch {
+  explicit Scratch(Queue& /*queue*/) {}
+
+  std::vector<FrameEntry> entries;
+  std::vector<FrameEvents> events;
+  std::vector<std::uint32_t> offsets;
+  std::vector<std::vector<float>> curves;  ///< The records of each integration.
+};
+
+class NativeSparseStage final : public SparseStage {
+ public:
+  struct Curve {
+    IntegrationConfig config;
+    const PixelMatrix& matrix;
+  };
+
+  NativeSparseStage(PlanInputs& inputs, std::vector<Curve> integrations)
+      : integrations_(std::move(integrations)),
+        events_(inputs.config.events),
+        profile_(inputs.profile),
+        usable_(usable_bits(inputs.mask)),
+        dark_(inputs.calibration.images.contains("dark") ? inputs.calibration.images.at("dark")
+                                                         : std::make_shared<CorrectionImage>()),
+        normalization_(integrations_.empty() ? std::vector<float>() : inputs.prepare_corrections()),
+        factors_{inputs.shape, normalization_, dark_->image.values} {
+    usable_.resize(usable_.size() + usable_padding / sizeof(std::uint32_t));
+  }
+
+  void enqueue(DeviceBatch& batch) const override {
+    const Clock::time_point start = Clock::now();
+    auto& scratch = batch.workspace.get<Scratch>();
+    const std::size_t frames = batch.count();
+    scratch.entries.assign(frames, {});
+    scratch.events.resize(std::max(frames, scratch.events.size()));
+    scratch.curves.resize(integrations_.size());
+    for (std::size_t i = 0; i < integrations_.size(); ++i)
+      scratch.curves[i].resize(frames * record_floats(i));
+    parallel_for(frames, [&](std::size_t frame) { reduce(batch, frame, scratch); });
+    profile_.record_since("sparse_on_host", start);
+
+    batch.entries = scratch.entries;
+    for (std::size_t i = 0; i < integrations_.size(); ++i) {
+      batch.queue().upload("upload_patterns", scratch.curves[i].data(),
+                           scratch.curves[i].size() * sizeof(float),
+                           batch.place(integrations_[i].config.name, "intensity").buffer);
+    }
+    if (!events_) return;
+    const auto most = static_cast<std::uint32_t>(events_->max_fill.value_or(1) *
+                                                 static_cast<double>(factors_.shape.pixels()));
+    scratch.offsets.assign(1, 0);
+    for (const FrameEntry& entry : scratch.entries)
+      scratch.offsets.push_back(scratch.offsets.back() + (entry.events <= most ? entry.events : 0));
+    batch.set_lists("events", {scratch.offsets, [this, &batch, &scratch](std::size_t first, std::size_t last,
+                                                                         const RaggedLists::Copy& copy) {
+                                 for (std::size_t frame = first; frame < last; ++frame) {
+                                   if (scratch.offsets[frame + 1] > scratch.offsets[frame])
+                                     export_events(batch, frame, scratch,
+                                                   scratch.offsets[frame] - scratch.offsets[first], copy);
+                                 }
+                               }});
+  }
+
+ private:
+  std::size_t record_floats(std::size_t integration) const {
+    return usual_arrays * integrations_[integration].matrix.totals.size();
+  }
+
+  PixelRule event_rule(const DeviceBatch& batch) const {
+    return rule_for(batch.frames.validity, batch.format.dtype, events_.value_or(EventsConfig()).threshold);
+  }
+
+  std::optional<std::uint32_t> scan(const DeviceBatch& batch, std::size_t frame,
+                                    const std::function<void(std::span<const LitPixel>)>& take) const {
+    const EncodedFrame& encoded = batch.encoded[frame];
+    return find_lit_pixels(batch.format.dtype, batch.slot + encoded.offset, encoded.blocks,
+                           bytes_of(std::span(usable_)), take);
+  }
+
+  void reduce(const DeviceBatch& batch, std::size_t frame, Scratch& scratch) const {
+    FrameEntry& entry = scratch.entries[frame];
+    if (batch.encoded[frame].bytes == 0) {
+      entry.fault = Fault::unread;
+      return;
+    }
+    const Dtype dtype = batch.format.dtype;
+    std::vector<CurveSums> sums;
+    sums.reserve(integrations_.size());
+    for (const auto& [config, matrix] : integrations_)
+      sums.emplace_back(config, matrix, factors_, dtype, rule_for(batch.frames.validity, dtype));
+    const PixelRule is_event = event_rule(batch);
+    FrameEvents& events = scratch.events[frame];
+    events.clear();
+    std::size_t dropped = 0;
+    const std::optional<std::uint32_t> bad_block = scan(batch, frame, [&](std::span<const LitPixel> lit) {
+      for (CurveSums& curve : sums) curve.add(lit);
+      if (events_) events.add(lit, is_event);
+      if (events.pixels.size() <= factors_.shape.pixels() / pixels_per_kept_event) return;
+      dropped += events.pixels.size();
+      events.clear();
+    });
+    if (bad_block) {
+      entry = {.fault = Fault::bad_block, .detail = *bad_block};
+      return;
+    }
+    entry.events = to_u32(dropped + events.pixels.size());
+    for (std::size_t i = 0; i < sums.size(); ++i)
+      sums[i].finish(batch.encoded[frame].monitor, &scratch.curves[i][frame * record_floats(i)]);
+  }
+
+  void export_events(const DeviceBatch& batch, std::size_t frame, Scratch& scratch, std::size_t to,
+                     const RaggedLists::Copy& copy) const {
+    FrameEvents& events = scratch.events[frame];
+    const auto hand_on = [&] {
+      if (events.pixels.empty()) return;
+      copy({{.on_host = events.pixels.data()}, {.on_host = events.counts.data()}}, to, events.pixels.size());
+      to += events.pixels.size();
+    };
+    if (events.pixels.size() == scratch.entries[frame].events) return hand_on();
+    const PixelRule is_event = event_rule(batch);
+    scan(batch, frame, [&](std::span<const LitPixel> lit) {
+      events.clear();
+      events.add(lit, is_event);
+      hand_on();
+    });
+  }
+
+  const std::vector<Curve> integrations_;
+  const std::optional<EventsConfig> events_;
+  Profile& profile_;
+  std::vector<std::uint32_t> usable_;
+  const std::shared_ptr<const CorrectionImage> dark_;
+  const std::vector<float> normalization_;
+  const PixelFactors factors_;
+};
+
+}  // namespace
+
+std::unique_ptr<const SparseStage> make_native_sparse_stage(PlanInputs& inputs) {
+  std::vector<NativeSparseStage::Curve> integrations;
+  for (const IntegrationConfig& integration : inputs.config.integrations) {
+    const PixelMatrix& matrix = inputs.part(pixel_matrix_checksum(inputs, integration),
+                                            [&] { return make_pixel_matrix(inputs, integration); });
+    if (matrix.records.empty()) return nullptr;
+    integrations.push_back({integration, matrix});
+  }
+  return std::make_unique<NativeSparseStage>(inputs, std::move(integrations));
+}
+
+}  // namespace scatterd
