@@ -39,7 +39,7 @@ void codecs(Bytes input) {
   if (input.size() < 4) return;
   const FrameFormat format{{input[0] % 64 + 1U, input[1] + 1U},
                            static_cast<Dtype>(input[2] % 7),
-                           static_cast<Encoding>(input[3] % codecs().size())};
+                           static_cast<Encoding>(input[3] % scatterd::codecs().size())};
   const std::vector<std::uint8_t> pixels = decode_frame(format, input.subspan(4));
   require(pixels.size() == format.decoded_bytes() &&
           decode_frame(format, encode_frame(format, pixels)) == pixels);
