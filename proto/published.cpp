@@ -63,7 +63,7 @@ void add_keys_of(Topic topic, const PublishedHeader& header, Json& json) {
   json["first_error"] = or_null(header.first_error);
 }
 
-/// The member `key`, or null if it is absent.
+/// Gives the member `key`, or null if it is absent.
 const Json& member(const Json& object, const char* key) {
   static const Json absent;
   const auto found = object.find(key);
@@ -121,7 +121,7 @@ PublishedHeader header_of(const Json& json) {
   return header;
 }
 
-/// In floating point, which a shape that merely claims to be huge cannot wrap around.
+/// Computes in floating point, so that the size cannot wrap around for a shape that claims to be huge.
 double size_in_bytes(const PublishedArray& array) {
   const bool wide = array.dtype == "float64" || array.dtype == "uint64";
   auto bytes = static_cast<double>(wide ? 8 : size_of(dtype_named(array.dtype)));

@@ -35,7 +35,7 @@ namespace {
 /// An object of a document that conforms to the schema. An absent key leaves its field as it is.
 struct Section {
   const Document& object;
-  std::string place;  ///< Empty, or ends with a dot.
+  std::string place;  ///< The prefix of its keys in messages. It is empty, or ends with a dot.
   const std::filesystem::path& folder;
 
   bool has(const char* key) const { return object.contains(key); }

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::uint64_t most_bins = std::uint64_t{1} << 24;
 
-/// The members of one group of a result file, some of which users name.
+/// Checks the names that users give to the members of one group of a result file.
 class Names {
  public:
   explicit Names(std::set<std::string> reserved) : reserved_(std::move(reserved)) {}
@@ -157,8 +157,8 @@ void check_references(const Config& config) {
   if (config.xpcs && config.xpcs->rings) check_binning(*config.xpcs->rings, "xpcs.rings");
 }
 
-/// The schema refuses these in a file. In a config that a program has built they would stall the pipeline, or
-/// divide by zero.
+/// The schema refuses these numbers in a file. In a config that a program has built they would stall the
+/// pipeline, or divide by zero.
 void check_ranges(const Config& config) {
   const auto require = [](bool holds, std::string_view key, std::string_view range) {
     if (!holds) throw InputError("{} must be {}", key, range);

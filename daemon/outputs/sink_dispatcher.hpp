@@ -15,18 +15,20 @@ class SinkDispatcher {
 
   ~SinkDispatcher() { close(); }
 
-  /// Before the first `post`, from one thread.
+  /// All sinks must be added from one thread, before the first `post`.
   void add(const std::string& name, std::unique_ptr<ResultSink> sink);
 
-  /// Never waits, so it may be called with a lock held. What bounds the calls that wait is the pipeline's
-  /// memory for results, and `wait_for_room` before each message is taken in.
+  /// Queues a call for every sink. It never waits, so it may be called with a lock held. The queues are
+  /// bounded by the pipeline's memory for results, and by calling `wait_for_room` before taking in each
+  /// message.
   void post(Call call);
   void wait_for_room(std::size_t most_calls = 256);
 
   /// Lets the sinks finish, and destroys them.
   void close();
 
-  std::map<std::string, std::uint64_t> waiting() const;  ///< Calls, with the one in hand, by the sink's name.
+  /// Counts the calls that are queued or running for each sink, by the sink's name.
+  std::map<std::string, std::uint64_t> waiting() const;
 
  private:
   struct Runner {

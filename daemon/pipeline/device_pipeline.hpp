@@ -6,7 +6,7 @@
 
 namespace scatterd {
 
-/// A device, with the batcher that feeds it and the lanes that run on it.
+/// A device, with the batcher that feeds it and the batch workers that run on it.
 struct DevicePipeline {
   DevicePipeline(const Config& config, std::shared_ptr<Device> chosen, Profile& profile)
       : device(std::move(chosen)),
@@ -14,7 +14,8 @@ struct DevicePipeline {
         workers(*device, limits, profile),
         batcher(*device, limits, config.batch.timeout_ms, profile) {}
 
-  /// Threads that help to copy a large frame into a slot. A CPU needs its cores for the kernels.
+  /// Gives the number of threads that help to copy a large frame into a slot. A CPU device gets none, as it
+  /// needs its cores for the kernels.
   std::size_t copy_helpers() const {
     return device->info().is_cpu() ? 0 : std::min<std::size_t>(3, usable_cores() / 4);
   }

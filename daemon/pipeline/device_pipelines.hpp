@@ -7,30 +7,33 @@
 
 namespace scatterd {
 
-/// All the devices of a config. They take the frames batch by batch. Any thread may use it.
+/// The pipelines of all devices of a config, which share out the frames batch by batch. Any thread may use
+/// it.
 class DevicePipelines {
  public:
-  /// `given` stands in for the config's choice. Throws InputError and DeviceError.
+  /// `given`, unless it is null, replaces the config's devices. Throws InputError and DeviceError.
   DevicePipelines(const Config& config, std::shared_ptr<Device> given, Profile& profile);
 
   std::size_t size() const { return all_.size(); }
   DevicePipeline& operator[](std::size_t index) { return all_[index]; }
   std::vector<const Device*> devices() const;
 
-  /// For the next frame: the one whose batch is filling, or else the least busy.
+  /// Gives the index of the device for the next frame: the one whose batch is filling, or else the one with
+  /// the most free slots.
   std::size_t choose();
 
-  /// `deliver` is called by one lane of each device at a time.
+  /// Starts the batch workers. Those of one device call `deliver` in turn, but several devices may call it at
+  /// once.
   void start(const WorkerPool::Deliver& deliver);
 
-  // As a Batcher's, for all:
+  // These call the function of the same name on every device's Batcher.
   void flush();
   void hurry();
 
   /// Returns when all results are delivered.
   void finish();
 
-  /// Why a device failed, or nothing.
+  /// Says why a device failed, or is empty.
   std::string failure() const;
 
   void describe(Status& status) const;

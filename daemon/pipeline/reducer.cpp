@@ -16,7 +16,7 @@ Config for_single_frames(Config config) {
   config.images.reset();
   config.devices.clear();
   config.corrections.monitor |= config.has_late_monitor();
-  config.batch.timeout_ms = 1000;  // each call ends with a flush
+  config.batch.timeout_ms = 1000;  // No batch waits this long, as each call ends with a flush.
   validate(config);
   return config;
 }
@@ -51,7 +51,7 @@ struct Reducer::State {
   std::size_t in_flight = 0;
 };
 
-/// A frame that is known to be bad goes along with no bytes, so that it has its row.
+/// A frame that is known to be corrupt is added with no bytes, so that it still gets its row.
 void Reducer::State::add(const BatchSpec& spec, const Frame& frame, bool needs_monitor) {
   std::string error = frame.error;
   try {

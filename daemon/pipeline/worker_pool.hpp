@@ -7,17 +7,19 @@
 
 namespace scatterd {
 
-/// Runs a thread for each lane, and gives out their results in the order of the batches.
+/// Runs a thread for each batch worker, and delivers their results in the order of the batches.
 class WorkerPool {
  public:
-  /// Waits for a batch; null when there will be no more. Called by one lane at a time, as is Deliver.
+  /// Waits for a batch, and gives null when there will be no more. One worker at a time calls it. The same
+  /// holds for Deliver.
   using Next = std::function<std::shared_ptr<const Batch>()>;
   using Deliver = std::function<void(const Batch&, BatchResults)>;
 
-  /// Has launched every kernel once when it returns, so that no frame waits for a compiler.
+  /// Runs the self-check on each worker. That also launches the kernels that it uses, so that no frame waits
+  /// for the driver to compile them.
   WorkerPool(const Device& device, const BatchLimits& limits, Profile& profile);
 
-  /// Before `start`: takes the memory for full batches of `job`.
+  /// Gets the memory for full batches of this kind now. It must be called before `start`.
   void reserve(const BatchSpec& spec);
 
   void start(Next next, Deliver deliver);
@@ -25,11 +27,11 @@ class WorkerPool {
   /// Returns when `next` has given null and all results are delivered.
   void join() { threads_.clear(); }
 
-  /// Why the device failed, or nothing. From then on every frame is delivered as shed.
+  /// Says why the device failed, or is empty. After a failure every frame is delivered as shed.
   std::string failure() const;
   void fail(std::string_view reason);
 
-  std::uint64_t frames() const { return frames_; }  ///< That it has taken.
+  std::uint64_t frames() const { return frames_; }  ///< Counts the frames that the workers have taken.
 
  private:
   void work(BatchWorker& worker);

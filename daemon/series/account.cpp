@@ -14,13 +14,14 @@ SeriesStatus ClosedSeries::status() const {
 
 Account::Account(std::shared_ptr<const Series> series, bool started)
     : series_(std::move(series)), config_(*series_->config), started_(started) {
-  if (started && series_->continuation) reach_ = series_->announcement.frames.value_or(0);
+  if (started && series_->continuation) continued_length_ = series_->announcement.frames.value_or(0);
 }
 
-// A frame that a whole series already has is more likely the first of a new run under the same name, whose
-// sender skips the optional start, than a stray; that series gets the time of any other.
+// If `before` is complete and has this frame already, the frame more likely starts a new acquisition of the
+// same name, whose sender skips the optional start message. Such a series waits for `series.silence_s`, as
+// any other does. Otherwise the frame is a straggler, and the continuation closes after the grace.
 void Account::continue_from(const ClosedSeries& before, std::uint64_t first_id) {
-  reach_ = before.end.length;
+  continued_length_ = before.end.length;
   const bool whole = before.end.totals.done == before.end.length;
   if (!whole || first_id >= before.end.length) ending_ = CloseReason::end;
 }
@@ -46,7 +47,7 @@ bool Account::admit(std::uint64_t id, std::size_t input) {
   if (series_->continuation && !started_) ++totals_.late;
 
   const std::optional<std::uint64_t> declared = stated_length_ ? stated_length_ : announced();
-  const std::uint64_t reached = std::max(highest_, reach_);
+  const std::uint64_t reached = std::max(highest_, continued_length_);
   std::string refusal;
   if (declared && id >= *declared) {
     refusal = fmt::format("its id is past the declared length of {} frames", *declared);
@@ -116,7 +117,7 @@ void Account::end(std::optional<std::uint64_t> frames) {
   has_own_end_ = true;
   ending_ = CloseReason::end;
   if (!frames) return;
-  const std::uint64_t reached = std::max(highest_, reach_);
+  const std::uint64_t reached = std::max(highest_, continued_length_);
   if (*frames > reached && *frames - reached > config_.limits.id_jump) {
     log_warning(
         "series {}: the length {} of its end is refused, as it is more than limits.id_jump past its frames",
@@ -132,7 +133,7 @@ void Account::end(std::optional<std::uint64_t> frames) {
 
 void Account::give_up(CloseReason reason, bool at_once) {
   if (!ending_) ending_ = reason;
-  urgent_ |= at_once;
+  closes_at_once_ |= at_once;
   active_ |= !at_once;
 }
 
@@ -147,11 +148,11 @@ std::optional<SeriesEnd> Account::outcome() const {
   if (in_flight_ > 0) return std::nullopt;
   const std::uint64_t missing = length() - totals_.done - totals_.corrupt - totals_.shed;
   const bool whole = has_own_end_ && missing == 0;
-  // An end that states no length leaves open whether more frames are on their way, unless all announced are
-  // here.
+  // After an end message that states no length, more frames may be on their way, unless all the announced
+  // frames have come.
   const bool certain = whole && (stated_length_ || announced() == length());
-  const double patience = ending_ ? config_.series.grace_s : config_.series.silence_s;
-  if (!certain && !urgent_ && (active_ || quiet_for_ < patience)) return std::nullopt;
+  const double timeout_s = ending_ ? config_.series.grace_s : config_.series.silence_s;
+  if (!certain && !closes_at_once_ && (active_ || quiet_for_ < timeout_s)) return std::nullopt;
 
   SeriesEnd end{whole ? CloseReason::complete : ending_.value_or(CloseReason::silence), length(), totals_,
                 first_error_, late_announcement_};

@@ -20,7 +20,7 @@ struct ClosedSeries {
 /// seconds during which every input was being read and was empty.
 class Account {
  public:
-  /// The series must have its config.
+  /// `series->config` must be set. `started` says whether a start message opened the series.
   Account(std::shared_ptr<const Series> series, bool started);
 
   /// Makes this the series that takes the late frames of `before`, the first of which is `first_id`.
@@ -31,35 +31,37 @@ class Account {
   bool is_ending() const { return ending_.has_value(); }
   SeriesStatus status() const;
 
-  /// Its end has come, and the frames in flight may be all that it lacks.
+  /// Says whether the end message has come, and the frames in flight may be all that the series lacks.
   bool may_be_whole() const {
     return has_own_end_ && in_flight_ > 0 &&
            totals_.done + totals_.corrupt + totals_.shed + in_flight_ >= length();
   }
 
-  /// Counts a frame as received. If true it is in flight, and must be settled.
+  /// Counts a frame as received. Returns false if it is refused or a duplicate. Otherwise the frame is in
+  /// flight, and must be settled.
   bool admit(std::uint64_t id, std::size_t input);
 
-  /// Enters the outcome of an admitted frame. False if that leaves its row as it was.
+  /// Records the outcome of an admitted frame. Returns false if that leaves its row as it was.
   bool settle(ReducedFrame& result);
   /// Counts a done frame that was past `events.max_fill`.
   void count_events_left_out() { ++totals_.events_left_out; }
 
-  /// Takes a start message as this series' own if its frames on other inputs may have overtaken it.
+  /// Takes a start message as this series' own, if frames on other inputs may have overtaken the message.
+  /// Returns whether it did.
   bool adopt(const Announcement& announcement, std::size_t input);
 
   void end(std::optional<std::uint64_t> frames);
 
-  /// No end will come. The series closes for `reason` after the grace; or, `at_once`, when nothing is in
-  /// flight.
+  /// Stops waiting for an end message. The series closes for `reason` after the grace or, with `at_once`, as
+  /// soon as no frame is in flight.
   void give_up(CloseReason reason, bool at_once);
 
   void tick(double now);
 
-  /// How it ends, if it is over.
+  /// Says how the series ended, or gives nothing if it must stay open.
   std::optional<SeriesEnd> outcome() const;
 
-  /// False if its missing rows are rows of the series that it continues, and counted there.
+  /// Returns false if the missing rows belong to the series that this one continues, which has counted them.
   bool owns_missing_rows() const { return !series_->continuation || has_own_end_; }
 
  private:
@@ -72,19 +74,20 @@ class Account {
   const Config& config_;
   bool started_;
   std::optional<Announcement> late_announcement_;
-  std::set<std::size_t> inputs_;  ///< That its frames came on.
+  std::set<std::size_t> inputs_;  ///< The inputs on which its frames came.
 
   RowStates rows_;
   Totals totals_;
   std::string first_error_;
-  std::optional<FrameFormat> format_;  ///< Of its first done frame.
-  std::uint64_t highest_ = 0;          ///< The highest id admitted, plus one.
-  std::uint64_t reach_ = 0;            ///< The length of the series that it continues.
+  std::optional<FrameFormat> format_;   ///< The format of its first done frame.
+  std::uint64_t highest_ = 0;           ///< The highest id admitted, plus one.
+  std::uint64_t continued_length_ = 0;  ///< The length of the series that this one continues.
   std::uint64_t in_flight_ = 0;
 
-  std::optional<CloseReason> ending_;  ///< The reason if frames stay missing, once no more are expected.
+  /// Is set once no more frames are expected. It is the reason for closing if some stay missing.
+  std::optional<CloseReason> ending_;
   std::optional<std::uint64_t> stated_length_;
-  bool has_own_end_ = false, urgent_ = false;
+  bool has_own_end_ = false, closes_at_once_ = false;
   bool active_ = true;  ///< Something came since the last tick.
   double last_active_ = 0, quiet_for_ = 0, age_ = 0;
   std::optional<double> opened_;

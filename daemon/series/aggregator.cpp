@@ -117,7 +117,8 @@ class Aggregator final : public ResultSink {
     for (const auto& accumulator : accumulators) guarded([&] { action(*accumulator); });
   }
 
-  /// After a failure the device is left alone, and the frames' own results still go on.
+  /// Runs work that uses the device. After a failure such work is skipped, but the frames' own results still
+  /// reach the sinks.
   template <class Action>
   void guarded(Action action) {
     try {

@@ -34,7 +34,7 @@ Config validated(Config config) {
   return config;
 }
 
-/// Says whether it has warned.
+/// Warns if more than a tenth of the frame's pixels are events, and returns whether it did.
 bool warn_if_dense(const ReducedFrame& result, const GroupResults& events) {
   const double fill = static_cast<double>(events.offsets[result.row + 1] - events.offsets[result.row]) /
                       static_cast<double>(result.frame.format.shape.pixels());
@@ -61,7 +61,8 @@ struct Engine::State {
     return {planner->config(), planner};
   }
 
-  /// A frame that is shed takes a small note to the sinks, and nothing else bounds those.
+  /// Waits for room in the sinks' queues. With `overload: shed` they may grow much longer, but are still
+  /// bounded, since each shed frame adds a report to them.
   void wait_for_sinks() const {
     config.overload == Overload::shed
         ? front.load()->wait_for_room(MemoryBudget(config.limits).shed_report_count())
@@ -75,7 +76,7 @@ struct Engine::State {
               const Fill& fill, std::size_t input);
   void deliver(const Batch& batch, BatchResults reduced);
 
-  const Config config;  ///< As at the start: only for the keys that no reload changes.
+  const Config config;  ///< The config at the start. Use it only for keys that no reload changes.
   const std::string run = new_run();
   const Clock::time_point started = Clock::now();
   std::stop_source stopping;
@@ -84,8 +85,8 @@ struct Engine::State {
   Reloader reloader;
   ParallelCopier copier{pipelines[0].copy_helpers()};
   SinkDispatcher sinks;
-  SinkDispatcher
-      aggregating;  ///< Stands between the ledger and the sinks, once a config has needed a deriver.
+  /// Runs the aggregator between the ledger and `sinks`, once a config has needed one.
+  SinkDispatcher aggregating;
   std::atomic<SinkDispatcher*> front = &sinks;
   ResultSink* own_sink = nullptr;
   Ledger ledger;
@@ -125,7 +126,7 @@ void Engine::State::start(const StartMessage& message, std::size_t input) {
   }
 }
 
-/// `has_monitor`: this frame, or another of its message.
+/// `has_monitor` says whether this frame, or another of its message, has a monitor.
 void Engine::State::submit(const std::string& series, const Frame& frame, bool has_monitor, std::size_t bytes,
                            const Fill& fill, std::size_t input) {
   wait_for_sinks();
@@ -155,14 +156,14 @@ void Engine::State::submit(const std::string& series, const Frame& frame, bool h
     }
   } catch (const InputError& error) {
     member.frame.error = error.what();
-  } catch (const std::exception& error) {  // no fault of the frame's: there is no memory for its plan, say
+  } catch (const std::exception& error) {  // The frame is not at fault; memory for its plan may be short.
     member.frame.error = error.what();
     state = FrameState::shed;
   }
   ledger.settle(admission->series, {.frames = {{.frame = std::move(member.frame), .state = state}}});
 }
 
-/// Hands each run of one series' frames to the ledger.
+/// Hands a batch's results to the ledger, in runs of adjacent frames that belong to one series.
 void Engine::State::deliver(const Batch& batch, BatchResults reduced) {
   const bool sampled = own_sink != nullptr && own_sink->wants_frame();
   if (sampled || std::ranges::any_of(batch.members, &Batch::Member::keeps_data))

@@ -14,7 +14,7 @@ class History {
   void add(ClosedSeries closed);
   const ClosedSeries* find(const std::string& name) const;
   const ClosedSeries* latest() const { return all_.empty() ? nullptr : &all_.back(); }
-  std::vector<ClosedSeries> newest(std::size_t count) const;  ///< The latest first.
+  std::vector<ClosedSeries> newest(std::size_t count) const;  ///< Gives the latest first.
 
  private:
   std::deque<ClosedSeries> all_;

@@ -42,7 +42,7 @@ bool LateValueJoiner::lacks(const ReducedFrame& result) const {
 
 void LateValueJoiner::opened(const Handle& series) {
   waiting_.push_back({series});
-  std::erase(over_, series->name);
+  std::erase(closed_names_, series->name);
 }
 
 void LateValueJoiner::hold(const SeriesResults& results) {
@@ -66,7 +66,7 @@ void LateValueJoiner::hold(const SeriesResults& results) {
 
 void LateValueJoiner::take(const FramesMessage& values) {
   const auto is_named = [&](const Waiting& waiting) { return waiting.series->name == values.series; };
-  const bool takes_more = std::ranges::count(over_, values.series) == 0;
+  const bool takes_more = std::ranges::count(closed_names_, values.series) == 0;
   for (const Frame& late : values.frames) {
     const auto waiting = std::ranges::find_if(
         waiting_, [&](const Waiting& one) { return is_named(one) && one.lacking.contains(late.id); });
@@ -88,7 +88,7 @@ void LateValueJoiner::offer(Waiting& waiting, const Frame& late) {
   if (!lacks(held->results().frames[index])) waiting.lacking.erase(late.id);
 }
 
-/// When there is no room, values of a series that never opened make way.
+/// Keeps values whose frame has not come yet. To make room, it drops the values of series that never opened.
 void LateValueJoiner::keep_early(const std::string& name, const Frame& late) {
   const auto is_full = [&] {
     return early_count_ >= most_early(config_) || early_.size() > 2 * config_.limits.open_series;
@@ -118,8 +118,8 @@ void LateValueJoiner::closed(const Handle& series, const SeriesEnd& end) {
   if (std::ranges::none_of(
           waiting_, [&](const Waiting& one) { return !one.end && one.series->name == series->name; })) {
     if (const auto left = early_.extract(series->name)) early_count_ -= left.mapped().size();
-    over_.push_back(series->name);
-    if (over_.size() > names_remembered) over_.pop_front();
+    closed_names_.push_back(series->name);
+    if (closed_names_.size() > names_remembered) closed_names_.pop_front();
   }
   release();
 }

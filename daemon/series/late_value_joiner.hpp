@@ -22,16 +22,16 @@ class LateValueJoiner {
   void take(const FramesMessage& values);
   void closed(const Handle& series, const SeriesEnd& end);
 
-  /// Passes on what need not wait any longer; or, `at_once`, everything.
+  /// Passes on the results that need not wait any longer or, with `at_once`, all of them.
   void release(bool at_once = false);
 
  private:
-  /// Of one series, in the order of arrival.
+  /// The results of one series that are held back, in the order of their arrival.
   struct Waiting {
     Handle series;
     std::list<PendingResults> held;
-    std::unordered_map<std::uint64_t, std::pair<PendingResults*, std::size_t>>
-        lacking;  ///< By id: where its frame is.
+    /// For the id of each frame that lacks a value, this gives the results that hold it and its index there.
+    std::unordered_map<std::uint64_t, std::pair<PendingResults*, std::size_t>> lacking;
     std::optional<SeriesEnd> end;
   };
 
@@ -43,10 +43,12 @@ class LateValueJoiner {
   const Config& config_;
   std::function<void(const SeriesResults&)> deliver_;
   std::function<void(const Handle&, const SeriesEnd&)> close_;
-  std::vector<std::size_t> awaited_;                                       ///< Among a frame's values.
-  std::list<Waiting> waiting_;                                             ///< In the order of opening.
-  std::map<std::string, std::unordered_map<std::uint64_t, Frame>> early_;  ///< By the series' name, and id.
-  std::deque<std::string> over_;  ///< Names of the latest series that have closed and not opened again.
+  std::vector<std::size_t> awaited_;  ///< The indices in `Frame::values` of the values that come late.
+  std::list<Waiting> waiting_;        ///< The series, in the order in which they opened.
+  /// Values that came before their frames, by the series' name and the frame's id.
+  std::map<std::string, std::unordered_map<std::uint64_t, Frame>> early_;
+  /// The names of the latest series that have closed and not opened again.
+  std::deque<std::string> closed_names_;
   std::size_t held_bytes_ = 0, early_count_ = 0;
 };
 

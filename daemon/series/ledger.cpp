@@ -38,7 +38,8 @@ Ledger::Place Ledger::find(const std::string& name) {
   return number == numbers_.end() ? open_.end() : open_.find(number->second);
 }
 
-/// At the limit, a series that only waits out its grace makes way.
+/// At `limits.open_series`, this closes a series that is only waiting out its grace. Returns false if there
+/// is none.
 bool Ledger::make_room(const std::string& name) {
   if (numbers_.size() < config_.limits.open_series) return true;
   for (auto place = open_.begin(); place != open_.end(); ++place) {
@@ -110,7 +111,8 @@ void Ledger::start(const StartMessage& message, Terms terms, std::size_t input) 
     return;
   }
   if (same != open_.end()) give_up(same, CloseReason::aborted, true);
-  // A detector takes one series at a time; but on another input, frames of the last may still be coming.
+  // A detector takes one series at a time, so its start message ends all others. With several inputs they get
+  // their grace, since their frames may still be coming on another input.
   for (auto next = open_.begin(); message.detector && next != open_.end();) {
     const auto place = next++;
     if (!place->second.account.is_ending()) give_up(place, CloseReason::aborted, config_.inputs.size() <= 1);

@@ -11,7 +11,7 @@ class SeriesPlanner;
 /// it, and only `admit` ever waits for another stage.
 class Ledger {
  public:
-  /// What a series opens with. The ledger only keeps the course for it.
+  /// The config and the planner with which a series opens. The ledger only stores the planner.
   struct Terms {
     std::shared_ptr<const Config> config;
     std::shared_ptr<SeriesPlanner> planner;
@@ -25,24 +25,25 @@ class Ledger {
     bool ending;  ///< The series is only waiting for its last frames.
   };
 
-  /// `make_terms` serves the series that open without a start message. `hurry` sends on the frames that wait
-  /// for their batch to fill.
+  /// `make_terms` is called for each series that opens without a start message. `hurry` must send the open
+  /// batches to the device without waiting for them to fill.
   Ledger(const Config& config, SinkDispatcher& dispatcher, MakeTerms make_terms, std::function<void()> hurry);
 
-  /// From now on the sinks' calls go there.
+  /// Posts all further calls for the sinks to `dispatcher`.
   void divert(SinkDispatcher& dispatcher);
 
   void start(const StartMessage& message, Terms terms, std::size_t input);
   void end(const EndMessage& message);
 
-  /// Nothing if the frame is refused or a duplicate. Else it must be settled, or its series never closes.
-  /// If the frames in flight may close the series, it waits for them: this one could belong to the next.
+  /// Gives nothing if the frame is refused or a duplicate. Otherwise the frame must be settled, or its series
+  /// never closes. If the frames in flight may complete the series, this waits for them, since the new frame
+  /// could belong to the next series of that name.
   std::optional<Admission> admit(const std::string& name, std::uint64_t id, std::size_t input);
 
-  /// Enters the outcomes of admitted frames of one series, and passes on those that change a row.
+  /// Records the outcomes of admitted frames of one series, and passes on those that change a row.
   void settle(std::uint64_t series, SeriesResults results);
 
-  /// `quiet_s` is how long, in all, every input has been read and empty.
+  /// Lets series time out. `quiet_s` is the total time so far during which all inputs were idle.
   void tick(double quiet_s);
 
   /// Closes every series, as soon as none of its frames is in flight.
@@ -50,13 +51,15 @@ class Ledger {
 
   void describe(Status& status) const;
   std::optional<SeriesStatus> series(const std::string& name) const;
-  std::vector<SeriesStatus> finished(std::size_t count) const;  ///< The latest first.
+  std::vector<SeriesStatus> finished(std::size_t count) const;  ///< Gives the latest first.
 
-  /// For the next series that is no continuation, in place of its `meta.file`. Empty takes the name back.
+  /// Names the file of the next series that is not a continuation, in place of its `meta.file`. An empty name
+  /// undoes that.
   void name_next_file(std::string file);
   NextFile next_file() const;
 
-  /// Why the file of an open series, or else of the last one, could not be written.
+  /// Says why the file of an open series could not be written. With none open, it says so of the latest
+  /// series. It is empty if there was no error.
   std::string write_error() const;
 
  private:
@@ -81,14 +84,16 @@ class Ledger {
   mutable std::mutex mutex_;
   std::condition_variable settled_;
   SinkDispatcher* dispatcher_;
-  std::map<std::uint64_t, Open> open_;            ///< By a number that counts up.
-  std::map<std::string, std::uint64_t> numbers_;  ///< Of the open series that take new frames.
+  std::map<std::uint64_t, Open> open_;  ///< The key is the series' number, which counts up from 1.
+  /// The number of each open series that takes new frames, by its name.
+  std::map<std::string, std::uint64_t> numbers_;
   std::uint64_t opened_ = 0;
   History history_;
-  Totals closed_totals_;  ///< Of closed series, and of frames that had none.
+  Totals closed_totals_;  ///< Counts the frames of closed series, and those for which no series could open.
   std::string next_file_;
-  std::uint64_t named_series_ = 0;                   ///< The number of the series that took that name,
-  std::optional<ClosedSeries> closed_named_series_;  ///< and that series once it has closed.
+  std::uint64_t named_series_ = 0;  ///< The number of the series that took `next_file_`, or 0.
+  /// The series that took `next_file_`, once it has closed.
+  std::optional<ClosedSeries> closed_named_series_;
 };
 
 }  // namespace scatterd

@@ -6,7 +6,8 @@
 namespace scatterd {
 namespace {
 
-/// Multiplies the numbers of a cell, but for those that `counts`, if it has any, shows to be empty.
+/// Multiplies the numbers of a cell by `factor`. If `counts` is given, numbers whose count is 0 stay as they
+/// are.
 template <class T>
 void scale(std::span<const T> cell, double factor, std::span<const float> counts) {
   T* numbers = const_cast<T*>(cell.data());
@@ -81,7 +82,7 @@ void PendingResults::give_up_on_monitors() {
   }
 }
 
-// The device has taken the monitor as 1.
+// The device reduced the frame with a monitor of 1, so its columns are scaled here.
 void PendingResults::apply_monitor(ReducedFrame& result) {
   if (result.state != FrameState::done) return;
   const double monitor = result.frame.monitor;

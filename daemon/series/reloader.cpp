@@ -29,7 +29,8 @@ std::shared_ptr<SeriesPlanner> Reloader::begin(const std::string& series,
   return planner;
 }
 
-/// The detector may be about to change its mode, so a misfit with its latest series is only a warning.
+/// Makes the next revision's plans. If they do not suit the detector's latest series, that is only a warning,
+/// since the detector may be about to change its mode.
 void Reloader::prepare(const std::shared_ptr<Planner>& next, Reloaded& outcome) const {
   if (next->config()->geometry || !next->config()->needs_geometry()) SeriesPlanner(next).prepare();
   std::unique_lock lock(mutex_);

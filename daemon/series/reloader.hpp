@@ -16,7 +16,7 @@ class Reloader {
 
   std::shared_ptr<Planner> current() const;
 
-  /// For a series that opens now.
+  /// Makes the planner for a series that opens now. Later reloads update it for as long as it lives.
   std::shared_ptr<SeriesPlanner> begin(const std::string& series,
                                        const std::optional<DetectorInfo>& detector = {});
 

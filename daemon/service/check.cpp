@@ -9,7 +9,7 @@
 namespace scatterd {
 
 void check_files(const Config& config) {
-  CalibrationFiles source(config);
+  CalibrationFiles files(config);
   read_server_keys(config.access);
   read_token(config.access);
   if (config.has_users_kernel()) {
@@ -17,7 +17,7 @@ void check_files(const Config& config) {
     const Operations compiled(config, device);
   }
   if (!config.geometry && config.needs_geometry()) return;
-  const Calibration calibration = source.for_series(nullptr);
+  const Calibration calibration = files.for_series(nullptr);
   const std::optional<Shape> shape = calibration.shape();
   if (!shape) return;
   const std::vector<std::uint8_t> mask = combined_mask(calibration, *shape);

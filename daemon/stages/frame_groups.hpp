@@ -7,8 +7,9 @@
 
 namespace scatterd {
 
-/// Gathers frames into groups of `size` adjacent ids; into one, if that is 0. A group is given out when it is
-/// whole, when a frame comes that is `most_open` groups further on, or at the end.
+/// Gathers frames into groups of `size` adjacent ids, or into a single group if `size` is 0. A group is
+/// passed to `give` when it is complete, when a frame comes that is `most_open` groups further on, or at
+/// `finish`.
 template <class State>
 class FrameGroups {
  public:
@@ -22,7 +23,8 @@ class FrameGroups {
 
   std::uint64_t index_of(std::uint64_t id) const { return size_ == 0 ? 0 : id / size_; }
 
-  /// Has `put(group)` add so many `frames` to a group, unless that was given out already.
+  /// Calls `put(group)` to add `frames` frames to the group `index`. If that group is `most_open` or more
+  /// behind the highest, the frames are left out with a warning.
   template <class Put>
   void add(std::uint64_t index, std::uint64_t frames, Put put) {
     if (index + most_open_ <= highest_) {

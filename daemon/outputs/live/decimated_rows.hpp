@@ -8,13 +8,14 @@
 
 namespace scatterd {
 
-/// Rows of numbers for a series of any length, in bounded memory. Each row stands for `step` adjacent ids and
-/// is that of one of their frames; the step doubles whenever the rows run out. A row with no frame is NaN.
+/// Keeps rows of numbers for a series of any length, in bounded memory. Each row stands for `step` adjacent
+/// ids and holds the numbers of one of those frames. The step doubles whenever the rows run out. A row with
+/// no frame is NaN.
 class DecimatedRows {
  public:
   DecimatedRows(std::size_t columns, std::size_t most_rows) : columns_(columns), most_rows_(most_rows) {}
 
-  /// The row to fill for this frame; empty if another has it already.
+  /// Gives the row to fill for this frame, or an empty span if another frame has filled it.
   std::span<double> claim(std::uint64_t id) {
     while (id / step_ >= most_rows_) halve();
     const std::size_t row = id / step_;

@@ -6,11 +6,12 @@ namespace scatterd {
 
 struct Thumbnail {
   Shape shape;
-  /// For each block of pixels: the mean of the valid ones, and the share that is masked or invalid.
+  /// Has two numbers for each block of pixels: the mean of the valid ones, and the share that is masked or
+  /// invalid.
   std::vector<double> pairs;
 };
 
-/// Decodes the frame on the host, which is only for the eye. Throws InputError.
+/// Decodes the frame on the host, and shrinks it for display. Throws InputError.
 Thumbnail thumbnail_of(const Shown::Sample& sample);
 
 }  // namespace scatterd

@@ -30,7 +30,7 @@ Shown begin(const SeriesResults& results) {
   return shown;
 }
 
-/// An empty bin is NaN.
+/// Copies one frame's pattern, thinned out for display. An empty bin becomes NaN.
 void keep_pattern(Shown::Pattern& pattern, const PatternAxes& axes, const SeriesResults& results,
                   std::size_t row) {
   const auto cell = [&](const char* column) {
@@ -49,7 +49,7 @@ void keep_pattern(Shown::Pattern& pattern, const PatternAxes& axes, const Series
   }
 }
 
-/// Each column has the highest of its bins, so that no peak goes.
+/// Each column of the waterfall takes the highest of its bins, so that no peak is lost.
 void fill_waterfall(DecimatedRows& waterfall, const std::string& integration, const SeriesResults& results) {
   const ColumnView intensities = results.column(integration, "intensity"),
                    counts = results.column(integration, "count");
@@ -180,7 +180,7 @@ class LiveView::Feeder final : public ResultSink {
   }
 
   LiveView& view_;
-  std::shared_ptr<const Series> followed_;  ///< While it is open, no older series is shown.
+  std::shared_ptr<const Series> followed_;  ///< While this series is open, no older one is shown.
   std::atomic<Clock::time_point> sampled_at_{};
   std::atomic<bool> frame_due_ = false;
 };

@@ -11,7 +11,7 @@ namespace scatterd {
 
 /// What the live page shows of one series.
 struct Shown {
-  /// Of the latest frame, with at most so many bins that a screen can show them.
+  /// The latest frame's pattern, thinned out to as many bins as a screen can show.
   struct Pattern {
     std::size_t radial_step = 1, azimuthal_step = 1;
     std::vector<float> intensity, sigma;
@@ -32,11 +32,11 @@ struct Shown {
   std::shared_ptr<const ReductionInfo> description;
   std::uint64_t frame = 0;
   std::vector<Pattern> patterns;
-  std::vector<DecimatedRows> waterfalls;  ///< For each integration; a cake's stays empty.
-  std::vector<std::string> value_names;   ///< "frame", "time", "monitor", and the config's.
+  std::vector<DecimatedRows> waterfalls;  ///< There is one for each integration. A cake's stays empty.
+  std::vector<std::string> value_names;   ///< Holds "frame", "time", "monitor" and then Config::value_names.
   DecimatedRows values{1, 1};
   std::map<std::string, std::vector<double>> g2;  ///< The arrays of the latest g2/ message.
-  std::shared_ptr<const Sample> sample;           ///< It may be of an earlier series.
+  std::shared_ptr<const Sample> sample;           ///< This frame may be from an earlier series.
   std::vector<Cell> cells;
 };
 
@@ -44,10 +44,11 @@ struct Shown {
 /// own thread.
 class LiveView {
  public:
-  /// It must not outlive the view.
+  /// Makes the sink that feeds this view. The sink must not outlive the view.
   std::unique_ptr<ResultSink> make_sink();
 
-  /// Calls `read`, which should only copy, with the number of changes so far.
+  /// Calls `read` with what is shown and the number of changes so far. The view is locked meanwhile, so
+  /// `read` should only copy.
   void look(const std::function<void(const Shown&, std::uint64_t changes)>& read);
 
  private:

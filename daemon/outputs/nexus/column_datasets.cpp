@@ -11,7 +11,7 @@ hid_t hdf5_type_of(ColumnType type) {
   return types.at(static_cast<std::size_t>(type));
 }
 
-/// Its attributes tell readers which of its datasets are columns.
+/// Makes a group whose attributes tell readers which of its datasets are columns.
 Node make_collection(const Node& entry, const std::string& path, const ColumnGroup& group) {
   Node node = entry.group(path, "NXcollection");
   std::vector<std::string> fixed, ragged;

@@ -26,7 +26,7 @@ class ColumnDatasets {
   std::string name_;
   std::uint64_t every_;
   DatasetTable lists_;
-  std::map<std::string, PagedDataset*> datasets_;  ///< By the column's name.
+  std::map<std::string, PagedDataset*> datasets_;  ///< The key is the column's name.
   PagedDataset *start_ = nullptr, *length_ = nullptr;
 };
 

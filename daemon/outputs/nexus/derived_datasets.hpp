@@ -5,12 +5,12 @@
 
 namespace scatterd {
 
-/// The datasets that products go to. Each has as many rows as have come for it, unless it is in a
-/// DatasetTable.
+/// The datasets that derived results go to. Each has as many rows as were written to it, unless a
+/// DatasetTable sets its length.
 class DerivedDatasets {
  public:
   struct Names {
-    std::string group, array;  ///< As a DerivedResult has them.
+    std::string group, array;  ///< These are the names that a DerivedResult uses.
     std::string dataset;
   };
 
@@ -18,27 +18,27 @@ class DerivedDatasets {
 
   PagedDataset& add(const Node& parent, const Names& names, const DatasetFormat& format,
                     DatasetTable* table = nullptr) {
-    PagedDataset& column = table != nullptr ? table->add(parent, names.dataset, format)
-                                            : own_.emplace_back(parent, names.dataset, format, budget_);
-    columns_[{names.group, names.array}] = &column;
-    return column;
+    PagedDataset& dataset = table != nullptr ? table->add(parent, names.dataset, format)
+                                             : own_.emplace_back(parent, names.dataset, format, budget_);
+    datasets_[{names.group, names.array}] = &dataset;
+    return dataset;
   }
 
   void put(const DerivedResult& derived) {
     for (const DerivedResult::Array& array : derived.arrays) {
-      const auto found = columns_.find({derived.group, array.form.name});
-      if (found != columns_.end()) found->second->put(derived.row, array.bytes);
+      const auto found = datasets_.find({derived.group, array.form.name});
+      if (found != datasets_.end()) found->second->put(derived.row, array.bytes);
     }
   }
 
   void write_out() {
-    for (PagedDataset& column : own_) column.write_out();
+    for (PagedDataset& dataset : own_) dataset.write_out();
   }
 
  private:
   PageBudget& budget_;
   std::deque<PagedDataset> own_;
-  std::map<std::pair<std::string, std::string>, PagedDataset*> columns_;
+  std::map<std::pair<std::string, std::string>, PagedDataset*> datasets_;
 };
 
 }  // namespace scatterd

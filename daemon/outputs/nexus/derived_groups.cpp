@@ -30,7 +30,8 @@ Node make_xpcs_group(const Node& entry, const XpcsSetting& setting) {
   xpcs.attribute("default", "data");
   xpcs.text("definition", "NXxpcs");
   xpcs.text("entry_identifier", setting.identifier);
-  xpcs.number("scan_number", std::int64_t{0});  // required, though deprecated for the identifier
+  // NXxpcs requires this field, though it deprecates it in favour of the identifier.
+  xpcs.number("scan_number", std::int64_t{0});
   xpcs.link("start_time", "/entry/start_time");
   const Node instrument = xpcs.group("instrument", "NXinstrument");
   const Node beam = instrument.group("incident_beam", "NXbeam");

@@ -1,4 +1,4 @@
-// The groups of a result file that only products go to. These need h5::lock() held.
+// The groups of a result file that hold derived results. Every function needs h5::lock() held.
 #pragma once
 
 #include "daemon/outputs/nexus/derived_datasets.hpp"
@@ -19,7 +19,7 @@ struct XpcsSetting {
   std::optional<double> frame_time;
 };
 
-/// Makes /entry/xpcs, in a file that has the start time of its entry, and returns its empty NXdata.
+/// Makes /entry/xpcs, and returns its empty NXdata. The file must have /entry/start_time.
 Node make_xpcs_group(const Node& entry, const XpcsSetting& setting);
 
 void make_live_xpcs_group(const Node& entry, const XpcsSetting& setting, DerivedDatasets& derived,

@@ -93,7 +93,7 @@ fs::path take_free_path(const fs::path& wanted, const std::function<bool(const f
 
 bool rename_exclusively(const fs::path& from, const fs::path& to) {
   if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
-  // Network file systems do not know that flag.
+  // Network file systems do not support RENAME_NOREPLACE.
   if (errno == EINVAL && link(from.c_str(), to.c_str()) == 0) {
     unlink(from.c_str());
     return true;

@@ -7,7 +7,7 @@
 
 namespace scatterd {
 
-/// A file name, without extension, that is close to `text` and harmless in any folder or shell listing.
+/// Gives a file name, without extension, that is close to `text` and harmless in any folder or shell listing.
 std::string safe_stem(std::string_view text);
 
 /// Resolves `requested` (a `meta.file`) inside `directory`, which must be canonical, and creates its folders.

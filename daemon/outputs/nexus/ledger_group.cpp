@@ -20,7 +20,7 @@ LedgerGroup::LedgerGroup(const Node& entry, const Series& series, DatasetTable& 
                                  {.type = hdf5_type<std::uint8_t>(), .most_chunk_rows = 4096})) {
   state_.node().attribute("meanings", std::vector<std::string>(state_names.begin(), state_names.end()));
   group_.flag("continuation", series.continuation);
-  // SWMR allows no new objects, so what is known only at the end has its place from the start.
+  // SWMR allows no new objects, so the datasets that are filled at the end are made now.
   group_.fixed_text("reason", "", reason_bytes);
   group_.fixed_text("first_error", "", error_bytes);
   group_.number("length", std::uint64_t{0});
@@ -38,7 +38,7 @@ void LedgerGroup::note(const ReducedFrame& result) {
   notes_.emplace_back(result.frame.id, result.state);
   if (result.bad_monitor) bad_monitor_.put_value(result.frame.id, std::uint8_t{1});
   if (source_ == nullptr) return;
-  // The end of a path says more than its start.
+  // A path that is too long keeps its end, which says more than its start.
   const std::string& source = result.frame.source;
   const std::string kept =
       source.size() <= source_bytes_ ? source : "..." + std::string(utf8_suffix(source, source_bytes_ - 3));
@@ -57,7 +57,7 @@ void LedgerGroup::record_end(const SeriesEnd& end) const {
   close_ledger(group_, end.totals, end.length, name_of(end.reason));
 }
 
-// The reason comes last, since readers take it for the sign that the rest is there.
+// The reason is written last, since readers take it as the sign that the rest is there.
 void close_ledger(const Node& ledger, const Totals& totals, std::uint64_t length, std::string_view reason) {
   const Node counts = ledger.open("totals");
   totals.each([&](const char* name, std::uint64_t count) { counts.open(name).set_number(count); });

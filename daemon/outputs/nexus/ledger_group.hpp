@@ -10,10 +10,10 @@ class LedgerGroup {
  public:
   LedgerGroup(const Node& entry, const Series& series, DatasetTable& per_frame, PageBudget& budget);
 
-  /// Makes the column `source`, wide enough for names like `example`, unless it is there.
+  /// Makes the dataset `source`, wide enough for names like `example`, unless it exists.
   void keep_sources(std::string_view example);
 
-  /// The state stays in memory until `commit`.
+  /// Records what became of a frame. Its state stays in memory until `commit`.
   void note(const ReducedFrame& result);
   std::size_t uncommitted() const { return notes_.size(); }
 

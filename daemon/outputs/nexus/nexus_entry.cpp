@@ -76,7 +76,7 @@ void NexusEntry::lay_out(const ReductionInfo& description, const Frame& first) {
     plots.emplace_back("data");
   }
   if (!plots.empty()) entry_.attribute("default", plots[0]);
-  // The ledger may have rows by now, and a reader may take each of them to every other dataset.
+  // The ledger may have rows already, and a reader expects each of them in every other per-frame dataset.
   grow_to(per_frame_.rows());
   per_frame_.write_out();
   h5::check(H5Fstart_swmr_write(file_), "open the file to readers");

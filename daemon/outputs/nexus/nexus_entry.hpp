@@ -40,7 +40,7 @@ class NexusEntry {
   DerivedDatasets derived_;
   LedgerGroup ledger_;
   RevisionLog revisions_;
-  std::map<std::string, PagedDataset*> values_;  ///< By name, with "time" and "monitor".
+  std::map<std::string, PagedDataset*> values_;  ///< Has a dataset for each value, also "time" and "monitor".
 
   bool laid_out_ = false;
   std::deque<ColumnDatasets> groups_;

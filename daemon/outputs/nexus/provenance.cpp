@@ -10,7 +10,7 @@
 namespace scatterd {
 namespace {
 
-/// Rises only when a path changes its meaning or goes away.
+/// This number rises only when a path in the file changes its meaning or goes away.
 constexpr std::int64_t format_version = 1;
 
 std::string iso_time(double unix_seconds) {

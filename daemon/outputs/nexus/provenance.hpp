@@ -11,7 +11,7 @@ inline double kev_of(double wavelength) {
   return 12.398419843320026e-10 / wavelength;
 }
 
-/// EventBitmap a file as ours, and makes an empty /entry.
+/// Marks a file as written by scatterd, and makes an empty /entry.
 Node make_bare_entry(const Node& root);
 
 /// Makes /entry with what is known when the series opens.
@@ -20,12 +20,12 @@ Node make_entry(hid_t file, const Config& config, const Series& series);
 /// Adds what is known at the first done frame.
 void record_description(const Node& entry, const ReductionInfo& description, Dtype dtype);
 
-/// An NXprocess that names this program.
+/// Makes an NXprocess group that names this program.
 Node make_process(const Node& parent, const std::string& name);
 
 void record_end_time(const Node& entry);
 
-/// Not while the file is in SWMR mode.
+/// Replaces /entry/meta. The file must not be in SWMR mode.
 void replace_meta(hid_t file, const std::string& meta);
 
 }  // namespace scatterd

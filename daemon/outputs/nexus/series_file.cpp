@@ -47,7 +47,8 @@ SeriesFile::SeriesFile(std::shared_ptr<const Series> series, const Config& confi
   attempt([&] {
     create();
     open_marker_.emplace(status_.path, config.inputs.empty() ? fs::path() : directory_);
-    series_->file.set(status_);  // at once: the publisher waits for it
+    // The publisher waits for the file's path, so it is reported before anything is written.
+    series_->file.set(status_);
     entry_ = std::make_unique<NexusEntry>(file_, config, *series_, budget);
     entry_->flush();
   });

@@ -5,9 +5,9 @@
 
 namespace scatterd {
 
-/// The sink that writes an HDF5 file for each series into `config.write`, and sets `Series::file`.
-/// For a daemon it first recovers the files that were left open there.
-/// Throws InputError if the folder cannot be made or written.
+/// Makes the sink that writes an HDF5 file for each series into `config.write`, and sets `Series::file`. If
+/// the config has inputs, as a daemon's does, it first recovers the files that were left open there. Throws
+/// InputError if the folder cannot be made or written.
 std::unique_ptr<ResultSink> make_writer(const Config& config, Profile& profile);
 
 }  // namespace scatterd

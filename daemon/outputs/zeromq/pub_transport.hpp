@@ -32,7 +32,9 @@ class PubTransport final : public Transport {
   Subscribers subscribers_;
   std::set<std::string> prefixes_;
   Clock::time_point last_drop_;
-  bool full_ = false;  ///< The last wait for room failed, so none is made until there is room again.
+  /// The last wait for room failed, so `make_room` does not wait again until the queues are within the
+  /// budget.
+  bool full_ = false;
 };
 
 }  // namespace scatterd

@@ -19,16 +19,16 @@ std::size_t budget_of(const Config& config) {
 
 class Publisher final : public ResultSink {
  public:
-  Publisher(const Config& config, std::unique_ptr<Transport> exit, std::string run, Profile& profile)
+  Publisher(const Config& config, std::unique_ptr<Transport> transport, std::string run, Profile& profile)
       : name_(config.name),
         run_(std::move(run)),
         profile_(profile),
         budget_(budget_of(config)),
-        exit_(std::move(exit)) {}
+        transport_(std::move(transport)) {}
 
   void opened(const std::shared_ptr<const Series>& series) override {
     open_.push_back({series, series->config->value_names()});
-    take_turns(series->name);
+    announce_in_order(series->name);
   }
 
   void reduced(const SeriesResults& results) override {
@@ -58,11 +58,11 @@ class Publisher final : public ResultSink {
 
   void closed(const std::shared_ptr<const Series>& series, const SeriesEnd& end) override {
     find(series)->end = end;
-    take_turns(series->name);
+    announce_in_order(series->name);
   }
 
   void tick() override {
-    guarded([&] { exit_->update(); });
+    guarded([&] { transport_->update(); });
   }
 
  private:
@@ -80,7 +80,7 @@ class Publisher final : public ResultSink {
 
   /// A series may open while frames of an earlier one of its name are still on the device. Subscribers know a
   /// series by its name alone, so its start/ and end/ wait for the earlier one's end/.
-  void take_turns(const std::string& name) {
+  void announce_in_order(const std::string& name) {
     for (auto open = open_.begin(); open != open_.end();) {
       if (open->series->name != name) {
         ++open;
@@ -150,22 +150,23 @@ class Publisher final : public ResultSink {
     send();
   }
 
-  /// Numbers a message, and if anybody wants it, has `fill` finish it.
+  /// Gives a message its sequence number. If any peer wants the topic, `fill` completes the message, which is
+  /// then sent.
   template <class Fill>
   void publish(Topic topic, std::string_view group, const Open& open, Fill fill) {
     guarded([&] {
       const std::string text = topic_text(topic, group);
       const std::uint64_t seq = next_seq_[text]++;
-      exit_->update();
-      if (!exit_->wanted(text)) return;
-      if (!exit_->make_room() && topic != Topic::start && topic != Topic::end) {
+      transport_->update();
+      if (!transport_->wanted(text)) return;
+      if (!transport_->make_room() && topic != Topic::start && topic != Topic::end) {
         log_warning("message {} on {} was not published: the subscribers' queues are full", seq, text);
         return;
       }
       MessageDraft draft{{name_, run_, open.series->name, seq, open.series->continuation}};
       for (const std::string& name : open.value_names) draft.header.values.emplace_back().first = name;
       fill(draft);
-      exit_->send(text, write_published_header(topic, draft.header), std::move(draft.parts));
+      transport_->send(text, write_published_header(topic, draft.header), std::move(draft.parts));
     });
   }
 
@@ -182,8 +183,8 @@ class Publisher final : public ResultSink {
   std::string run_;
   Profile& profile_;
   std::size_t budget_;
-  std::unique_ptr<Transport> exit_;
-  std::list<Open> open_;  ///< In the order of opening.
+  std::unique_ptr<Transport> transport_;
+  std::list<Open> open_;  ///< These are in the order in which they opened.
   std::map<std::string, std::uint64_t> next_seq_;
 };
 

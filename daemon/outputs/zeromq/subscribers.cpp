@@ -61,8 +61,8 @@ bool Subscribers::drop_slowest() {
   return disconnect(descriptor);
 }
 
-/// ZeroMQ owns the descriptor and may have closed it a moment ago, and its number may be in use again. A
-/// duplicate cannot change while it is checked to be a connection of this socket's listener.
+/// ZeroMQ owns the descriptor and may just have closed it, so its number may be in use again. A duplicate
+/// cannot change in that way, so this makes one, and checks that it is a connection of the listener.
 bool Subscribers::disconnect(int descriptor) const {
   const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
   if (copy < 0) return false;

@@ -10,7 +10,7 @@ namespace scatterd {
 /// this watches their descriptors: a peer is behind while the kernel takes no more bytes for it.
 class Subscribers {
  public:
-  /// Make it before `socket` binds.
+  /// It must be made before `socket` binds.
   explicit Subscribers(Socket& socket);
 
   /// Takes note of connections made and lost.
@@ -27,7 +27,9 @@ class Subscribers {
 
   SocketMonitor monitor_;
   int listener_ = -1;
-  std::map<int, std::size_t> backlogs_;  ///< By descriptor. It ranks them, and is not a queue's true size.
+  /// The key is a subscriber's descriptor. A backlog only ranks the subscribers, and is not a queue's true
+  /// size.
+  std::map<int, std::size_t> backlogs_;
 };
 
 }  // namespace scatterd

@@ -1,5 +1,6 @@
-// The data is for the page alone, which comes with the daemon, so its form may change. A table is float64:
-// rows, columns, the frames that a row stands for, and then the cells.
+// The data is only for the page, which comes with the daemon, so its form may change. A table is sent as
+// float64: the numbers of rows and of columns, the number of frames that a row stands for, and then the
+// cells.
 #include "daemon/service/page/routes.hpp"
 
 #include <thread>
@@ -75,7 +76,7 @@ Reply waterfall(LiveView& view, const Request& request) {
   return table(copy.rows(), copy.columns(), copy.step(), copy.numbers());
 }
 
-/// Three of the values, by their places.
+/// Gives a table of three values, whose indices are the request's `x`, `y` and `z`.
 Reply values(LiveView& view, const Request& request) {
   std::vector<std::size_t> chosen;
   for (const char* name : {"x", "y", "z"})
@@ -102,15 +103,15 @@ Reply frame(LiveView& view, const Request& /*request*/) {
 }
 
 /// Lets requests through one at a time, and rests after each for nine times as long as it took.
-class Turnstile {
+class Throttle {
  public:
   Reply pass(const std::function<Reply()>& answer) {
     Reply reply{};
     const auto paced = [&] {
-      std::this_thread::sleep_until(rested_);
+      std::this_thread::sleep_until(next_start_);
       const Clock::time_point start = Clock::now();
       reply = answer();
-      rested_ = start + 10 * (Clock::now() - start);
+      next_start_ = start + 10 * (Clock::now() - start);
     };
     room_.seated([&] { worker_.run(paced); });
     return reply;
@@ -118,7 +119,7 @@ class Turnstile {
 
  private:
   WaitingRoom room_{4};
-  Clock::time_point rested_;
+  Clock::time_point next_start_;
   JobThread worker_;
 };
 
@@ -139,10 +140,10 @@ std::vector<Route> live_routes(LiveView& view) {
   for (const char* name :
        {"page.css", "main.js", "charts.js", "pictures.js", "status.js", "dygraph.min.js", "dygraph.css"})
     routes.push_back(file(nullptr, name));
-  const auto turnstile = std::make_shared<Turnstile>();
+  const auto throttle = std::make_shared<Throttle>();
   const auto add = [&](const char* path, Reply (*answer)(LiveView&, const Request&)) {
-    routes.push_back({"GET", path, [&view, turnstile, answer](const Request& request) {
-                        return turnstile->pass([&] { return answer(view, request); });
+    routes.push_back({"GET", path, [&view, throttle, answer](const Request& request) {
+                        return throttle->pass([&] { return answer(view, request); });
                       }});
   };
   add("/live/state", state);

@@ -5,8 +5,8 @@
 
 namespace scatterd {
 
-/// The page, its scripts, and its data under /live/. However many look, the data takes a tenth of a core at
-/// most.
+/// Gives the routes of the page, its scripts, and its data under /live/. However many browsers are open,
+/// serving the data takes at most a tenth of a core.
 std::vector<Route> live_routes(LiveView& view);
 
 }  // namespace scatterd

@@ -17,7 +17,8 @@ struct Pooled {
   std::uint64_t frames = 0;
 };
 
-/// Enough for frames that are some thousand ids out of order, within 32 MiB.
+/// Gives how many groups may be open: enough for frames that are a few thousand ids out of order, as far as
+/// 32 MiB allow.
 std::uint64_t most_open(const PatternAxes& axes, std::uint64_t size) {
   const std::uint64_t affordable = 32 * mebibyte / (axes.bins() * 4 * sizeof(double));
   return 2 + std::min(affordable, 4096 / std::max<std::uint64_t>(size, 1));

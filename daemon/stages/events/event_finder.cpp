@@ -21,20 +21,21 @@ std::span<const std::uint32_t> EventFinder::find(const DenseFrames& frames, cons
 
   const auto most =
       static_cast<cl_uint>(config.max_fill.value_or(1) * static_cast<double>(frames.shape.pixels()));
-  marks_.set(queue_, frames, validity, config.threshold, usable);
-  if (peaks != nullptr) marks_.keep_peaks(queue_, frames, validity, *peaks);
-  queue_.run("event_scan", {1, frames.count}, frames.table, marks_.tile_events, marks_.tiles);
+  bitmap_.set(queue_, frames, validity, config.threshold, usable);
+  if (peaks != nullptr) bitmap_.keep_peaks(queue_, frames, validity, *peaks);
+  queue_.run("event_scan", {1, frames.count}, frames.table, bitmap_.tile_events, bitmap_.tiles);
   queue_.run("event_offsets", {}, frames.table, frames.count, most, offsets_);
-  scatter(frames, 0, frames.count, 0);  // as a rule the whole list, before the host knows its length
+  // The first window usually holds the whole list, so it is filled before the host knows the length.
+  scatter(frames, 0, frames.count, 0);
   queue_.download("download_offsets", offsets_, 0, offsets * word, host_offsets_.data());
   return {host_offsets_.data<std::uint32_t>(), offsets};
 }
 
 void EventFinder::scatter(const DenseFrames& frames, std::size_t first, std::size_t last,
                           std::uint32_t start) {
-  queue_.run("event_scatter", {marks_.tiles, last - first}, frames.pixels, frames.stride, frames.type_code(),
-             to_u32(first), marks_.bits, marks_.words, marks_.tile_events, offsets_, start, window_, pixels_,
-             counts_);
+  queue_.run("event_scatter", {bitmap_.tiles, last - first}, frames.pixels, frames.stride, frames.type_code(),
+             to_u32(first), bitmap_.bits, bitmap_.words, bitmap_.tile_events, offsets_, start, window_,
+             pixels_, counts_);
   holds_first_window_ = start == 0;
 }
 

@@ -11,8 +11,8 @@ class EventFinder {
  public:
   EventFinder(Queue& queue, std::uint32_t window_events) : queue_(queue), window_(window_events) {}
 
-  /// Queues the work. After the queue's next `wait` the span says where each frame's events start in the
-  /// list, and where the last frame's end. Faulty frames and those past `max_fill` have none.
+  /// Queues the work. After the queue's next `wait`, the span holds the start of each frame's events in the
+  /// list, and then the end of the list. Corrupt frames and those past `max_fill` have no events.
   std::span<const std::uint32_t> find(const DenseFrames& frames, const Validity& validity,
                                       const EventsConfig& config, const Buffer& usable,
                                       const PeakCuts* peaks = nullptr);
@@ -26,7 +26,7 @@ class EventFinder {
 
   Queue& queue_;
   std::uint32_t window_;
-  EventBitmap marks_;
+  EventBitmap bitmap_;
   bool holds_first_window_ = false;
   Buffer offsets_, pixels_, counts_;
   Pinned host_offsets_;

@@ -20,14 +20,15 @@ class ImageSummer {
  public:
   explicit ImageSummer(Queue& queue);
 
-  /// Queues the adding of the frames at `rows`, which ascend. With a `threshold`, only of their events.
+  /// Queues the adding of the frames at `rows`, which must ascend. With a `threshold`, only their events are
+  /// added.
   void add(ImageSum& sum, const FramesOnDevice& from, std::span<const std::size_t> rows,
            std::optional<double> threshold = std::nullopt);
 
   enum class Form : std::uint8_t {
-    raw,        ///< "image", with 0 where nothing was added.
-    corrected,  ///< "image", with NaN there.
-    counted,    ///< That, and "count": the frames in which each pixel was valid.
+    raw,        ///< The array "image" is uncorrected, and 0 where nothing was added.
+    corrected,  ///< The array "image" is corrected, and NaN where nothing was added.
+    counted,    ///< As `corrected`, and the array "count" says in how many frames each pixel was valid.
   };
 
   /// Adds the arrays to `derived`, and empties `sum`. It waits while the sinks hold all its memory for

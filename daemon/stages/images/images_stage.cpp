@@ -61,7 +61,7 @@ class Images final : public Accumulator {
   std::function<Workspace&(const Device&)> workspace_;
   Emit emit_;
   FrameGroups<ImageSum> groups_;
-  // These are of the latest frames.
+  // These are the device and the pixel buffers of the latest frames.
   const Device* device_ = nullptr;
   PixelBuffers pixels_;
 };

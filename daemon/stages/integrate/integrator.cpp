@@ -17,7 +17,7 @@ std::string_view ell_kernel(Dtype dtype, bool has_dark) {
   return names.at(size_of(dtype) / 2 + (has_dark ? 3 : 0));
 }
 
-/// RowRule of kernels/integrate/csr_by_bin.cl.
+/// This must match RowRule in kernels/integrate/csr_by_bin.cl.
 struct RowRule {
   std::uint32_t model, cycles, chauvenet, median;
   float least_variance, threshold, low_quantile, high_quantile, empty, peak_sigmas;
@@ -39,9 +39,9 @@ RowRule row_rule(const IntegrationConfig& config, double peak_sigmas) {
           single(peak_sigmas)};
 }
 
-template <class Laid>
-void take_matrix(Integration& integration, const Device& device, const Laid& laid) {
-  const bool is_ell = std::is_same_v<Laid, EllMatrix>;
+template <class LaidOutMatrix>
+void take_matrix(Integration& integration, const Device& device, const LaidOutMatrix& laid) {
+  const bool is_ell = std::is_same_v<LaidOutMatrix, EllMatrix>;
   integration.layout = is_ell ? MatrixLayout::lut : MatrixLayout::csr;
   integration.tiles = Buffer(device, laid.tiles);
   integration.segments = Buffer(device, laid.segments);
@@ -130,7 +130,8 @@ void Integrator::sum(const DenseFrames& frames, const PixelRule& rule, const Cor
              corrections.dark, corrections.normalization, integration.tiles, integration.segments,
              integration.entries, integration.slots, partial_, recomputed_);
 
-  // A curve's bins have hundreds of slots, which several runs share; a cake's have a few.
+  // A bin of a curve has hundreds of partial sums, so several runs of lanes share the adding. A bin of a cake
+  // has only a few.
   const std::uint32_t runs = tuning.bin_lanes * tuning.vector / tuning.group_frames;
   const std::uint32_t ways = std::min(runs, std::bit_ceil(integration.slots / integration.bins / 8));
   queue_.run("integrate_bins", {divide_up(integration.bins, runs / ways), groups}, frames.table, frames.count,

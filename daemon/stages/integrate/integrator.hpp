@@ -6,21 +6,20 @@
 
 namespace scatterd {
 
-/// One integration's matrix on the device, which all lanes share.
+/// One integration's matrix on the device, which all batch workers share.
 struct Integration {
   /// Throws InputError for a window outside the radial axis.
   Integration(const Device& device, const DeviceMatrix& matrix, IntegrationConfig given);
 
   std::size_t matrix_bytes() const;
-  std::size_t pattern_bytes() const {
-    return std::size_t{arrays} * bins * sizeof(float);
-  }  ///< For each frame.
+  /// Gives the size of one frame's pattern.
+  std::size_t pattern_bytes() const { return std::size_t{arrays} * bins * sizeof(float); }
   std::size_t partial_bytes(const Tuning& tuning, std::size_t frames) const;
 
   IntegrationConfig config;
   MatrixLayout layout = MatrixLayout::csr;
   Buffer tiles, segments, entries, first_slots, constants;
-  Buffer bin_of_pixel;  ///< With sigma-clipping only.
+  Buffer bin_of_pixel;  ///< It is empty without sigma-clipping.
   Buffer window_ranges, window_weights;
   std::uint32_t groups = 0, slots = 0, bins = 0, arrays = 0, ways = 0;
 };
@@ -33,8 +32,7 @@ class Integrator {
   void reserve(const Integration& integration, std::size_t frames);
 
   /// Queues the work. A frame's arrays follow each other from `place` on, in the order of `pattern_arrays`.
-  /// With `peak_sigmas`, `cuts` gets each bin's intensity that many deviations above its
-  /// mean.
+  /// With `peak_sigmas`, `cuts` gets for each bin the intensity that is so many deviations above its mean.
   void integrate(const DenseFrames& frames, const Validity& validity, const CorrectionBuffers& corrections,
                  const Integration& integration, ColumnPlace place,
                  std::optional<double> peak_sigmas = std::nullopt);

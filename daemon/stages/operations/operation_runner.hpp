@@ -6,12 +6,14 @@
 
 namespace scatterd {
 
-/// Runs Operations on a batch, with working memory of its own. `images` are as long as frames of floats.
+/// Runs Operations on a batch, with working memory of its own. `images` holds the operands' images, each as
+/// large as a frame of floats.
 class OperationRunner {
  public:
   explicit OperationRunner(Queue& queue) : queue_(queue) {}
 
-  /// Queues the steps. They overwrite `frames` where the result fits.
+  /// Queues the steps, and gives the frames that they make. An expression overwrites frames of 32-bit pixels
+  /// in place.
   ValidFrames apply(const Operations& operations, ValidFrames frames, const Buffer& images);
 
   /// Queues the scalars, over the pixels that are valid and have a bit in `usable`. Their columns

@@ -62,7 +62,7 @@ Measurement at_500_hz(const Fixture& fixture, const Setting& setting) {
   return measure_latency(fixture, setting, 500);
 }
 
-// Those of one fixture stand together, since only the latest is kept.
+// Cases that share a fixture are adjacent, since only the latest fixture is kept.
 constexpr std::array<Case, 19> cases{{
     {"byte-offset", "powder", Encoding::byte_offset, patterns, "bare upload", measure_pipeline},
     {"integration", "powder", Encoding::byte_offset, patterns, "reading once", measure_integration},

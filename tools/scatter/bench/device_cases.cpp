@@ -42,7 +42,8 @@ void check(const Fixture& fixture, const BatchResults& reduced) {
 
 }  // namespace
 
-// The batches go round without a pause: first untimed, then timed, and then once more to be checked in full.
+// The same batches are reduced again and again without a pause: first untimed, then timed, and then once more
+// to check all results.
 Measurement measure_pipeline(const Fixture& fixture, const Setting& setting) {
   Loaded loaded(fixture, setting);
   WorkerPool workers(loaded.device, loaded.limits, loaded.profile);
@@ -58,22 +59,22 @@ Measurement measure_pipeline(const Fixture& fixture, const Setting& setting) {
   };
   std::exception_ptr wrong;
   workers.start(next, [&](const Batch& batch, const BatchResults& reduced) {
-    const bool last_piece = reduced.first + reduced.frames.size() == batch.members.size();
+    const bool ends_batch = reduced.first + reduced.frames.size() == batch.members.size();
     if (elapsed) {
       try {
         check(fixture, reduced);
       } catch (const std::runtime_error&) {
         wrong = std::current_exception();
       }
-      if (last_piece && ++checked >= loaded.batches.size()) finished = true;
+      if (ends_batch && ++checked >= loaded.batches.size()) finished = true;
     } else if (start) {
       timed_frames += std::ranges::count(reduced.frames, FrameState::done, &ReducedFrame::state);
-      if (last_piece && ++delivered % loaded.limits.workers == 0 &&
+      if (ends_batch && ++delivered % loaded.limits.workers == 0 &&
           seconds_since(*start) >= setting.seconds) {
         elapsed = seconds_since(*start);
         measurement.profile = loaded.profile.summary();
       }
-    } else if (last_piece && ++delivered == warm_up) {
+    } else if (ends_batch && ++delivered == warm_up) {
       loaded.profile.clear();
       start = Clock::now();
     }
@@ -129,8 +130,8 @@ Measurement measure_integration(const Fixture& fixture, const Setting& setting) 
   return measurement;
 }
 
-// In place, each pass takes the bits that the last one left as integers again; they are never zeros or
-// invalid.
+// The expression runs in place, so each pass reads the floats of the pass before as integers. The timing is
+// still fair, as those are never invalid pixels.
 Measurement measure_expression(const Fixture& fixture, const Setting& setting) {
   Loaded loaded(fixture, setting);
   const Batch& batch = *loaded.batches[0];

@@ -18,7 +18,7 @@ namespace {
 constexpr std::uint64_t seed = 0;
 constexpr double tolerance = 2e-6;
 
-/// In the workloads, only the masked gaps hold anything but counts.
+/// Decodes a frame into counts. Only the workloads' gaps hold other numbers, and those are masked.
 std::vector<std::uint32_t> counts_of(const FrameFormat& format, Bytes encoded) {
   const std::vector<std::uint8_t> pixels = decode_frame(format, encoded);
   std::vector<std::uint32_t> counts(format.shape.pixels());
@@ -113,8 +113,8 @@ double Fixture::mean_bytes() const {
 void Fixture::check_pattern(std::uint64_t id, std::span<const float> intensity,
                             std::span<const float> sigma) const {
   const Expected& expected = expected_[id % distinct_frames];
-  int on_edges =
-      config_.integrations.at(0).sigma_clip ? 6 : 0;  // where rounding decides whether a pixel is dropped
+  // With clipping, rounding decides whether some pixels are dropped, so a few numbers may be further off.
+  int on_edges = config_.integrations.at(0).sigma_clip ? 6 : 0;
   const auto close = [&](double got, double want) {
     return std::abs(got - want) <= tolerance * want ||
            (on_edges-- > 0 && std::abs(got - want) <= 0.02 * want);

@@ -5,7 +5,7 @@
 
 namespace scatterd::bench {
 
-/// A workload's frames, a config that reduces them, and what that must give.
+/// A workload's frames, a config that reduces them, and the results that they must give.
 class Fixture {
  public:
   static constexpr std::size_t distinct_frames = 32;
@@ -21,15 +21,15 @@ class Fixture {
   }
   double mean_bytes() const;
 
-  /// Throw std::runtime_error if these are not the results of the frame `id`, as float64 sums on the host
-  /// give them.
+  /// These throw std::runtime_error unless they are given the results of the frame `id`, as computed on the
+  /// host in float64.
   void check_pattern(std::uint64_t id, std::span<const float> intensity, std::span<const float> sigma) const;
   void check_events(std::uint64_t id, Bytes pixels, Bytes counts) const;
 
  private:
   struct Expected {
     std::vector<double> intensity, sigma;
-    std::uint64_t events = 0;  ///< A checksum.
+    std::uint64_t events = 0;  ///< A checksum of the events' pixels and counts.
   };
 
   void compute_expected();

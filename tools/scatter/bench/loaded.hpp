@@ -13,10 +13,10 @@ struct Loaded {
       : device(*setting.device), limits(setting.config, device.info()) {
     SeriesPlanner planner(std::make_shared<Planner>(setting.config, std::vector{&device}, profile));
     const BatchSpec spec = planner.spec_for(0, fixture.format());
-    BatchLimits roomy = limits;
-    roomy.slots = 1;
+    BatchLimits one_slot = limits;
+    one_slot.slots = 1;
     for (std::uint64_t id = 0; id < Fixture::distinct_frames;) {
-      Batcher batcher(device, roomy, 0, profile);
+      Batcher batcher(device, one_slot, 0, profile);
       std::size_t used = 0;
       for (std::size_t count = 0; count < limits.frames_in_batch(spec.format); ++count, ++id) {
         const Frame frame = fixture.frame(id);
@@ -35,8 +35,8 @@ struct Loaded {
   std::vector<std::shared_ptr<const Batch>> batches;
 };
 
-/// Microseconds for each frame, where `work` queues commands on `queues` and returns their number of frames.
-/// Enough of them are queued at a time that waiting costs nothing.
+/// Gives the microseconds for each frame. `work` queues commands on `queues`, and returns the number of
+/// frames that they cover. It is called often enough between waits that the waiting costs nothing.
 template <class Work>
 double time_queued(const std::vector<Queue*>& queues, double seconds, Work work) {
   const int depth = queues[0]->device().info().is_cpu() ? 1 : 32;

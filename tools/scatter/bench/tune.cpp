@@ -16,7 +16,7 @@ namespace {
 using Sizes = std::vector<std::uint32_t>;
 
 struct Stage {
-  std::string kernels;  ///< What the names of its kernels start with.
+  std::string kernels;  ///< The prefix of its kernels' names.
   std::vector<std::uint32_t Tuning::*> fields;
   std::vector<Sizes> candidates;
   double best_us = std::numeric_limits<double>::infinity();
@@ -50,7 +50,8 @@ std::vector<Stage> stages_for(const DeviceInfo& device) {
        either({{128, 2}, {256, 4}, {128, 8}, {256, 1}, {64, 4}}, {{1, 256}, {1, 4096}})}};
 }
 
-/// The time for each frame of the kernels whose names start so, summed over the measurements.
+/// Gives the time for each frame of the kernels whose names start with `kernels`, summed over the
+/// measurements.
 double time_of(const std::string& kernels, const std::vector<Measurement>& measurements) {
   double us = 0;
   for (const Measurement& measurement : measurements) {
@@ -76,7 +77,7 @@ std::vector<Measurement> try_tuning(const DeviceInfo& info, const Tuning& tuning
   std::vector<Measurement> measurements;
   for (const Fixture& fixture : fixtures) {
     Setting setting{device, fixture.config(), seconds};
-    setting.config.batch.in_flight = 1;  // so that no kernel's time holds another's
+    setting.config.batch.in_flight = 1;  // Kernels of several batches would overlap, and distort the times.
     measurements.push_back(measure_pipeline(fixture, setting));
   }
   return measurements;
@@ -118,7 +119,8 @@ void tune(const DeviceConfig& config, const std::filesystem::path& folder, doubl
       if (trial > stage.candidates.size()) continue;
       const double us = time_of(stage.kernels, measurements);
       fmt::print("{:10.2f}{}\n", us, sizes_of(stage, tuning));
-      if (us >= 0.98 * stage.best_us) continue;  // within the noise, the earlier one stays
+      // A gain within the noise does not replace the earlier sizes.
+      if (us >= 0.98 * stage.best_us) continue;
       stage.best_us = us;
       for (const auto field : stage.fields) best.*field = tuning.*field;
     }

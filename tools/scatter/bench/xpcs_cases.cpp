@@ -3,10 +3,10 @@
 
 #include "daemon/pipeline/worker_pool.hpp"
 #include "daemon/series/aggregator.hpp"
+#include "daemon/stages/decode/decoder.hpp"
 #include "scatterd/sink.hpp"
 #include "tools/scatter/bench/loaded.hpp"
 #include "tools/scatter/correlate/pixel_lists.hpp"
-#include "daemon/stages/decode/decoder.hpp"
 
 namespace scatterd::bench {
 namespace {
@@ -117,7 +117,7 @@ Measurement measure_pixel_lists(const Fixture& fixture, const Setting& setting, 
   };
   const std::size_t slabs = divide_up(frames, slab_frames);
   std::span<const std::uint64_t> offsets;
-  const auto compact = [&] {
+  const auto make_lists = [&] {
     lists.clear();
     const DenseFrames* next = upload(0);
     for (std::size_t slab = 0; slab < slabs; ++slab) {
@@ -139,14 +139,15 @@ Measurement measure_pixel_lists(const Fixture& fixture, const Setting& setting, 
     return 1e6 * seconds_since(start) / static_cast<double>(frames);
   };
 
-  // The link's speed drifts on a shared host, so the two take turns, and each counts by its median.
-  compact();
+  // The speed of uploads drifts on a shared host, so the case and its limit are timed in turns, and each
+  // reports its median.
+  make_lists();
   std::vector<double> ours, limits;
   for (const Clock::time_point start = Clock::now();
        ours.size() < 3 || seconds_since(start) < setting.seconds;) {
     limits.push_back(time(upload_all));
     profile.clear();
-    ours.push_back(time(compact));
+    ours.push_back(time(make_lists));
   }
   check_lists(fixture, frames, offsets, times.data<std::uint32_t>(), counts.data<std::uint32_t>());
   std::ranges::sort(ours);
