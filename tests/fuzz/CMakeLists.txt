@@ -9,11 +9,16 @@ endif()
 # The parsers alone, which take a third of the whole library's time to build.
 set(daemon ${PROJECT_SOURCE_DIR}/daemon)
 set(scatter ${PROJECT_SOURCE_DIR}/tools/scatter)
-file(GLOB base ${daemon}/base/*.cpp)
-file(GLOB_RECURSE parsers ${PROJECT_SOURCE_DIR}/proto/*.cpp ${daemon}/config/*.cpp ${daemon}/calibration/geometry/*.cpp
-     ${daemon}/formats/*.cpp)
+file(GLOB base CONFIGURE_DEPENDS ${daemon}/base/*.cpp)
+file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/proto/*.cpp ${daemon}/config/*.cpp
+     ${daemon}/calibration/geometry/*.cpp ${daemon}/formats/*.cpp)
 add_executable(scatterd_fuzz ${sources} ${base} ${parsers} ${daemon}/calibration/given_matrix.cpp
                ${scatter}/files/names.cpp ${scatter}/reduce/value_table.cpp ${scatter}/init/pyfai_job.cpp)
 embed(scatterd_fuzz ${PROJECT_SOURCE_DIR}/config/config.schema.json)
 target_link_libraries(scatterd_fuzz PRIVATE scatterd_internal)
 target_link_options(scatterd_fuzz PRIVATE -fsanitize=fuzzer)
+
+# Clang instantiates the templates of a precompiled header once, so JSON is worth having in this one. ccache
+# can use it only if it has no time stamp.
+target_precompile_headers(scatterd_fuzz PRIVATE ${precompiled_headers} <nlohmann/json.hpp>)
+target_compile_options(scatterd_fuzz PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
