@@ -7,6 +7,7 @@ import threading
 import harness
 import numpy as np
 import pyFAI
+import pyopencl.array
 import pytest
 import stacks
 from contract import SHAPE, config, frame
@@ -52,21 +53,18 @@ def test_the_bindings_give_the_daemons_bits(both, encoding):
 
 
 def test_results_can_stay_on_the_device(both):
-    arrays = pytest.importorskip("pyopencl.array")
     reducer, stored = both
     batch = reducer(FRAMES, on_device=True)
     counts = batch.events["counts"]
-    assert isinstance(counts, arrays.Array) and counts.queue.device.name.strip() == reducer.device
+    assert isinstance(counts, pyopencl.array.Array) and counts.queue.device.name.strip() == reducer.device
     reducer(FRAMES[::-1], on_device=True)
     gc.collect()
-    assert_is_stored(batch, stored, arrays.Array.get)
+    assert_is_stored(batch, stored, pyopencl.array.Array.get)
     assert reducer(np.zeros(SHAPE, np.int32), on_device=True).events["pixels"].shape == (0,)
 
 
 @pytest.mark.parametrize("on_device", [False, True])
 def test_a_corrupt_chunk_fails_alone(both, on_device):
-    if on_device:
-        pytest.importorskip("pyopencl")
     reducer, stored = both
     chunks = [encode(one, "bslz4") for one in FRAMES[:4]]
     with pytest.warns(RuntimeWarning, match="2 frames are corrupt"):
@@ -80,12 +78,21 @@ def test_a_corrupt_chunk_fails_alone(both, on_device):
     assert list(batch.errors) == [1, 2] and len(set(batch.events["offsets"][1:4])) == 1
 
 
-@pytest.mark.parametrize("library", ["numpy", "torch"])
-def test_dlpack_takes_results_with_no_copy_and_they_outlive_the_reducer(tmp_path, library):
-    taker = pytest.importorskip(library)
+class Unversioned:
+    """Asks for an array as consumers from before DLPack 1.0 do, which a read-only array refuses."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array = array
+
+    def __dlpack__(self, **_: object) -> object:
+        return self.array.__dlpack__()
+
+
+@pytest.mark.parametrize("versioned", [True, False])
+def test_dlpack_takes_results_with_no_copy_and_they_outlive_the_reducer(tmp_path, versioned):
     signal = Reducer(stacks.poni(tmp_path, SHAPE), bins=9, split="no", device=DEVICE)(FRAMES)["sum_signal"]
-    taken = taker.from_dlpack(signal)
-    assert not signal.flags.owndata and np.asarray(taken).ctypes.data == signal.ctypes.data
+    taken = np.from_dlpack(signal if versioned else Unversioned(signal))
+    assert not signal.flags.owndata and taken.ctypes.data == signal.ctypes.data
     del signal
     gc.collect()
     assert taken.sum(1).tolist() == FRAMES.sum((1, 2)).tolist()
