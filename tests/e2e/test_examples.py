@@ -62,6 +62,7 @@ def test_the_sinogram_example_shows_a_grain_on_its_sine(tmp_path):
     assert (tmp_path / "sinogram.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_the_bluesky_example_names_its_file_and_waits_for_it(tmp_path):
     pytest.importorskip("bluesky")
     run("scatter", "keygen", "--token", tmp_path / "token")

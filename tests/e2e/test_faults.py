@@ -54,6 +54,7 @@ def _bound(daemon, address):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_a_file_is_whole_after_a_kill_at_any_moment(tmp_path, seed):
     chance, path = random.Random(seed), tmp_path / "out" / "s.h5"
     with Daemon(tmp_path, config(tmp_path, publish=None)) as daemon:
@@ -195,6 +196,7 @@ def test_a_stalled_consumer_loses_nothing_unless_shedding_is_chosen(tmp_path, ov
         assert daemon.stats()["frames"]["shed"] == rows.count("s")
 
 
+@pytest.mark.slow
 def test_a_stop_does_not_wait_for_ever_for_a_consumer(tmp_path):
     with Daemon(tmp_path, config(tmp_path, push={"bind": harness.free_address()})) as daemon:
         send(daemon, "s", range(3))
@@ -204,6 +206,7 @@ def test_a_stop_does_not_wait_for_ever_for_a_consumer(tmp_path):
     check_rows(stacks.read(tmp_path / "out" / "s.h5"), range(3))
 
 
+@pytest.mark.slow
 def test_a_hung_device_sheds_its_frames_closes_the_file_and_exits(tmp_path):
     """On the CPU always: a kernel that never ends would take a GPU from its other users."""
     (tmp_path / "hang.cl").write_text(
@@ -243,6 +246,7 @@ def test_an_idle_daemon_feeds_the_watchdog_and_gives_a_status(tmp_path):
             assert systemd.recv(4096).startswith(b"WATCHDOG=1\n")
 
 
+@pytest.mark.slow
 def test_two_thousand_short_series(tmp_path):
     with Daemon(tmp_path, config(tmp_path)) as daemon:
         descriptors = []

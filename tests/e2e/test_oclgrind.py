@@ -112,6 +112,7 @@ def run_all(folder, env):
     return [stacks.read(path) for path in (*files, folder / "g2.h5")], printed
 
 
+@pytest.mark.slow
 def test_no_kernel_races_or_leaves_its_buffers_even_on_damaged_streams(tmp_path, monkeypatch):
     monkeypatch.setattr(harness, "PATIENCE_S", 900)
     results, printed = run_all(tmp_path / "simulated", simulated(tmp_path))

@@ -21,6 +21,7 @@ def output(*command):
     return result.stdout
 
 
+@pytest.mark.slow
 def test_a_users_project_builds_against_the_installed_library(tmp_path):
     output("cmake", "--install", BUILD, "--prefix", tmp_path / "first")
     (tmp_path / "first").rename(tmp_path / "moved")
@@ -37,6 +38,7 @@ def test_a_users_project_builds_against_the_installed_library(tmp_path):
 
 
 @pytest.mark.skipif(shutil.which("dpkg-shlibdeps") is None, reason="needs dpkg-dev")
+@pytest.mark.slow
 def test_the_debian_package_has_all_that_a_service_needs(tmp_path):
     output(
         "cpack",

@@ -36,6 +36,7 @@ def table(daemon, route):
     return np.reshape(cells, (int(rows), int(columns), -1)), step
 
 
+@pytest.mark.slow
 def test_the_page_shows_a_scan_and_takes_users_text_as_text(tmp_path, browser):
     from selenium.webdriver import ActionChains
     from selenium.webdriver.support.select import Select

@@ -132,6 +132,7 @@ def merged_ranks(folder, count):
 
 
 @pytest.mark.skipif(shutil.which("mpirun") is None, reason="needs mpirun")
+@pytest.mark.slow
 def test_two_mpirun_ranks_merge_to_the_same_bits_as_one(tmp_path, job):
     arguments, single = job
     launch = [

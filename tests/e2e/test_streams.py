@@ -293,6 +293,7 @@ def test_the_wrong_protocol_is_named(tmp_path):
         daemon.wait_for_log("looks like stream_v1")
 
 
+@pytest.mark.slow
 def test_a_real_eiger2_16m_series(tmp_path, shared):
     with Daemon(tmp_path, CONFIG, "stream_v2") as daemon:
         for name in ("start", "image", "end"):
@@ -307,6 +308,7 @@ def test_a_real_eiger2_16m_series(tmp_path, shared):
     assert heard.on("pattern/q/")[0].header["wavelength"] == pytest.approx(0.918381073013e-10, abs=0)
 
 
+@pytest.mark.slow
 def test_a_real_eiger_4m_series(tmp_path, shared):
     def parts(*numbers):
         """The capture lacks the flat field and the mask, which are parts 4 and 6."""

@@ -116,6 +116,7 @@ def test_stats_shows_the_daemons_counts_and_profile(tmp_path):
 
 
 @pytest.mark.usefixtures("scatterd")
+@pytest.mark.slow
 def test_the_demo_shows_a_pattern_and_leaves_only_its_file(tmp_path):
     scratch, output = tmp_path / "tmp", tmp_path / 'my "results"'
     scratch.mkdir()
