@@ -65,12 +65,21 @@ def lint_steps(paths: list[str], chosen: Selection) -> list[Step]:
     return [Step("linters, on the changed files", ["tools/lint", *present])] if present else []
 
 
-def test_steps(chosen: Selection, fuzz: bool) -> list[Step]:
+def unit_steps(chosen: Selection, fuzz: bool) -> list[Step]:
     steps = []
     if chosen.unit:
         tags = ",".join(f"[#{file.stem}]" for file in sorted(chosen.unit))
         command = [str(BUILD / "bin" / "scatterd_tests"), "--warn", "NoTests", "--filenames-as-tags", tags]
         steps.append(Step(f"unit tests: {names(chosen.unit)}", command))
+    if patterns := ",".join(sorted(chosen.grind)):
+        steps.append(Step(f"unit tests under Oclgrind: {patterns}", ["tools/grind", patterns]))
+    if fuzz:
+        steps.append(Step("fuzzing", ["tools/fuzz", "10"]))
+    return steps
+
+
+def e2e_steps(chosen: Selection) -> list[Step]:
+    steps = []
     pytest = [sys.executable, "-m", "pytest", "-q", "-ra", "-n", "auto"]
     if chosen.e2e:
         command = [*pytest, "-m", "not slow", *map(str, sorted(chosen.e2e))]
@@ -78,11 +87,12 @@ def test_steps(chosen: Selection, fuzz: bool) -> list[Step]:
     if chosen.whole:
         command = [*pytest, *map(str, sorted(chosen.whole))]
         steps.append(Step(f"end-to-end tests, with the slow ones: {names(chosen.whole)}", command))
-    if patterns := ",".join(sorted(chosen.grind)):
-        steps.append(Step(f"unit tests under Oclgrind: {patterns}", ["tools/grind", patterns]))
-    if fuzz:
-        steps.append(Step("fuzzing", ["tools/fuzz", "10"]))
     return steps
+
+
+def run_in_turn(steps: list[Step]) -> None:
+    for step in steps:
+        step.run()
 
 
 def print_what_is_left(chosen: Selection, fuzz: bool) -> None:
@@ -120,16 +130,16 @@ def main() -> int:
         print(f"tools/checking/table.toml has no row for {path}, so all but the slow tests run.", flush=True)
 
     build = Step("build", ["tools/build"])
-    linters, tests = lint_steps(paths, chosen), test_steps(chosen, options.fuzz)
+    linters, unit, e2e = lint_steps(paths, chosen), unit_steps(chosen, options.fuzz), e2e_steps(chosen)
     if not options.dry_run:
         with ThreadPoolExecutor() as background:
-            for step in linters:
-                background.submit(step.run)
+            background.submit(run_in_turn, linters)
             if build.run():
-                for step in tests:
-                    step.run()
+                background.submit(run_in_turn, unit)
+                # Two runs of pytest at once would use the same ports.
+                run_in_turn(e2e)
 
-    steps = [build, *linters, *tests]
+    steps = [build, *linters, *unit, *e2e]
     print()
     for step in steps:
         print(f"{step.outcome:7} {step.seconds:4.0f} s  {step.title}")
