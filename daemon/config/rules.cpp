@@ -242,7 +242,7 @@ void check_is_useful(const Config& config) {
   }
   if (config.integrations.empty() && !config.events && !config.images && config.scalars.empty() &&
       config.stages.empty()) {
-    throw InputError("there is nothing to compute: give integrations, events, images or scalars");
+    throw InputError("there is nothing to compute: give integrations, events, images or scalars, or stages");
   }
 }
 

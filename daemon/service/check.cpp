@@ -3,8 +3,8 @@
 #include "daemon/calibration/bins.hpp"
 #include "daemon/calibration/corrections.hpp"
 #include "daemon/config/keys.hpp"
+#include "daemon/pipeline/series_planner.hpp"
 #include "daemon/stages/integrate/windows.hpp"
-#include "daemon/stages/operations/operations.hpp"
 
 namespace scatterd {
 
@@ -12,11 +12,15 @@ void check_files(const Config& config) {
   CalibrationFiles files(config);
   read_server_keys(config.access);
   read_token(config.access);
-  if (config.has_users_kernel()) {
+  const bool needs_start_message = !config.geometry && config.needs_geometry();
+  if (config.has_users_kernel() || !config.stages.empty()) {
     const Device device(config.device);
-    const Operations compiled(config, device);
+    Profile unused;
+    SeriesPlanner planner(std::make_shared<Planner>(config, std::vector{&device}, unused));
+    if (!needs_start_message) planner.prepare();
+    return;
   }
-  if (!config.geometry && config.needs_geometry()) return;
+  if (needs_start_message) return;
   const Calibration calibration = files.for_series(nullptr);
   const std::optional<Shape> shape = calibration.shape();
   if (!shape) return;

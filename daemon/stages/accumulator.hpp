@@ -14,7 +14,7 @@ class Accumulator {
 
   virtual ~Accumulator() = default;
   virtual void add(const SeriesResults& results) = 0;
-  /// Is called about every 100 ms.
+  /// Is called every 100 to 300 ms.
   virtual void tick() {}
   virtual void finish(const SeriesEnd& end) = 0;
 };

@@ -11,7 +11,7 @@ namespace scatterd {
 class Device;
 
 /// All of scatterd but its inputs and its HTTP server: messages go in, and results reach the sinks. The
-/// daemon, `scatter reduce` and the benchmarks all run it.
+/// daemon and `scatter reduce` both run it.
 class Engine final : public StatusSource {
  public:
   /// Makes the writer and the publisher that the config asks for, and is ready for frames when it returns.

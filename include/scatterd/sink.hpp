@@ -118,7 +118,7 @@ class ResultSink {
   virtual void closed(const std::shared_ptr<const Series>& series, const SeriesEnd& end) = 0;
   /// The engine joins late values to their frames itself, so only its own first sink gets this call.
   virtual void values(const ValuesMessage& /*late*/) {}
-  /// Is called about every 100 ms, whether or not results come.
+  /// Is called every 100 ms, or every 300 ms while no results come.
   virtual void tick() {}
 
   /// Names the sink's queue in the stats.

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import tarfile
 
+import numpy as np
 import pytest
 from harness import BIN, ROOT, run
 
@@ -22,7 +23,7 @@ def output(*command):
 
 
 @pytest.mark.slow
-def test_a_users_project_builds_against_the_installed_library(tmp_path):
+def test_a_users_project_builds_against_the_installed_library(tmp_path, monkeypatch):
     output("cmake", "--install", BUILD, "--prefix", tmp_path / "first")
     (tmp_path / "first").rename(tmp_path / "moved")
     output(
@@ -35,6 +36,10 @@ def test_a_users_project_builds_against_the_installed_library(tmp_path):
     )
     output("cmake", "--build", tmp_path / "user")
     assert output(tmp_path / "user" / "user").split() == [b"5", b"7"]
+    np.save(tmp_path / "rows.npy", np.array([[1, 1, 1], [2, 2, 2]], np.int32))
+    monkeypatch.chdir(tmp_path)
+    for program in ("sink_user", "release_0_1_user"):
+        assert output(tmp_path / "user" / program) == b"5 7 6 7 30 13\n"
 
 
 @pytest.mark.skipif(shutil.which("dpkg-shlibdeps") is None, reason="needs dpkg-dev")

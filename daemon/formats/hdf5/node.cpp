@@ -43,6 +43,16 @@ h5::Handle space_of(std::span<const hsize_t> shape) {
   return {H5Screate_simple(static_cast<int>(shape.size()), shape.data(), nullptr), "make a dataspace"};
 }
 
+h5::Handle rows_of(std::vector<hsize_t> sizes, hsize_t first, hsize_t rows) {
+  h5::Handle space = space_of(sizes);
+  std::vector<hsize_t> corner(sizes.size());
+  corner.at(0) = first;
+  sizes[0] = rows;
+  h5::check(H5Sselect_hyperslab(space, H5S_SELECT_SET, corner.data(), nullptr, sizes.data(), nullptr),
+            "choose rows");
+  return space;
+}
+
 Node Node::root_of(hid_t file) {
   return Node({H5Gopen2(file, "/", H5P_DEFAULT), "open the root group"});
 }

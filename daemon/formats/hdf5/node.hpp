@@ -31,6 +31,9 @@ std::string padded(std::string_view text, std::size_t bytes);
 /// A dataspace of this shape; a scalar one if `shape` is empty.
 h5::Handle space_of(std::span<const hsize_t> shape);
 
+/// Makes a dataspace of `sizes` in which `rows` rows from `first` are selected.
+h5::Handle rows_of(std::vector<hsize_t> sizes, hsize_t first, hsize_t rows);
+
 /// An open group or dataset.
 class Node {
  public:

@@ -8,7 +8,6 @@
 #include "daemon/base/numbers.hpp"
 #include "daemon/base/parallel.hpp"
 #include "daemon/formats/hdf5/deflate.hpp"
-#include "daemon/outputs/nexus/layout.hpp"
 
 namespace scatterd {
 namespace {

@@ -35,16 +35,6 @@ void read_all(hid_t file, const std::string& path, std::uint64_t most, hid_t typ
   if (count > 0) h5::check(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, room(count)), doing);
 }
 
-h5::Handle rows_of(std::vector<hsize_t> sizes, hsize_t first, hsize_t rows) {
-  h5::Handle space = space_of(sizes);
-  std::vector<hsize_t> corner(sizes.size());
-  corner.at(0) = first;
-  sizes[0] = rows;
-  h5::check(H5Sselect_hyperslab(space, H5S_SELECT_SET, corner.data(), nullptr, sizes.data(), nullptr),
-            "choose rows");
-  return space;
-}
-
 std::vector<std::string> integrations_in(hid_t file) {
   std::vector<std::string> names = h5in::names_in(file, "/entry");
   std::erase_if(names, [&](const std::string& name) {

@@ -14,9 +14,6 @@ inline constexpr std::uint64_t max_rows = (std::uint64_t{1} << 31) - 1;
 void read_all(hid_t file, const std::string& path, std::uint64_t most, hid_t type,
               const std::function<void*(std::size_t)>& room);
 
-/// A block of `rows` from `first`, in a dataspace of `sizes`.
-h5::Handle rows_of(std::vector<hsize_t> sizes, hsize_t first, hsize_t rows);
-
 /// Throws InputError unless `file` is a result file in a format that this release knows.
 void check_is_result(hid_t file, const std::string& name);
 
