@@ -13,7 +13,7 @@ file(GLOB_RECURSE service CONFIGURE_DEPENDS service/*.cpp)
 list(REMOVE_ITEM sources ${service})
 add_library(scatterd_core STATIC ${sources})
 target_compile_features(scatterd_core PUBLIC cxx_std_20)
-target_link_libraries(scatterd_core PUBLIC fmt::fmt $<BUILD_INTERFACE:scatterd_internal> PRIVATE ${libraries})
+target_link_libraries(scatterd_core PUBLIC fmt::fmt $<BUILD_INTERFACE:scatterd_internal> PRIVATE ${libraries} $<LINK_ONLY:hwy::hwy>)
 use_precompiled_header(scatterd_core)
 
 file(GLOB_RECURSE texts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cl stages/*.cl stages/*.schema.json

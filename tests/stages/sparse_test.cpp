@@ -33,8 +33,8 @@ struct Outcome {
 
 /// A config and a calibration with a random mask and dark, and a plan for them with one kind of sparse stage.
 struct SparseRig {
-  SparseRig(MakeStage make, FrameFormat given, const Validity& validity, const EventsConfig& events,
-            std::mt19937& random)
+  SparseRig(MakeStage make, FrameFormat given, const Validity& validity,
+            const std::optional<EventsConfig>& events, std::mt19937& random)
       : format(given), device(*devices().front()) {
     config.integrations = {
         {.name = "q", .binning = {.bins = 150}, .errors = ErrorModel::poisson, .empty = -5},
@@ -92,10 +92,12 @@ struct SparseRig {
                                                    std::string_view column) {
           std::ranges::copy(results.column(group, column).cell<T>(at), std::back_inserter(to));
         };
-        append(outcome.pixels, "events", "pixels");
-        append(outcome.counts, "events", "counts");
+        if (config.events) {
+          append(outcome.pixels, "events", "pixels");
+          append(outcome.counts, "events", "counts");
+          outcome.left_out = results.column("events", "left_out").number(row) != 0;
+        }
         if (state != FrameState::done) continue;
-        outcome.left_out = results.column("events", "left_out").number(row) != 0;
         for (const IntegrationConfig& integration : config.integrations) {
           outcome.curves.emplace_back();
           for (const Column& column : results.find(integration.name)->group->columns)
@@ -109,7 +111,7 @@ struct SparseRig {
   void require_reference(const Outcome& outcome, const Stream& frame, double monitor) const {
     REQUIRE(outcome.state == FrameState::done);
     const std::vector<double> values = values_of(frame, format.dtype);
-    const EventsConfig& events = config.events.value();
+    const EventsConfig events = config.events.value_or(EventsConfig{.threshold = 1e30});
     std::vector<std::uint32_t> pixels = reference::event_pixels(values, format.dtype, calibration.validity,
                                                                 mask, events.threshold),
                                counts;
@@ -155,24 +157,28 @@ struct SparseRig {
 TEST_CASE("the sparse route equals the float64 reference at any fill, and in any batch",
           "[kernels][sparse]") {
   const auto& [kind, make] = kinds.at(GENERATE(range(std::size_t{0}, kinds.size())));
+  const bool with_events = GENERATE(true, false);  // Without events, a CPU takes bright frames side by side.
   std::mt19937 random(3);
   for (const Dtype dtype : std::span(all_dtypes).first(6)) {
     const auto index = static_cast<std::size_t>(dtype);
     const std::size_t block_bytes = std::array<std::size_t, 6>{8192, 200, 8192, 1 << 17, 8192, 96}.at(index);
-    CAPTURE(kind, name_of(dtype), block_bytes);
+    CAPTURE(kind, with_events, name_of(dtype), block_bytes);
     const FrameFormat format{{259, 257}, dtype, Encoding::bslz4};  // Its last three pixels are in no block.
     const Validity validity = index % 3 == 0 ? Validity{.saturation = 90, .dummy = 7, .delta_dummy = 1}
                                              : Validity{.markers = index != 5};
-    SparseRig rig(
-        make, format, validity,
-        {.threshold = index == 1 ? 2.5 : 1, .max_fill = index == 3 ? std::optional(0.05) : std::nullopt},
-        random);
+    std::optional<EventsConfig> events;
+    if (with_events) events = {index == 1 ? 2.5 : 1, index == 3 ? std::optional(0.05) : std::nullopt};
+    SparseRig rig(make, format, validity, events, random);
 
     const double greatest = with_type(dtype, []<class T>(T) { return std::numeric_limits<T>::max() - 1.0; });
     std::vector<double> single_photons(format.shape.pixels());
     for (double& value : single_photons) value = random() % 100 == 0 ? 1 : 0;
     single_photons.back() = 2;
+    std::vector<double> any_counts(format.shape.pixels());
+    for (double& value : any_counts)
+      value = std::floor(std::pow(greatest, std::uniform_real_distribution()(random)));
     const std::vector<Stream> frames{pixels_of(single_photons, dtype),
+                                     pixels_of(any_counts, dtype),
                                      random_counts(random, format, 0, 0),
                                      random_counts(random, format, 0.01, 0.001),
                                      pixels_of(std::vector(format.shape.pixels(), greatest), dtype),
@@ -196,8 +202,10 @@ TEST_CASE("on the sparse route a damaged frame fails alone, if the host's decode
   CAPTURE(kind);
   std::mt19937 random(4);
   const FrameFormat format{{256, 256}, Dtype::uint16, Encoding::bslz4};
-  SparseRig rig(make, format, {}, {}, random);
-  const Stream good = encode_frame(format, random_counts(random, format, 0.003, 0));
+  const bool bright = GENERATE(false, true);
+  SparseRig rig(make, format, {}, bright ? std::nullopt : std::optional(EventsConfig()), random);
+  const Stream good = encode_frame(format, random_counts(random, format, bright ? 0.02 : 0.003, 0));
+  REQUIRE(bright == (8 * good.size() > format.shape.pixels()));
   std::vector<Stream> streams{good, {}};
   const std::vector<EncodedBlock> blocks = codec_of(format.encoding).index(format, good);
   for (const EncodedBlock& block : blocks)

@@ -15,12 +15,18 @@ struct PixelMatrix {
     double normalization = 0;  ///< Of weight times normalization.
     double count = 0;          ///< Of the weights.
     double dark = 0;           ///< Of weight times dark.
+    std::uint64_t pixels = 0;  ///< Those with a weight other than 0.
 
     void add(double weight, std::uint32_t pixel, const PixelFactors& factors) {
       squares += weight * weight;
       normalization += weight * factors.normalization[pixel];
       count += weight;
       if (!factors.dark.empty()) dark += weight * factors.dark[pixel];
+      ++pixels;
+    }
+    void add(const BinTotals& other) {
+      *this = {squares + other.squares, normalization + other.normalization, count + other.count,
+               dark + other.dark, pixels + other.pixels};
     }
   };
 

@@ -53,6 +53,12 @@ void CurveSums::add(std::span<const LitPixel> pixels) {
   (this->*by_width.at(width_ - 1))(pixels);
 }
 
+void CurveSums::add(const CurveSums& other) {
+  for (std::size_t bin = 0; bin < sums_.size(); ++bin) sums_[bin] += other.sums_[bin];
+  invalid_.resize(std::max(invalid_.size(), other.invalid_.size()));
+  for (std::size_t bin = 0; bin < other.invalid_.size(); ++bin) invalid_[bin].add(other.invalid_[bin]);
+}
+
 void CurveSums::take_out(std::uint32_t pixel) {
   invalid_.resize(matrix_.totals.size());
   const std::uint32_t* record = &matrix_.records[std::size_t{pixel} * (1 + width_)];
@@ -66,10 +72,9 @@ void CurveSums::finish(float monitor, float* arrays) const {
   const std::size_t bins = matrix_.totals.size();
   const bool has_errors = config_.errors != ErrorModel::none;
   for (std::size_t bin = 0; bin < bins; ++bin) {
-    const PixelMatrix::BinTotals all = matrix_.totals[bin],
-                                 out = invalid_.empty() ? PixelMatrix::BinTotals() : invalid_[bin];
-    // Both were summed in the order of the pixels, so they cancel exactly if every pixel of the bin is
-    // invalid.
+    const PixelMatrix::BinTotals all = matrix_.totals[bin];
+    PixelMatrix::BinTotals out = invalid_.empty() ? PixelMatrix::BinTotals() : invalid_[bin];
+    if (out.pixels == all.pixels) out = all;  // The bin is empty, whatever the rounding of the two sums.
     const double signal = sums_[bin][0] - (all.dark - out.dark),
                  divisor = all.normalization - out.normalization;
     const double variance = has_errors ? sums_[bin][1] + least_variance_ * (all.squares - out.squares) : 0;

@@ -16,6 +16,15 @@ class CurveSums {
             Dtype dtype, const PixelRule& rule);
 
   void add(std::span<const LitPixel> pixels);
+  /// Adds the sums of other pixels of the same frame.
+  void add(const CurveSums& other);
+  /// Adds what valid pixels change in one bin: their signal, and their variance above `least_variance`.
+  void add_to_bin(std::size_t bin, double signal, double variance) { sums_[bin] += Sums{signal, variance}; }
+
+  const PixelMatrix& matrix() const { return matrix_; }
+  std::uint32_t width() const { return width_; }
+  std::size_t bins_with_padding() const { return sums_.size(); }
+  double least_variance() const { return least_variance_; }
 
   /// Writes the usual arrays of a curve one after the other, with the arithmetic of the dense route.
   void finish(float monitor, float* arrays) const;

@@ -14,7 +14,7 @@ struct LitPixel {
 };
 
 /// The bytes that `usable` must have beyond its last pixel's.
-inline constexpr std::size_t usable_padding = 8;
+inline constexpr std::size_t usable_padding = 64;
 
 /// Decodes a bitshuffle-LZ4 frame of whole numbers block by block on the host, and calls `take` with its lit
 /// pixels in order, a few thousand at a time. It skips those that have no bit in `usable`. If a block is

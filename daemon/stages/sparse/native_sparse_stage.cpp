@@ -1,7 +1,9 @@
-// The sparse route on a CPU. Each core takes a whole frame, and works on one block at a time in its cache.
+// The sparse route on a CPU. Each core takes a whole sparse frame, and works on one block at a time in its
+// cache. If no events are wanted, bright frames come this way too: each core then takes a strip of several
+// frames.
 #include "daemon/base/parallel.hpp"
 #include "daemon/stages/events/event_bitmap.hpp"
-#include "daemon/stages/sparse/curve_sums.hpp"
+#include "daemon/stages/sparse/bright_frames.hpp"
 #include "daemon/stages/sparse/sparse_stage.hpp"
 
 namespace scatterd {
@@ -10,6 +12,10 @@ namespace {
 /// A frame keeps its events in memory up to this share of its pixels, which is less than its dense form
 /// takes. One with more is decoded a second time when they are exported.
 constexpr std::size_t pixels_per_kept_event = 16;
+
+/// Bright frames are cut into so many strips, whatever the number of cores, so that their sums are always the
+/// same.
+constexpr std::size_t strips = 32;
 
 struct FrameEvents {
   std::vector<std::uint32_t> pixels, counts;
@@ -63,6 +69,10 @@ class NativeSparseStage final : public SparseStage {
     usable_.resize(usable_.size() + usable_padding / sizeof(std::uint32_t));
   }
 
+  bool takes(const FrameFormat& format, std::size_t encoded_bytes, const Validity& validity) const override {
+    return SparseStage::takes(format, events_ ? encoded_bytes : 1, validity);
+  }
+
   void enqueue(DeviceBatch& batch) const override {
     const Clock::time_point start = Clock::now();
     auto& scratch = batch.workspace.get<Scratch>();
@@ -72,8 +82,15 @@ class NativeSparseStage final : public SparseStage {
     scratch.curves.resize(integrations_.size());
     for (std::size_t i = 0; i < integrations_.size(); ++i)
       scratch.curves[i].resize(frames * record_floats(i));
-    parallel_for(frames, [&](std::size_t frame) { reduce(batch, frame, scratch); });
-    profile_.record_since("sparse_on_host", start);
+    std::vector<std::size_t> sparse, bright;
+    for (std::size_t frame = 0; frame < frames; ++frame)
+      (events_ || is_sparse(factors_.shape, batch.encoded[frame].bytes) ? sparse : bright).push_back(frame);
+    parallel_for(sparse.size(), [&](std::size_t i) { reduce_sparse(batch, sparse[i], scratch); });
+    for (std::size_t first = 0; first < bright.size(); first += frames_side_by_side())
+      reduce_bright(batch,
+                    std::span(bright).subspan(first, std::min(frames_side_by_side(), bright.size() - first)),
+                    scratch);
+    profile_.record_since("reduce_on_host", start);
 
     batch.entries = scratch.entries;
     for (std::size_t i = 0; i < integrations_.size(); ++i) {
@@ -113,17 +130,55 @@ class NativeSparseStage final : public SparseStage {
                            bytes_of(std::span(usable_)), take);
   }
 
-  void reduce(const DeviceBatch& batch, std::size_t frame, Scratch& scratch) const {
-    FrameEntry& entry = scratch.entries[frame];
-    if (batch.encoded[frame].bytes == 0) {
-      entry.fault = Fault::unread;
-      return;
-    }
+  std::vector<CurveSums> empty_sums(const DeviceBatch& batch) const {
     const Dtype dtype = batch.format.dtype;
     std::vector<CurveSums> sums;
     sums.reserve(integrations_.size());
     for (const auto& [config, matrix] : integrations_)
       sums.emplace_back(config, matrix, factors_, dtype, rule_for(batch.frames.validity, dtype));
+    return sums;
+  }
+
+  void finish_frame(const DeviceBatch& batch, std::size_t frame, const std::vector<CurveSums>& sums,
+                    std::optional<std::uint32_t> bad_block, Scratch& scratch) const {
+    if (bad_block) scratch.entries[frame] = {.fault = Fault::bad_block, .detail = *bad_block};
+    for (std::size_t i = 0; i < sums.size(); ++i)
+      sums[i].finish(batch.encoded[frame].monitor, &scratch.curves[i][frame * record_floats(i)]);
+  }
+
+  void reduce_bright(const DeviceBatch& batch, std::span<const std::size_t> frames, Scratch& scratch) const {
+    const Dtype dtype = batch.format.dtype;
+    const std::size_t pixels = factors_.shape.pixels(),
+                      strip_pixels = round_up(divide_up(pixels, strips), 8192);
+    std::vector<std::vector<BrightFrame>> by_strip(divide_up(pixels, strip_pixels));
+    parallel_for(by_strip.size(), [&](std::size_t strip) {
+      for (const std::size_t frame : frames) {
+        const EncodedFrame& encoded = batch.encoded[frame];
+        by_strip[strip].push_back({{dtype, batch.slot + encoded.offset, encoded.blocks}, empty_sums(batch)});
+      }
+      integrate_side_by_side(by_strip[strip], dtype, rule_for(batch.frames.validity, dtype),
+                             bytes_of(std::span(usable_)), strip * strip_pixels,
+                             std::min(pixels, (strip + 1) * strip_pixels));
+      for (BrightFrame& frame : by_strip[strip]) frame.reader.release();
+    });
+    for (std::size_t lane = 0; lane < frames.size(); ++lane) {
+      std::vector<CurveSums> sums = empty_sums(batch);
+      std::optional<std::uint32_t> bad_block;
+      for (const std::vector<BrightFrame>& strip : by_strip) {
+        for (std::size_t i = 0; i < sums.size(); ++i) sums[i].add(strip[lane].sums[i]);
+        if (!bad_block) bad_block = strip[lane].reader.bad_block();
+      }
+      finish_frame(batch, frames[lane], sums, bad_block, scratch);
+    }
+  }
+
+  void reduce_sparse(const DeviceBatch& batch, std::size_t frame, Scratch& scratch) const {
+    FrameEntry& entry = scratch.entries[frame];
+    if (batch.encoded[frame].bytes == 0) {
+      entry.fault = Fault::unread;
+      return;
+    }
+    std::vector<CurveSums> sums = empty_sums(batch);
     const PixelRule is_event = event_rule(batch);
     FrameEvents& events = scratch.events[frame];
     events.clear();
@@ -135,13 +190,8 @@ class NativeSparseStage final : public SparseStage {
       dropped += events.pixels.size();
       events.clear();
     });
-    if (bad_block) {
-      entry = {.fault = Fault::bad_block, .detail = *bad_block};
-      return;
-    }
     entry.events = to_u32(dropped + events.pixels.size());
-    for (std::size_t i = 0; i < sums.size(); ++i)
-      sums[i].finish(batch.encoded[frame].monitor, &scratch.curves[i][frame * record_floats(i)]);
+    finish_frame(batch, frame, sums, bad_block, scratch);
   }
 
   void export_events(const DeviceBatch& batch, std::size_t frame, Scratch& scratch, std::size_t to,

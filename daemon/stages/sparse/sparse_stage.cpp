@@ -44,10 +44,14 @@ std::unique_ptr<const Stage> make(PlanInputs& inputs, const std::shared_ptr<cons
 constinit const StageType sparse_stage{
     .name = "sparse", .gives = curves | event_lists, .is_shortcut = true, .make = make};
 
+bool SparseStage::is_sparse(Shape shape, std::size_t encoded_bytes) {
+  return encoded_bytes * least_pixels_per_byte <= shape.pixels();
+}
+
 bool SparseStage::takes(const FrameFormat& format, std::size_t encoded_bytes,
                         const Validity& validity) const {
   return codec_of(format.encoding).device_decoder == DeviceDecoder::bitshuffle_lz4 &&
-         format.dtype != Dtype::float32 && encoded_bytes * least_pixels_per_byte <= format.shape.pixels() &&
+         format.dtype != Dtype::float32 && is_sparse(format.shape, encoded_bytes) &&
          rule_for(validity, format.dtype).keeps(0);
 }
 

@@ -11,7 +11,10 @@ namespace scatterd {
 class SparseStage : public Stage {
  public:
   /// It takes the frames of whole numbers that are compressed well, if a pixel of 0 is valid.
-  bool takes(const FrameFormat& format, std::size_t encoded_bytes, const Validity& validity) const final;
+  bool takes(const FrameFormat& format, std::size_t encoded_bytes, const Validity& validity) const override;
+
+ protected:
+  static bool is_sparse(Shape shape, std::size_t encoded_bytes);
 };
 
 /// Gives a checksum of all that the matrix by pixel of an integration is made from, for PlanInputs::part.
