@@ -33,7 +33,7 @@ class Recorder : public ResultSink {
     heard_.push_back({series});
   }
 
-  void deliver(const SeriesResults& results) override {
+  void reduced(const SeriesResults& results) override {
     Heard& heard = heard_[places_.at(results.series.get())];
     std::string call = results.series->name + ":";
     for (const ReducedFrame& result : results.frames) {
