@@ -1,4 +1,4 @@
-// Reading the layout of a result file back. These need h5::lock() held.
+// Reads the layout of a result file. Every function needs h5::lock() held.
 #pragma once
 
 #include <functional>
@@ -10,23 +10,23 @@ namespace scatterd {
 
 inline constexpr std::uint64_t max_rows = (std::uint64_t{1} << 31) - 1;
 
-/// For `entry_numbers`: `room(count)` gives the memory.
+/// Reads a whole dataset into the memory that `room(count)` returns. Prefer `entry_numbers`.
 void read_all(hid_t file, const std::string& path, std::uint64_t most, hid_t type,
               const std::function<void*(std::size_t)>& room);
 
-/// A block of `rows` from `first`, in a dataspace of `sizes`.
+/// Gives a dataspace of `sizes` in which `rows` rows are selected, starting at `first`.
 h5::Handle rows_of(std::vector<hsize_t> sizes, hsize_t first, hsize_t rows);
 
 /// Throws InputError unless `file` is a result file in a format that this release knows.
 void check_is_result(hid_t file, const std::string& name);
 
-/// The text at a path in /entry; empty if there is none.
+/// Gives the text at a path in /entry, or an empty one if there is none.
 std::string entry_text(hid_t file, const std::string& path);
 
-/// The number at a path in /entry, unless it is absent or NaN.
+/// Gives the number at a path in /entry, unless it is absent or NaN.
 std::optional<double> known_number(hid_t file, const std::string& path);
 
-/// All the numbers at a path in /entry. Throws InputError if they are more than `most`.
+/// Gives all the numbers at a path in /entry. Throws InputError if they are more than `most`.
 template <class T>
 std::vector<T> entry_numbers(hid_t file, const std::string& path, std::uint64_t most = max_rows) {
   std::vector<T> values;
@@ -37,15 +37,28 @@ std::vector<T> entry_numbers(hid_t file, const std::string& path, std::uint64_t 
   return values;
 }
 
-/// The names of the integrations.
+/// Gives the names of the integrations.
 std::vector<std::string> integrations_in(hid_t file);
 
-/// The absolute paths of the datasets that have a row for each frame.
+/// The names of a column group's datasets in a result file.
+struct StoredGroup {
+  std::string name;
+  std::string path;  ///< This is relative to /entry.
+  std::vector<std::string> fixed, ragged, axes;
+
+  std::string path_of(const std::string& dataset) const { return "/entry/" + path + "/" + dataset; }
+};
+
+/// Lists the values, the integrations and every other column group. A group with ragged columns also has the
+/// datasets `start` and `length`, which give each frame's place in the lists.
+std::vector<StoredGroup> column_groups_in(hid_t file);
+
+/// Gives the absolute paths of the datasets that have a row for each frame.
 std::vector<std::string> per_frame_paths(hid_t file);
 
 std::vector<FrameState> read_states(hid_t file);
 
-/// The totals that follow from the rows alone.
+/// Gives the totals that follow from the rows alone.
 Totals totals_of(const std::vector<FrameState>& states);
 
 }  // namespace scatterd

@@ -10,34 +10,35 @@
 namespace scatterd {
 namespace {
 
-using Sizes = std::vector<hsize_t>;
+using Extents = std::vector<hsize_t>;
 
 constexpr std::string_view doing = "merge the files";
-/// Past this a virtual dataset is slow to make and to open, and its reader may run out of descriptors.
+/// With more runs, a virtual dataset is slow to make and to open, and its reader may run out of descriptors.
 constexpr std::size_t most_virtual_runs = 500;
 constexpr std::size_t chunk_bytes = 128 << 10, block_bytes = 8 * mebibyte;
 
-/// A `%` in the name of a virtual dataset's source is a pattern.
+/// Doubles each `%`, which HDF5 would take for a pattern in the name of a virtual dataset's source.
 std::string without_patterns(std::string_view name) {
   std::string escaped;
   for (const char letter : name) escaped.append(letter == '%' ? 2 : 1, letter);
   return escaped;
 }
 
-Sizes joined(Sizes first, std::span<const hsize_t> rest) {
+Extents joined(Extents first, std::span<const hsize_t> rest) {
   first.insert(first.end(), rest.begin(), rest.end());
   return first;
 }
 
-class Gatherer {
+class RowGatherer {
  public:
-  Gatherer(const std::string& path, const Part& model, const Arrangement& arrangement)
+  RowGatherer(const std::string& path, const PartFile& model, const RowLayout& arrangement)
       : path_(path), grid_(arrangement.grid), runs_(arrangement.runs) {
-    for (const Run& run : runs_) {
+    for (const PlacedRows& run : runs_) {
       if (!sources_.contains(run.part) && h5in::has_dataset(run.part->file, path))
         sources_[run.part] = {h5in::open_dataset(run.part->file, path), run.part->sizes(path)};
     }
-    std::erase_if(runs_, [&](const Run& run) { return run.rows == 0 || !sources_.contains(run.part); });
+    std::erase_if(runs_,
+                  [&](const PlacedRows& run) { return run.rows == 0 || !sources_.contains(run.part); });
     const h5::Handle dataset = h5in::open_dataset(model.file, path);
     type_ = {H5Dget_type(dataset), doing};
     model_creation_ = {H5Dget_create_plist(dataset), doing};
@@ -53,7 +54,8 @@ class Gatherer {
     const hsize_t chunk_rows =
         by_chunks ? 1 : std::clamp<hsize_t>(chunk_bytes / row_bytes(), 1, grid_.back());
     const h5::Handle creation = by_chunks ? h5::Handle(H5Pcopy(model_creation_), doing) : with_fill_value();
-    const Sizes chunk = joined(grid_.size() == 1 ? Sizes{chunk_rows} : Sizes{1, chunk_rows}, row_shape_);
+    const Extents chunk =
+        joined(grid_.size() == 1 ? Extents{chunk_rows} : Extents{1, chunk_rows}, row_shape_);
     h5::check(H5Pset_chunk(creation, static_cast<int>(chunk.size()), chunk.data()), doing);
     Node made = group.dataset(name, type_, space_of(joined(grid_, row_shape_)), creation);
     by_chunks ? copy_chunks(made) : copy_blocks(made);
@@ -61,9 +63,9 @@ class Gatherer {
   }
 
  private:
-  struct Source {
+  struct PartDataset {
     h5::Handle dataset;
-    Sizes sizes;
+    Extents sizes;
   };
 
   void widen_text(hid_t dataset) {
@@ -82,14 +84,14 @@ class Gatherer {
     return creation;
   }
 
-  Sizes corner_of(hsize_t row) const {
-    return joined(grid_.size() == 1 ? Sizes{row} : Sizes{row / grid_[1], row % grid_[1]},
-                  Sizes(row_shape_.size()));
+  Extents corner_of(hsize_t row) const {
+    return joined(grid_.size() == 1 ? Extents{row} : Extents{row / grid_[1], row % grid_[1]},
+                  Extents(row_shape_.size()));
   }
 
   h5::Handle target_rows(hsize_t first, hsize_t rows) const {
     h5::Handle space = space_of(joined(grid_, row_shape_));
-    const Sizes block = joined(grid_.size() == 1 ? Sizes{rows} : Sizes{1, rows}, row_shape_);
+    const Extents block = joined(grid_.size() == 1 ? Extents{rows} : Extents{1, rows}, row_shape_);
     h5::check(
         H5Sselect_hyperslab(space, H5S_SELECT_SET, corner_of(first).data(), nullptr, block.data(), nullptr),
         doing);
@@ -98,7 +100,7 @@ class Gatherer {
 
   Node make_virtual(const Node& group, const std::string& name) const {
     const h5::Handle creation = with_fill_value();
-    for (const Run& run : runs_) {
+    for (const PlacedRows& run : runs_) {
       h5::check(H5Pset_virtual(creation, target_rows(run.to, run.rows),
                                without_patterns(run.part->link).c_str(), without_patterns(path_).c_str(),
                                rows_of(sources_.at(run.part).sizes, run.from, run.rows)),
@@ -107,8 +109,8 @@ class Gatherer {
     return group.dataset(name, type_, space_of(joined(grid_, row_shape_)), creation);
   }
 
-  /// Stored frames have a chunk for each row, with a filter that this program may lack.
-  bool has_row_chunks(const Source& source) const {
+  /// Stored frames have a chunk for each row. These are copied undecoded, since their filter may be absent.
+  bool has_row_chunks(const PartDataset& source) const {
     const h5::Handle creation(H5Dget_create_plist(source.dataset), doing);
     hsize_t rows = 0;
     return !row_shape_.empty() && H5Pget_layout(creation) == H5D_CHUNKED &&
@@ -117,14 +119,14 @@ class Gatherer {
 
   void copy_chunks(const Node& target) const {
     std::vector<std::uint8_t> chunk;
-    for (const Run& run : runs_) {
+    for (const PlacedRows& run : runs_) {
       const hid_t source = sources_.at(run.part).dataset;
       for (hsize_t row = 0; row < run.rows; ++row) {
-        const Sizes corner = joined({run.from + row}, Sizes(row_shape_.size()));
+        const Extents corner = joined({run.from + row}, Extents(row_shape_.size()));
         hsize_t bytes = 0;
         std::uint32_t skipped = 0;
         if (H5Dget_chunk_storage_size(source, corner.data(), &bytes) < 0 || bytes == 0)
-          continue;  // never written
+          continue;  // The chunk was never written.
         chunk.resize(bytes);
         h5::check(H5Dread_chunk(source, H5P_DEFAULT, corner.data(), &skipped, chunk.data()), doing);
         h5::check(H5Dwrite_chunk(target.id(), H5P_DEFAULT, skipped, corner_of(run.to + row).data(), bytes,
@@ -138,24 +140,25 @@ class Gatherer {
   void copy_blocks(const Node& target) {
     const std::size_t bytes = row_bytes();
     std::vector<std::uint8_t> block, own;
-    for (std::span<Run> left(runs_); !left.empty();) {
+    for (std::span<PlacedRows> left(runs_); !left.empty();) {
       const hsize_t first = left[0].to, line_end = round_up(first + 1, grid_.back());
       const hsize_t end = std::min(line_end, first + std::max<hsize_t>(1, block_bytes / bytes));
-      std::map<const Part*, std::vector<Run>> within;
+      std::map<const PartFile*, std::vector<PlacedRows>> within;
       while (!left.empty() && left[0].to < end) {
-        Run& run = left[0];
+        PlacedRows& run = left[0];
         const hsize_t rows = std::min(run.rows, end - run.to);
         within[run.part].push_back({run.part, run.from, run.to, rows});
         run = {run.part, run.from + rows, run.to + rows, run.rows - rows};
         if (run.rows == 0) left = left.subspan(1);
       }
       block.resize((end - first) * bytes);
-      read(target.id(), target_rows(first, end - first), end - first, block);  // the fill value
+      // Reading the unwritten rows sets the block to the fill value.
+      read(target.id(), target_rows(first, end - first), end - first, block);
       for (const auto& [part, runs] : within) {
         const hsize_t from = runs.front().from, rows = runs.back().from + runs.back().rows - from;
         own.resize(rows * bytes);
         read(sources_.at(part).dataset, rows_of(sources_.at(part).sizes, from, rows), rows, own);
-        for (const Run& run : runs)
+        for (const PlacedRows& run : runs)
           std::copy_n(&own[(run.from - from) * bytes], run.rows * bytes, &block[(run.to - first) * bytes]);
       }
       h5::check(H5Dwrite(target.id(), type_, memory_for(end - first), target_rows(first, end - first),
@@ -171,17 +174,17 @@ class Gatherer {
   }
 
   std::string path_;
-  Sizes grid_, row_shape_;
-  std::vector<Run> runs_;
-  std::map<const Part*, Source> sources_;
+  Extents grid_, row_shape_;
+  std::vector<PlacedRows> runs_;
+  std::map<const PartFile*, PartDataset> sources_;
   h5::Handle type_, model_creation_;
 };
 
 }  // namespace
 
-Node gather_rows(const Node& group, const std::string& name, const std::string& path, const Part& model,
-                 const Arrangement& arrangement) {
-  return Gatherer(path, model, arrangement).make(group, name);
+Node gather_rows(const Node& group, const std::string& name, const std::string& path, const PartFile& model,
+                 const RowLayout& arrangement) {
+  return RowGatherer(path, model, arrangement).make(group, name);
 }
 
 }  // namespace scatterd

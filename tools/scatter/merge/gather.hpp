@@ -1,24 +1,29 @@
-// One dataset out of the rows of several files. These need h5::lock() held.
+// Makes one dataset from the rows of several files. The caller must hold h5::lock().
 #pragma once
 
 #include "tools/scatter/merge/parts.hpp"
 
 namespace scatterd {
 
-/// Rows of a part, and where they go among all the rows.
-struct Run {
-  const Part* part;
+/// A run of consecutive rows, which starts at `from` in a part and at `to` in the merged dataset.
+struct PlacedRows {
+  const PartFile* part;
   hsize_t from, to, rows;
 };
 
-struct Arrangement {
-  std::vector<hsize_t> grid;  ///< {rows}, or {lines, rows of a line}; then no run leaves its line.
-  std::vector<Run> runs;      ///< By `to`. All those of a part are moved equally far.
+struct RowLayout {
+  /// This is {rows}, or {lines, rows of a line} for a stack. No run crosses the end of a line.
+  std::vector<hsize_t> grid;
+  /// These are sorted by `to`. All runs of one part have the same difference between `from` and `to`.
+  std::vector<PlacedRows> runs;
+};
+then no run leaves its line.std::vector<PlacedRows>
+    runs;  ///< By `to`. All those of a part are moved equally far.
 };
 
-/// Makes a dataset like `path` of `model`: a virtual one, or for many runs a copy. Rows of no run are NaN, or
-/// zero.
-Node gather_rows(const Node& group, const std::string& name, const std::string& path, const Part& model,
-                 const Arrangement& arrangement);
+/// Makes a dataset with the type and the row shape that `path` has in `model`. It is virtual, unless there
+/// are so many runs that a copy is better. Rows that no run covers are NaN, or zero if the type has no NaN.
+Node gather_rows(const Node& group, const std::string& name, const std::string& path, const PartFile& model,
+                 const RowLayout& arrangement);
 
 }  // namespace scatterd

@@ -3,7 +3,8 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <set>
+#include <cstring>
+#include <map>
 
 #include "daemon/formats/hdf5/access.hpp"
 #include "daemon/outputs/nexus/ledger_group.hpp"
@@ -36,9 +37,9 @@ void copy_attributes(hid_t from, hid_t to) {
 }
 
 /// Each row comes from the first part that has it done, or else from the first that has it at all.
-Arrangement interleave(const Parts& parts) {
+RowLayout interleave(const PartSet& parts) {
   hsize_t length = 0;
-  for (const Part& part : parts.all) {
+  for (const PartFile& part : parts.all) {
     length = std::max<hsize_t>(length, part.states.size());
     if (entry_text(part.file, "title") == entry_text(parts.first->file, "title")) continue;
     throw InputError(
@@ -46,10 +47,10 @@ Arrangement interleave(const Parts& parts) {
         "--stack",
         parts.first->name, part.name);
   }
-  std::vector<Run> runs;
+  std::vector<PlacedRows> runs;
   for (hsize_t row = 0; row < length; ++row) {
-    const Part* chosen = nullptr;
-    for (const Part& part : parts.all) {
+    const PartFile* chosen = nullptr;
+    for (const PartFile& part : parts.all) {
       if (row >= part.states.size() || part.states[row] == FrameState::missing) continue;
       if (chosen == nullptr ||
           (chosen->states[row] != FrameState::done && part.states[row] == FrameState::done))
@@ -63,35 +64,44 @@ Arrangement interleave(const Parts& parts) {
   return {{length}, runs};
 }
 
-Arrangement stack(const Parts& parts) {
+RowLayout stack(const PartSet& parts) {
   hsize_t width = 0;
-  for (const Part& part : parts.all) width = std::max<hsize_t>(width, part.states.size());
-  Arrangement lines{{parts.all.size(), width}};
-  for (const Part& part : parts.all)
+  for (const PartFile& part : parts.all) width = std::max<hsize_t>(width, part.states.size());
+  RowLayout lines{{parts.all.size(), width}};
+  for (const PartFile& part : parts.all)
     lines.runs.push_back({&part, 0, lines.runs.size() * width, part.states.size()});
   return lines;
 }
 
-/// Each part's whole list of events, one after the other.
-Arrangement event_lists(const Parts& parts) {
-  Arrangement lists{{0}};
-  for (const Part& part : parts.all) {
-    const std::vector<hsize_t> sizes = part.sizes("/entry/events/pixels");
-    lists.runs.push_back({&part, 0, lists.grid[0], sizes.empty() ? 0 : sizes[0]});
-    lists.grid[0] += lists.runs.back().rows;
+/// Puts the parts' whole lists of a ragged group one after the other. After a crash the lists of one part may
+/// differ in length, and then the shortest still covers every frame that is done.
+RowLayout concatenate_lists(const PartSet& parts, const StoredGroup& group) {
+  RowLayout lists{{0}};
+  for (const PartFile& part : parts.all) {
+    hsize_t items = HSIZE_UNDEF;
+    for (const std::string& column : group.ragged) {
+      const std::vector<hsize_t> sizes = part.sizes(group.path_of(column));
+      items = std::min(items, sizes.empty() ? 0 : sizes[0]);
+    }
+    lists.runs.push_back({&part, 0, lists.grid[0], items});
+    lists.grid[0] += items;
   }
   return lists;
 }
 
 class Merger {
  public:
-  Merger(const Parts& parts, bool stacked)
-      : parts_(parts),
-        model_(*parts.first),
-        rows_(stacked ? stack(parts) : interleave(parts)),
-        lists_(event_lists(parts)) {
-    for (const std::string& path : per_frame_paths(model_.file)) per_frame_.insert(path);
+  Merger(const PartSet& parts, bool stacked)
+      : parts_(parts), model_(*parts.first), rows_(stacked ? stack(parts) : interleave(parts)) {
+    for (const std::string& path : per_frame_paths(model_.file)) layouts_[path] = &rows_;
+    for (const StoredGroup& group : column_groups_in(model_.file)) {
+      if (group.ragged.empty()) continue;
+      const RowLayout& lists = lists_[group.path_of("start")] = concatenate_lists(parts, group);
+      for (const std::string& column : group.ragged) layouts_[group.path_of(column)] = &lists;
+    }
   }
+  Merger(const Merger&) = delete;
+  Merger& operator=(const Merger&) = delete;
 
   std::string write(const Node& root) const {
     copy_attributes(h5::Handle(H5Gopen2(model_.file, "/", H5P_DEFAULT), doing), root.id());
@@ -113,16 +123,18 @@ class Merger {
   }
 
  private:
-  /// A number for each row: `change(part, number)` of the part's own, which is 0 if it has none.
+  /// Gives `change(part, number)` for each merged row. The number is the one at `path` in the row's part, or
+  /// 0 if the part lacks that dataset.
   template <class T, class Change>
   std::vector<T> recomputed(const std::string& path, Change change) const {
-    std::map<const Part*, std::vector<T>> own;
-    for (const Part& part : parts_.all) {
-      if (!part.sizes("/entry/" + path).empty()) own[&part] = entry_numbers<T>(part.file, path);
+    std::map<const PartFile*, std::vector<T>> own;
+    for (const PartFile& part : parts_.all) {
+      if (!part.sizes(path).empty())
+        own[&part] = entry_numbers<T>(part.file, path.substr(std::strlen("/entry/")));
       own[&part].resize(part.states.size());
     }
     std::vector<T> all(rows_.grid.size() == 1 ? rows_.grid[0] : rows_.grid[0] * rows_.grid[1]);
-    for (const Run& run : rows_.runs) {
+    for (const PlacedRows& run : rows_.runs) {
       const std::vector<T>& numbers = own[run.part];
       for (hsize_t row = 0; row < run.rows; ++row)
         all[run.to + row] = change(*run.part, numbers[run.from + row]);
@@ -130,10 +142,11 @@ class Merger {
     return all;
   }
 
-  /// A shard may take for not taken what another has.
+  /// Counts the frames that were announced but never taken. One shard's count may include frames that another
+  /// shard has, so the counts are added only for a stack.
   std::uint64_t not_taken() const {
     std::uint64_t sum = 0, announced = rows_.grid[0];
-    for (const Part& part : parts_.all) {
+    for (const PartFile& part : parts_.all) {
       const std::uint64_t own = entry_numbers<std::uint64_t>(part.file, "ledger/totals/not_taken", 1).at(0);
       sum += own;
       announced = std::max(announced, part.states.size() + own);
@@ -142,19 +155,21 @@ class Merger {
   }
 
   std::vector<FrameState> states() const {
-    return recomputed<FrameState>("ledger/state", [](const Part&, FrameState state) { return state; });
+    return recomputed<FrameState>("/entry/ledger/state",
+                                  [](const PartFile&, FrameState state) { return state; });
   }
 
-  std::vector<std::uint64_t> event_starts() const {
-    std::map<const Part*, hsize_t> shifts;
-    for (const Run& list : lists_.runs) shifts[list.part] = list.to;
+  /// Shifts a ragged group's `start` by the place of each part in the joined lists.
+  std::vector<std::uint64_t> list_starts(const std::string& path) const {
+    std::map<const PartFile*, hsize_t> shifts;
+    for (const PlacedRows& list : lists_.at(path).runs) shifts[list.part] = list.to;
     return recomputed<std::uint64_t>(
-        "events/start", [&](const Part& part, std::uint64_t start) { return start + shifts[&part]; });
+        path, [&](const PartFile& part, std::uint64_t start) { return start + shifts[&part]; });
   }
 
   void write_revisions(const Node& entry) const {
     const auto numbers =
-        recomputed<std::uint32_t>("ledger/revision", [](const Part& part, std::uint32_t own) {
+        recomputed<std::uint32_t>("/entry/ledger/revision", [](const PartFile& part, std::uint32_t own) {
           return part.revisions.contains(own) ? part.revisions.at(own) : 0;
         });
     entry.open("ledger").array("revision", rows_.grid, numbers.data());
@@ -182,11 +197,11 @@ class Merger {
 
   Node make_rows(const Node& group, const std::string& name, const std::string& path) const {
     if (path == "/entry/ledger/state") return group.array(name, rows_.grid, states().data());
-    if (path == "/entry/events/start") return group.array(name, rows_.grid, event_starts().data());
-    return gather_rows(group, name, path, model_, per_frame_.contains(path) ? rows_ : lists_);
+    if (lists_.contains(path)) return group.array(name, rows_.grid, list_starts(path).data());
+    return gather_rows(group, name, path, model_, *layouts_.at(path));
   }
 
-  /// What is made of several frames holds for one part only, and is left out.
+  /// Derived results are left out, because they hold for one part only.
   void copy_member(const Node& group, const std::string& parent, const std::string& name) const {
     const std::string path = parent + "/" + name;
     const bool in_integration = h5in::has_dataset(model_.file, parent + "/reduction/program");
@@ -210,8 +225,7 @@ class Merger {
       const std::vector<std::string> plot = h5in::texts_at(model_.file, path, "default");
       if (!plot.empty() && H5Lexists(made.id(), plot[0].c_str(), H5P_DEFAULT) <= 0)
         H5Adelete(made.id(), "default");
-    } else if (per_frame_.contains(path) || path == "/entry/events/pixels" ||
-               path == "/entry/events/counts") {
+    } else if (layouts_.contains(path)) {
       copy_attributes(object, make_rows(group, name, path).id());
     } else {
       h5::check(H5Ocopy(model_.file, path.c_str(), group.id(), name.c_str(), H5P_DEFAULT, H5P_DEFAULT),
@@ -219,10 +233,13 @@ class Merger {
     }
   }
 
-  const Parts& parts_;
-  const Part& model_;
-  Arrangement rows_, lists_;
-  std::set<std::string> per_frame_;
+  const PartSet& parts_;
+  const PartFile& model_;
+  RowLayout rows_;
+  /// This has the layout of each ragged group's lists, by the path of the group's `start`.
+  std::map<std::string, RowLayout> lists_;
+  /// This has the layout of each dataset that is joined from all parts, by its path.
+  std::map<std::string, const RowLayout*> layouts_;
 };
 
 }  // namespace
@@ -230,12 +247,12 @@ class Merger {
 std::string merge_parts(const std::vector<std::string>& parts, const std::filesystem::path& output,
                         MergeOptions options) {
   check_is_free(output);
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {  // all parts are open at once
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {  // All parts are open at once.
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
   const auto held = h5::lock();
-  const Parts opened(parts, output, options.mixed);
+  const PartSet opened(parts, output, options.mixed);
   const Merger merger(opened, options.stack);
   std::string summary;
   write_new_hdf5(output, [&](const Node& root) { summary = merger.write(root); });

@@ -15,7 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A file that has no list of revisions has one, which /entry/process describes.
-std::vector<Json> revisions_of(const Part& part) {
+std::vector<Json> revisions_of(const PartFile& part) {
   if (!part.has_frames()) return {};
   std::vector<Json> records;
   if (h5in::has_dataset(part.file, "/entry/process/revisions")) {
@@ -36,10 +36,10 @@ std::vector<Json> revisions_of(const Part& part) {
 }
 
 /// Gives each different revision a number, and returns their lines.
-std::string renumber_revisions(std::deque<Part>& parts) {
+std::string renumber_revisions(std::deque<PartFile>& parts) {
   std::map<std::string, std::uint32_t> numbers;
   std::string lines;
-  for (Part& part : parts) {
+  for (PartFile& part : parts) {
     for (Json record : revisions_of(part)) {
       const std::string content = result_settings(text_member(record, "config")) +
                                   text_member(record, "poni") + dumped(required_member(record, "checksums"));
@@ -53,19 +53,19 @@ std::string renumber_revisions(std::deque<Part>& parts) {
   return lines;
 }
 
-void check_share_revisions(const std::deque<Part>& parts, const Part& first) {
+void check_share_revisions(const std::deque<PartFile>& parts, const PartFile& first) {
   std::set<std::uint32_t> reached;
-  const auto reach = [&](const Part& part) {
+  const auto reach = [&](const PartFile& part) {
     for (const auto& [own, merged] : part.revisions) reached.insert(merged);
   };
-  const auto is_reached = [&](const Part& part) {
+  const auto is_reached = [&](const PartFile& part) {
     return part.revisions.empty() || std::ranges::any_of(part.revisions, [&](const auto& pair) {
              return reached.contains(pair.second);
            });
   };
   reach(first);
   for (std::size_t before = 0; std::exchange(before, reached.size()) != reached.size();) {
-    for (const Part& part : parts) {
+    for (const PartFile& part : parts) {
       if (is_reached(part)) reach(part);
     }
   }
@@ -77,8 +77,8 @@ void check_share_revisions(const std::deque<Part>& parts, const Part& first) {
       first.name, stranger->name);
 }
 
-/// What must be the same in all parts, by its path.
-std::map<std::string, std::string> form_of(const Part& part) {
+/// Gives what must be the same in all parts, by its path.
+std::map<std::string, std::string> form_of(const PartFile& part) {
   std::map<std::string, std::string> form{
       {"/entry/process/frame_dtype", entry_text(part.file, "process/frame_dtype")}};
   const auto add_numbers = [&](const std::string& path) {
@@ -87,20 +87,27 @@ std::map<std::string, std::string> form_of(const Part& part) {
     form["/entry/" + path] = text_of(bytes_of(std::span(numbers)));
   };
   add_numbers("process/frame_shape");
-  for (const std::string& name : integrations_in(part.file)) {
-    add_numbers(name + "/data/radial_axis");
-    add_numbers(name + "/data/azimuthal_axis");
+  for (const std::string& name : integrations_in(part.file))
     form["/entry/" + name + "/reduction/input/unit"] = entry_text(part.file, name + "/reduction/input/unit");
-  }
   for (const std::string& path : per_frame_paths(part.file)) {
     if (!path.starts_with("/entry/ledger/")) form[path] = "";
+  }
+  for (const StoredGroup& group : column_groups_in(part.file)) {
+    for (const std::string& axis : group.axes) add_numbers(group.path + "/" + axis);
+    for (const std::string& column : group.ragged) form[group.path_of(column)] = "ragged";
+    if (!group.axes.empty()) continue;  // Equal axes imply cells of equal shapes.
+    for (const std::string& column : group.fixed) {
+      const std::vector<hsize_t> sizes = part.sizes(group.path_of(column));
+      for (std::size_t i = 1; i < sizes.size(); ++i)
+        form[group.path_of(column)] += fmt::format("{} ", sizes[i]);
+    }
   }
   return form;
 }
 
-void check_same_form(const std::deque<Part>& parts, const Part& first) {
+void check_same_form(const std::deque<PartFile>& parts, const PartFile& first) {
   const auto wanted = form_of(first);
-  for (const Part& part : parts) {
+  for (const PartFile& part : parts) {
     std::vector<std::pair<std::string, std::string>> differences;
     if (part.has_frames())
       std::ranges::set_symmetric_difference(wanted, form_of(part), std::back_inserter(differences));
@@ -112,16 +119,16 @@ void check_same_form(const std::deque<Part>& parts, const Part& first) {
 
 }  // namespace
 
-std::vector<hsize_t> Part::sizes(const std::string& path) const {
+std::vector<hsize_t> PartFile::sizes(const std::string& path) const {
   if (!h5in::has_dataset(file, path)) return {};
   const h5in::Sizes found = h5in::sizes_of(h5in::open_dataset(file, path));
   return {found.begin(), found.end()};
 }
 
-Parts::Parts(const std::vector<std::string>& names, const fs::path& output, bool mixed) {
+PartSet::PartSet(const std::vector<std::string>& names, const fs::path& output, bool mixed) {
   for (const std::string& name : names) {
-    Part& part = all.emplace_back(
-        Part{name, fs::relative(name, fs::absolute(output).parent_path()), h5in::open_file(name)});
+    PartFile& part = all.emplace_back(
+        PartFile{name, fs::relative(name, fs::absolute(output).parent_path()), h5in::open_file(name)});
     check_is_result(part.file, name);
     if (entry_text(part.file, "ledger/reason").empty())
       throw InputError("{} is not closed; if its daemon is gone, run scatter recover", name);

@@ -1,4 +1,4 @@
-// The result files that are to be joined. These need h5::lock() held, and throw InputError.
+// The result files that are to be joined. Every function needs h5::lock() held, and may throw InputError.
 #pragma once
 
 #include <deque>
@@ -9,25 +9,26 @@
 
 namespace scatterd {
 
-struct Part {
-  std::string name;  ///< As it was given.
-  std::string link;  ///< As the merged file names it.
+struct PartFile {
+  std::string name;  ///< This is the path that the user gave.
+  std::string link;  ///< This is the path relative to the merged file.
   h5::Handle file;
   std::vector<FrameState> states;
-  std::map<std::uint32_t, std::uint32_t> revisions;  ///< The merged file's number for each of its own.
+  std::map<std::uint32_t, std::uint32_t> revisions;  ///< Maps its revision numbers to the merged file's.
 
   bool has_frames() const { return !entry_text(file, "process/frame_dtype").empty(); }
-  std::vector<hsize_t> sizes(const std::string& path) const;  ///< None if there is no such dataset.
+  /// Gives a dataset's shape, which is empty if there is no such dataset.
+  std::vector<hsize_t> sizes(const std::string& path) const;
 };
 
-struct Parts {
-  /// They must be closed, and have the same outputs and axes. Unless they may be `mixed`, each must also
+struct PartSet {
+  /// The files must be closed, and have the same outputs and axes. Unless they may be `mixed`, each must also
   /// share a revision (settings, geometry and corrections) with the others.
-  Parts(const std::vector<std::string>& names, const std::filesystem::path& output, bool mixed);
+  PartSet(const std::vector<std::string>& names, const std::filesystem::path& output, bool mixed);
 
-  std::deque<Part> all;
-  const Part* first = nullptr;  ///< That has a frame.
-  std::string revision_lines;   ///< For /entry/process/revisions.
+  std::deque<PartFile> all;
+  const PartFile* first = nullptr;  ///< This is the first part that has a frame.
+  std::string revision_lines;       ///< This is the text for /entry/process/revisions.
 };
 
 }  // namespace scatterd
