@@ -15,36 +15,25 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Quoted if need be, and never taken for a formula by a spreadsheet.
-std::string csv_cell(std::string text) {
-  if (text.find_first_of("=+-@") == 0) text.insert(0, "'");
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
-}
-
-class Exporter {
+class CurveExporter {
  public:
-  Exporter(const fs::path& result, const CurveExport& options)
+  CurveExporter(const fs::path& result, const CurveExport& options, const TextExportOptions& common)
       : options_(options),
         stored_(result, options.integration),
-        name_(safe_stem(options.name.empty() ? result.stem().string() : options.name)),
+        name_(common.stem_for(result)),
         unit_(entry_text(stored_.file(), stored_.name() + "/reduction/input/unit")),
         about_(fmt::format("# {} of the series {}, reduced by scatterd\n", quoted_text(stored_.name()),
                            quoted_text(entry_text(stored_.file(), "title")))) {
     if (!options.xye.empty() && !stored_.has_errors())
       throw InputError("an .xye file needs errors, and this integration has none; use --dat or --csv");
-    if (options.every == 0) throw InputError("--every must be 1 or more");
     const std::string wavelength = stored_.name() + "/instrument/monochromator/wavelength";
     if (const std::optional<double> angstroms = known_number(stored_.file(), wavelength))
       about_ += fmt::format("# Wavelength: {:.9g} angstrom\n", *angstroms);
     const std::uint64_t length = stored_.states().size();
-    for (std::uint64_t frame = options.first; frame < length && frame < options.last.value_or(length);
-         frame += std::min(options.every, length)) {
+    common.each_frame(length, [&](std::uint64_t frame) {
       chosen_.push_back(frame);
       if (stored_.curve(frame)) usable_.push_back(frame);
-    }
+    });
     if (usable_.empty())
       throw InputError("none of the chosen frames has a curve; the series has {} rows", length);
   }
@@ -122,9 +111,10 @@ class Exporter {
 
 }  // namespace
 
-std::string export_curves(const fs::path& result, const CurveExport& options) {
+std::string export_curves(const fs::path& result, const CurveExport& options,
+                          const TextExportOptions& common) {
   const auto held = h5::lock();
-  return Exporter(result, options).run();
+  return CurveExporter(result, options, common).run();
 }
 
 }  // namespace scatterd

@@ -1,23 +1,18 @@
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
-#include <optional>
-#include <string>
+#include "tools/scatter/export/text_export.hpp"
 
 namespace scatterd {
 
 struct CurveExport {
-  std::string xye, dat, csv;  ///< A folder for each format that is wanted.
-  std::string integration;    ///< May be empty if the file has one curve.
-  std::string name;           ///< What the files' names start with; by default the result file's.
-  std::uint64_t first = 0, every = 1;
-  std::optional<std::uint64_t> last;  ///< The first frame not to take.
+  std::string xye, dat, csv;  ///< Each is the folder for that format, or empty if it is not wanted.
+  std::string integration;    ///< This may be empty if the file has one curve.
   bool average = false;
 };
 
 /// Writes NAME_00000.xye and so on, by frame id, without the empty bins. Returns a line that says what it
 /// did. Throws InputError, having written nothing, if a name is taken.
-std::string export_curves(const std::filesystem::path& result, const CurveExport& options);
+std::string export_curves(const std::filesystem::path& result, const CurveExport& options,
+                          const TextExportOptions& common);
 
 }  // namespace scatterd

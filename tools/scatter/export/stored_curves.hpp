@@ -8,11 +8,12 @@
 namespace scatterd {
 
 struct Curve {
-  std::vector<double> intensity, sigma;  ///< NaN in an empty bin; no sigma without an error model.
+  /// An empty bin is NaN. Without an error model, `sigma` is empty.
+  std::vector<double> intensity, sigma;
 };
 
-/// One integration's curves in a result file, which may still be open for writing. It needs h5::lock() held
-/// for all its life. Every function throws InputError or h5::Error.
+/// Reads one integration's curves from a result file, which may still be open for writing. It needs
+/// h5::lock() held for all its life. Every function throws InputError or h5::Error.
 class StoredCurves {
  public:
   /// `integration` may be empty if the file has one curve.
@@ -24,10 +25,10 @@ class StoredCurves {
   const std::vector<double>& radial() const { return radial_; }
   bool has_errors() const { return arrays_.contains("I_errors"); }
 
-  /// Nothing for a frame that is not done, has no intensities, or was left out by `write.every`.
+  /// Gives nothing for a frame that is not done, has no intensities, or was left out by `write.every`.
   std::optional<Curve> curve(std::uint64_t frame) const;
 
-  /// As if the frames, which must have curves, were one exposure.
+  /// Pools the frames as if they were one exposure. Each must have a curve.
   Curve pooled(const std::vector<std::uint64_t>& frames) const;
 
  private:

@@ -1,0 +1,275 @@
+#include "tools/scatter/export/columns.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <cstdio>
+#include <numeric>
+
+#include "daemon/base/files.hpp"
+#include "daemon/formats/hdf5/access.hpp"
+#include "daemon/outputs/nexus/file_name.hpp"
+#include "daemon/outputs/nexus/layout.hpp"
+#include "proto/text.hpp"
+#include "scatterd/errors.hpp"
+
+namespace scatterd {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Reads the rows of a dataset a block at a time. A long double holds a number of any column type exactly.
+class RowReader {
+ public:
+  /// In a `stacked` dataset, the line of the scan comes before the row.
+  RowReader(hid_t file, const std::string& path, bool stacked)
+      : path_(path), dataset_(h5in::open_dataset(file, path)), row_dimension_(stacked ? 1 : 0) {
+    std::ranges::copy(h5in::sizes_of(dataset_), std::back_inserter(sizes_));
+    if (sizes_.size() <= row_dimension_) throw InputError("{} is damaged", path);
+    shape_.assign(std::next(sizes_.begin(), stacked ? 2 : 1), sizes_.end());
+    row_size_ = std::reduce(shape_.begin(), shape_.end(), hsize_t{1}, std::multiplies());
+    const h5::Handle type(H5Dget_type(dataset_), "read " + path);
+    is_integer_ = H5Tget_class(type) == H5T_INTEGER;
+    is_float32_ = !is_integer_ && H5Tget_size(type) == sizeof(float);
+  }
+
+  hsize_t rows() const { return sizes_[row_dimension_]; }
+  const std::vector<hsize_t>& row_shape() const { return shape_; }
+  hsize_t row_size() const { return row_size_; }
+
+  /// The result is valid until the next call.
+  std::span<const long double> row(hsize_t line, hsize_t row) {
+    if (line != line_ || row < first_ || row >= end_) load(line, row);
+    return std::span(block_).subspan((row - first_) * row_size_, row_size_);
+  }
+
+  hsize_t whole_number(hsize_t line, hsize_t index) { return static_cast<hsize_t>(row(line, index)[0]); }
+
+  /// Gives the shortest text that reads back as the stored number. NaN becomes an empty text.
+  std::string text(long double number) const {
+    if (std::isnan(number)) return "";
+    if (is_integer_) return fmt::to_string(static_cast<std::uint64_t>(number));
+    return is_float32_ ? fmt::to_string(static_cast<float>(number))
+                       : fmt::to_string(static_cast<double>(number));
+  }
+
+ private:
+  void load(hsize_t line, hsize_t row) {
+    constexpr hsize_t block_numbers = 4096;
+    if (row >= rows() || row_size_ == 0) throw InputError("{} is damaged", path_);
+    std::vector<hsize_t> corner(sizes_.size()), counts = sizes_;
+    corner[0] = line;
+    counts[0] = 1;
+    corner[row_dimension_] = row;
+    counts[row_dimension_] = std::clamp<hsize_t>(block_numbers / row_size_, 1, rows() - row);
+    const h5::Handle chosen = space_of(sizes_);
+    const std::string doing = "read " + path_;
+    h5::check(H5Sselect_hyperslab(chosen, H5S_SELECT_SET, corner.data(), nullptr, counts.data(), nullptr),
+              doing);
+    block_.resize(counts[row_dimension_] * row_size_);
+    h5::check(H5Dread(dataset_, H5T_NATIVE_LDOUBLE, space_of(counts), chosen, H5P_DEFAULT, block_.data()),
+              doing);
+    line_ = line;
+    first_ = row;
+    end_ = row + counts[row_dimension_];
+  }
+
+  std::string path_;
+  h5::Handle dataset_;
+  std::size_t row_dimension_;
+  std::vector<hsize_t> sizes_, shape_;
+  hsize_t row_size_ = 1, line_ = 0, first_ = 0, end_ = 0;
+  bool is_integer_ = false, is_float32_ = false;
+  std::vector<long double> block_;
+};
+
+/// A file that did not exist before. It is removed again unless `finish` succeeds.
+class NewTextFile {
+ public:
+  explicit NewTextFile(fs::path path) : path_(std::move(path)) {
+    make_folder_for(path_);
+    file_.reset(std::fopen(path_.c_str(), "wx"));
+    check(file_ != nullptr);
+  }
+  ~NewTextFile() {
+    std::error_code ignored;
+    if (!finished_) fs::remove(path_, ignored);
+  }
+
+  void write_line(const std::string& line) {
+    check(std::fputs(line.c_str(), file_.get()) >= 0 && std::fputc('\n', file_.get()) >= 0);
+  }
+
+  void finish() {
+    check(std::fclose(file_.release()) == 0);
+    finished_ = true;
+  }
+
+ private:
+  void check(bool succeeded) const {
+    if (!succeeded)
+      throw InputError("cannot write {}: {}", path_.string(), std::generic_category().message(errno));
+  }
+
+  fs::path path_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
+  bool finished_ = false;
+};
+
+/// Turns one column group into lines of CSV. A frame has a line for each item of its longest cell. A cell
+/// that is a single number is repeated on each of these lines.
+class GroupTable {
+ public:
+  GroupTable(hid_t file, const StoredGroup& group, bool stacked) {
+    for (const std::string& name : group.fixed) {
+      const RowReader& column = fixed_.emplace_back(file, group.path_of(name), stacked);
+      if (!column.row_shape().empty()) fixed_items_ = std::max(fixed_items_, column.row_size());
+    }
+    for (const std::string& name : group.ragged) ragged_.emplace_back(file, group.path_of(name), false);
+    if (ragged_.empty()) {
+      find_axes(file, group);
+    } else {
+      start_.emplace(file, group.path_of("start"), stacked);
+      length_.emplace(file, group.path_of("length"), stacked);
+    }
+    has_item_index_ = axes_.empty() && (fixed_items_ > 0 || !ragged_.empty());
+    if (has_item_index_) header_ += ",item";
+    for (const std::string& name : group.fixed) header_ += ',' + csv_cell(name);
+    for (const std::string& name : group.ragged) header_ += ',' + csv_cell(name);
+  }
+
+  /// Gives the headings, each after a comma.
+  const std::string& header() const { return header_; }
+
+  /// A frame that `write.every` left out has nothing but NaN.
+  bool has_numbers(hsize_t line, hsize_t frame) {
+    return !ragged_.empty() || std::ranges::any_of(fixed_, [&](RowReader& column) {
+      return std::ranges::any_of(column.row(line, frame), [](long double x) { return !std::isnan(x); });
+    });
+  }
+
+  /// Writes at least one line, and starts each with `prefix`.
+  void write_frame(NewTextFile& out, const std::string& prefix, hsize_t line, hsize_t frame) {
+    const hsize_t start = start_ ? start_->whole_number(line, frame) : 0;
+    const hsize_t length = length_ ? length_->whole_number(line, frame) : 0;
+    const hsize_t items = std::max(fixed_items_, length);
+    for (hsize_t item = 0; item < std::max<hsize_t>(items, 1); ++item) {
+      std::string text = prefix;
+      if (has_item_index_) text += item < items ? fmt::format(",{}", item) : ",";
+      hsize_t stride = items;
+      for (const std::vector<std::string>& positions : axes_) {
+        stride /= positions.size();
+        text += positions[item / stride % positions.size()];
+      }
+      for (RowReader& column : fixed_) {
+        const hsize_t index = column.row_shape().empty() ? 0 : item;
+        text += ',';
+        if (index < column.row_size()) text += column.text(column.row(line, frame)[index]);
+      }
+      for (RowReader& column : ragged_) {
+        text += ',';
+        if (item < length) text += column.text(column.row(0, start + item)[0]);
+      }
+      out.write_line(text);
+    }
+  }
+
+ private:
+  /// Axes are used only if all arrays have one shape, and each dimension's axis is certain: the group's
+  /// attribute `axes` names it, or no other axis has its length.
+  void find_axes(hid_t file, const StoredGroup& group) {
+    std::vector<hsize_t> shape;
+    for (const RowReader& column : fixed_) {
+      if (shape.empty()) shape = column.row_shape();
+      if (!column.row_shape().empty() && column.row_shape() != shape) return;
+    }
+    std::vector<std::string> ordered = h5in::texts_at(file, "/entry/" + group.path, "axes");
+    std::erase(ordered, ".");
+    std::vector<std::string> names;
+    for (std::size_t i = 0; i < shape.size(); ++i) {
+      std::vector<std::string> fitting =
+          ordered.size() == shape.size() ? std::vector{ordered[i]} : group.axes;
+      std::erase_if(fitting, [&](const std::string& axis) {
+        return h5in::sizes_of(h5in::open_dataset(file, group.path_of(axis))) != h5in::Sizes{shape[i]};
+      });
+      if (fitting.size() != 1 || shape[i] == 0) return;
+      names.push_back(fitting[0]);
+    }
+    for (const std::string& name : names) {
+      header_ += ',' + csv_cell(name.substr(0, name.rfind("_axis")));
+      std::vector<std::string>& positions = axes_.emplace_back();
+      for (const double position : entry_numbers<double>(file, group.path + "/" + name))
+        positions.push_back(fmt::format(",{}", position));
+    }
+  }
+
+  std::vector<RowReader> fixed_, ragged_;
+  std::optional<RowReader> start_, length_;
+  /// These are the positions along each dimension, as text after a comma.
+  std::vector<std::vector<std::string>> axes_;
+  hsize_t fixed_items_ = 0;
+  bool has_item_index_ = false;
+  std::string header_;
+};
+
+std::vector<StoredGroup> chosen_groups(hid_t file, const std::vector<std::string>& wanted) {
+  std::vector<StoredGroup> groups = column_groups_in(file);
+  std::erase_if(groups, [](const StoredGroup& group) { return group.fixed.empty() && group.ragged.empty(); });
+  std::vector<std::string> names;
+  std::ranges::transform(groups, std::back_inserter(names), &StoredGroup::name);
+  for (const std::string& name : wanted) {
+    if (std::ranges::count(names, name) == 0)
+      throw InputError("the file has no column group {}; it has {}", quoted_text(name),
+                       fmt::join(names, ", "));
+  }
+  std::erase_if(groups, [&](const StoredGroup& group) {
+    return !wanted.empty() && std::ranges::count(wanted, group.name) == 0;
+  });
+  return groups;
+}
+
+}  // namespace
+
+std::string export_columns(const fs::path& result, const ColumnExport& options,
+                           const TextExportOptions& common) {
+  const auto held = h5::lock();
+  const h5::Handle file = h5in::open_file(result);
+  check_is_result(file, result.string());
+  const h5in::Sizes grid = h5in::sizes_of(h5in::open_dataset(file, "/entry/ledger/state"));
+  const bool stacked = grid.size() == 2;
+  RowReader states(file, "/entry/ledger/state", stacked);
+  const hsize_t lines = stacked ? grid[0] : 1;
+  std::uint64_t frames = 0;
+  common.each_frame(states.rows(), [&](std::uint64_t) { frames += lines; });
+  if (frames == 0) throw InputError("no frame is chosen; the series has {} rows", states.rows());
+
+  const std::vector<StoredGroup> groups = chosen_groups(file, options.groups);
+  const auto path_for = [&](const StoredGroup& group) {
+    return fs::path(options.folder) /
+           fmt::format("{}_{}.csv", common.stem_for(result), safe_stem(group.name));
+  };
+  for (const StoredGroup& group : groups) check_is_free(path_for(group));
+  for (const StoredGroup& group : groups) {
+    // The table of values has every chosen frame and its state. The others have only frames that are done.
+    const bool is_values = group.path == "values";
+    GroupTable table(file, group, stacked);
+    NewTextFile out(path_for(group));
+    out.write_line(
+        fmt::format("{}frame{}{}", stacked ? "line," : "", is_values ? ",state" : "", table.header()));
+    for (hsize_t line = 0; line < lines; ++line) {
+      common.each_frame(states.rows(), [&](std::uint64_t frame) {
+        const hsize_t state = states.whole_number(line, frame);
+        const std::string id = stacked ? fmt::format("{},{}", line, frame) : fmt::to_string(frame);
+        if (is_values) {
+          table.write_frame(out, fmt::format("{},{}", id, state_names.at(state)), line, frame);
+        } else if (static_cast<FrameState>(state) == FrameState::done && table.has_numbers(line, frame)) {
+          table.write_frame(out, id, line, frame);
+        }
+      });
+    }
+    out.finish();
+  }
+  return fmt::format("exported {} column groups for {} frames", groups.size(), frames);
+}
+
+}  // namespace scatterd
