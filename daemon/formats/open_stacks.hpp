@@ -7,8 +7,7 @@
 
 namespace scatterd {
 
-/// Keeps the few most recently used of many stacks open, since a process has only so many files. Any
-/// thread may use it.
+/// Keeps the most recently used stacks open, to stay within the limit on open files. Any thread may use it.
 class OpenStacks {
  public:
   explicit OpenStacks(std::size_t capacity) : capacity_(capacity) {}
@@ -17,7 +16,7 @@ class OpenStacks {
   template <class Open>
   std::shared_ptr<const Stack> get(std::size_t key, Open open) {
     const std::lock_guard lock(mutex_);
-    if (const auto found = std::ranges::find(entries_, key, &Entry::first); found != entries_.end()) {
+    if (const auto found = std::ranges::find(entries_, key, &KeyedStack::first); found != entries_.end()) {
       std::rotate(found, found + 1, entries_.end());
     } else {
       entries_.emplace_back(key, open());
@@ -27,10 +26,10 @@ class OpenStacks {
   }
 
  private:
-  using Entry = std::pair<std::size_t, std::shared_ptr<const Stack>>;
+  using KeyedStack = std::pair<std::size_t, std::shared_ptr<const Stack>>;
   std::size_t capacity_;
   std::mutex mutex_;
-  std::vector<Entry> entries_;  ///< The latest last.
+  std::vector<KeyedStack> entries_;  ///< The most recently used is last.
 };
 
 }  // namespace scatterd

@@ -56,7 +56,7 @@ void Reducer::State::add(const BatchSpec& spec, const Frame& frame, bool needs_m
   std::string error = frame.error;
   try {
     if (error.empty()) check_encoded_size(frame.format, frame.data.size());
-    pipeline.batcher.check_fits(frame.data.size());
+    pipeline.batcher.check_fits(bytes_on_device(frame.format, frame.data.size()));
   } catch (const InputError& refusal) {
     error = refusal.what();
   }
@@ -109,7 +109,7 @@ Reduced Reducer::reduce(std::span<const Frame> frames, Place place) {
   state.in_flight = frames.size();
   lock.unlock();
   for (const Frame& frame : frames) {
-    spec.format = frame.format;
+    spec.format = format_on_device(frame.format);
     state.add(spec, frame, needs_monitor);
   }
   state.pipeline.batcher.flush();

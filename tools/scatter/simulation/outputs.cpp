@@ -23,7 +23,7 @@ void write_unless_same(const fs::path& path, std::string_view text) {
   if (!fs::exists(path) || read_text_file(path) != text) write_new_file(path, bytes_of(text));
 }
 
-/// As a detector would tell it, which knows nothing of its tilt.
+/// Describes the geometry as a detector does, which is without its tilt.
 DetectorInfo detector_of(const Workload& workload, double rate) {
   const Geometry geometry = parse_poni(workload.poni_text, workload.poni_folder);
   const auto [height, width] = geometry.detector->pixel;
@@ -46,7 +46,8 @@ h5::Handle create_stack(hid_t file, const FrameFormat& format, std::uint64_t len
   const std::array<hsize_t, 3> limits{H5S_UNLIMITED, format.shape.rows, format.shape.columns};
   const h5::Handle creation(H5Pcreate(H5P_DATASET_CREATE), doing);
   h5::check(H5Pset_chunk(creation, 3, chunk.data()), doing);
-  h5in::declare_encoding(creation, format.encoding);
+  h5in::register_filters();  // so that the file has the name of its filter
+  h5in::declare_encoding(creation, format);
   const h5::Handle links(H5Pcreate(H5P_LINK_CREATE), doing);
   h5::check(H5Pset_create_intermediate_group(links, 1), doing);
   const std::array<hid_t, 7> types{H5T_STD_U8LE,  H5T_STD_I8LE,  H5T_STD_U16LE, H5T_STD_I16LE,
@@ -57,8 +58,8 @@ h5::Handle create_stack(hid_t file, const FrameFormat& format, std::uint64_t len
           doing};
 }
 
-/// The address at which the other end finds this one.
-std::string seen_from_outside(std::string address) {
+/// Gives the address to which a peer on this machine connects, with loopback in place of a wildcard.
+std::string connectable_address(std::string address) {
   for (const std::string_view anywhere : {"//*:", "//0.0.0.0:"}) {
     if (const std::size_t at = address.find(anywhere); at != std::string::npos) {
       address.replace(at, anywhere.size(), "//127.0.0.1:");
@@ -132,7 +133,7 @@ void write_config(const Workload& workload, const SenderOptions& sender, const f
   nlohmann::ordered_json config{{"name", workload.name}};
   for (const Endpoint& link : sender.links) {
     config["inputs"].push_back({{"protocol", name_of(sender.protocol)},
-                                {link.bind ? "connect" : "bind", seen_from_outside(link.address)}});
+                                {link.bind ? "connect" : "bind", connectable_address(link.address)}});
   }
   config["geometry"] = fs::proximate(poni, fs::absolute(path).parent_path()).string();
   config["corrections"] = {{"solid_angle", true}, {"polarization", 0.99}};
