@@ -17,9 +17,6 @@ struct RowLayout {
   /// These are sorted by `to`. All runs of one part have the same difference between `from` and `to`.
   std::vector<PlacedRows> runs;
 };
-then no run leaves its line.std::vector<PlacedRows>
-    runs;  ///< By `to`. All those of a part are moved equally far.
-};
 
 /// Makes a dataset with the type and the row shape that `path` has in `model`. It is virtual, unless there
 /// are so many runs that a copy is better. Rows that no run covers are NaN, or zero if the type has no NaN.
