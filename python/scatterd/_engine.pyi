@@ -5,6 +5,7 @@ class InputError(ValueError): ...
 class Array:
     dtype: str
     shape: list[int]
+    on_device: bool
     cl_mem: int
     def __buffer__(self, flags: int, /) -> memoryview: ...
 

@@ -5,7 +5,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -32,10 +32,12 @@ class Batch:
     events: dict[str, Any]
     """`offsets`, `pixels`, `counts` and `left_out`, if the config has events."""
     values: dict[str, Any]
-    """The config's scalars and windows."""
+    """The values that stages compute, such as scalars and windows."""
     bad_monitor: Any
     errors: dict[int, str]
     """Why each corrupt frame is so. Its rows are NaN."""
+    columns: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Every column and axis, by its group and its name. A group with ragged columns also has `offsets`."""
 
     def __getitem__(self, array: str) -> Any:
         """An array of the one integration, such as "radial", "intensity" or "sigma"."""
@@ -104,8 +106,8 @@ class Reducer:
     ) -> Batch:
         """`frames` is a stack, one frame, or chunks of bytes with their `encoding` and `dtype`.
 
-        With `on_device`, patterns and the lists of events are pyopencl arrays on `queue`. Corrupt frames give
-        a warning, and are in the batch's `errors`.
+        With `on_device`, each column that has more than one number for a frame is a pyopencl array on
+        `queue`. Corrupt frames give a warning, and are in the batch's `errors`.
         """
         chunks = [frames] if is_encoded(frames) or getattr(frames, "ndim", 0) == 2 else list(frames)
         if not chunks:
@@ -126,21 +128,20 @@ class Reducer:
             warnings.warn(
                 f"{len(errors)} frames are corrupt; frame {row}: {errors[row]}", RuntimeWarning, stacklevel=2
             )
-        tree: dict[str, Any] = {"pattern": {}, "events": {}, "values": {}}
+        tree: dict[str, Any] = {"pattern": {}, "events": {}, "values": {}, "columns": {}}
         for path, array in found.items():
             *groups, name = path.split("/")
             place = tree
             for group in groups:
                 place = place.setdefault(group, {})
-            stays = on_device and array.dtype in ("float32", "uint32")
-            place[name] = (
-                self._on_device(array)
-                if stays
-                else np.frombuffer(memoryview(array), array.dtype).reshape(array.shape)
-            )
-        return Batch(tree["pattern"], tree["events"], tree["values"], tree["bad_monitor"], errors)
+            place[name] = self._as_array(array)
+        columns = tree["pattern"] | tree["columns"]
+        columns |= {group: tree[group] for group in ("events", "values") if tree[group]}
+        return Batch(tree["pattern"], tree["events"], tree["values"], tree["bad_monitor"], errors, columns)
 
-    def _on_device(self, array: "_engine.Array") -> Any:
+    def _as_array(self, array: "_engine.Array") -> Any:
+        if not array.on_device:
+            return np.frombuffer(memoryview(array), array.dtype).reshape(array.shape)
         import pyopencl.array
 
         data = pyopencl.Buffer.from_int_ptr(array.cl_mem) if array.cl_mem else None

@@ -3,13 +3,44 @@
 import json
 import os
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-_STORED = {"intensity": "I", "sigma": "I_errors", "radial": "radial_axis", "azimuthal": "azimuthal_axis"}
+_STORED = {"intensity": "I", "sigma": "I_errors"}
+
+
+class _StoredGroup(NamedTuple):
+    """A column group's path below /entry, and the names of its columns."""
+
+    path: str
+    fixed: list[str]
+    ragged: list[str]
+
+
+def _find_group(entry: h5py.Group, name: str) -> _StoredGroup | None:
+    member = entry.get(name)
+    if not isinstance(member, h5py.Group):
+        return None
+    if name == "values":
+        return _StoredGroup(name, list(member), [])
+    if "reduction" in member:
+        arrays = [array for array in member.get("data", ()) if not array.endswith("_axis")]
+        return _StoredGroup(f"{name}/data", arrays, [])
+    fixed, ragged = (list(member.attrs.get(f"{kind}_columns", ())) for kind in ("fixed", "ragged"))
+    if fixed or ragged:
+        return _StoredGroup(name, fixed, ragged)
+    # Release 0.1 wrote its events without the two attributes.
+    return _StoredGroup(name, ["left_out"], ["pixels", "counts"]) if name == "events" else None
+
+
+def _cells(items: h5py.Dataset, starts: NDArray[Any], lengths: NDArray[Any]) -> Any:
+    """Cuts a ragged column into its frames' cells, in lists that are nested as `starts` is."""
+    if starts.ndim == 0:
+        return items[int(starts) : int(starts) + int(lengths)]
+    return [_cells(items, start, length) for start, length in zip(starts, lengths, strict=True)]
 
 
 class Result:
@@ -26,6 +57,7 @@ class Result:
         except OSError:
             self.file = h5py.File(path, "r", swmr=True)
         self._datasets: dict[str, h5py.Dataset] = {}
+        self._groups: dict[str, _StoredGroup] = {}
         try:
             if self.file.attrs.get("creator") != "scatterd" or "entry/ledger" not in self.file:
                 raise ValueError(f"{path} is no result file of scatterd")
@@ -104,6 +136,33 @@ class Result:
             ]
         return {record["revision"]: record | {"config": json.loads(record["config"])} for record in records}
 
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        """The names of the columns in each group. The values and each integration are groups too."""
+        groups = {name: self._group(name) for name in self.file["entry"]}
+        return {name: group.fixed + group.ragged for name, group in groups.items() if group}
+
+    def column(self, group: str, name: str, rows: Any = slice(None)) -> Any:
+        """A column of any group, or one of the group's axes.
+
+        `rows` is a frame's id or a slice; in a stack it chooses lines, or is (line, frame). A fixed column
+        comes as one array. A ragged column comes as an array for one frame, and as a list of them for
+        several; the array of a frame that is not done is empty.
+        """
+        found = self._group(group)
+        if found is None:
+            raise KeyError(f"{group} is none of the file's column groups: {list(self.columns)}")
+        if name in found.ragged:
+            starts, lengths = (self._rows(f"{found.path}/{index}", rows) for index in ("start", "length"))
+            return _cells(self._dataset(f"{found.path}/{name}"), starts, lengths * (self.state[rows] == 1))
+        for stored in (name, _STORED.get(name)):
+            if stored in found.fixed:
+                return self._rows(f"{found.path}/{stored}", rows)
+        axis = f"{found.path}/{name.removesuffix('_axis')}_axis"
+        if f"entry/{axis}" not in self.file:
+            raise KeyError(f"{name} is none of the columns of {group}: {found.fixed + found.ragged}")
+        return np.asarray(self._dataset(axis)[()])
+
     def pattern(
         self, array: str = "intensity", integration: str | None = None, rows: Any = slice(None)
     ) -> NDArray[Any]:
@@ -112,25 +171,25 @@ class Result:
             if len(self.integrations) != 1:
                 raise ValueError(f"name one of the file's integrations: {self.integrations}")
             integration = self.integrations[0]
-        path = f"{integration}/data/{_STORED.get(array, array)}"
-        return np.asarray(self._dataset(path)[()]) if path.endswith("_axis") else self._rows(path, rows)
+        return np.asarray(self.column(integration, array, rows))
 
     def events(self, frame: int | tuple[int, int]) -> tuple[NDArray[np.uint32], NDArray[Any]]:
         """The frame's pixels, as row-major indices, and their counts."""
-        if not self.done[frame]:
+        if self.state[frame] != 1:
             raise LookupError(f"frame {frame} is not done")
-        if self._dataset("events/left_out")[frame]:
+        if self.column("events", "left_out", frame):
             raise LookupError(f"frame {frame} was past events.max_fill, so its events were left out")
-        start, length = (int(self._dataset(f"events/{name}")[frame]) for name in ("start", "length"))
-        pixels, counts = (
-            self._dataset(f"events/{name}")[start : start + length] for name in ("pixels", "counts")
-        )
-        return pixels, counts
+        return self.column("events", "pixels", frame), self.column("events", "counts", frame)
 
     def g2(self) -> dict[str, NDArray[Any]]:
         """As it is published: `lags` in frames, and `g2` and `g2_err` with a row for each region."""
         stored = {"lags": "delay_difference", "g2": "g2", "g2_err": "g2_derr"}
         return {name: self._dataset(f"xpcs/data/{dataset}")[()].T for name, dataset in stored.items()}
+
+    def _group(self, name: str) -> _StoredGroup | None:
+        if name not in self._groups and (group := _find_group(self.file["entry"], name)):
+            self._groups[name] = group
+        return self._groups.get(name)
 
     def _dataset(self, path: str) -> h5py.Dataset:
         # HDF5 cannot refresh a dataset that is open twice.
@@ -149,6 +208,8 @@ class Result:
         return self._datasets[path]
 
     def _rows(self, path: str, rows: Any = slice(None)) -> NDArray[Any]:
+        if isinstance(rows, tuple):
+            return np.asarray(self._dataset(path)[rows])
         chosen = range(len(self.state))[rows]
         index = slice(chosen.start, chosen.stop, chosen.step) if isinstance(chosen, range) else chosen
         return np.asarray(self._dataset(path)[index])

@@ -1,4 +1,4 @@
-"""A config out of Python's objects: arrays and pyFAI integrators become files."""
+"""Makes a config from Python's objects. Arrays and pyFAI integrators become files."""
 
 import itertools
 import os
@@ -22,7 +22,7 @@ _SECTIONS = frozenset(
         "late_values",
     }
     | {"operands", "operations", "scalars", "photon_counting", "images", "xpcs", "batch", "series", "limits"}
-    | {"push", "overload", "stats", "access", "source", "shard"}
+    | {"push", "overload", "stats", "access", "source", "shard", "stages"}
 )
 
 
