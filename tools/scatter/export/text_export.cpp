@@ -9,7 +9,7 @@ std::string TextExportOptions::stem_for(const std::filesystem::path& result) con
 }
 
 std::string csv_cell(std::string text) {
-  if (text.find_first_of("=+-@") == 0) text.insert(0, "'");
+  if (text.find_first_of("=+-@") == 0) text = '\'' + text;
   if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
