@@ -64,11 +64,13 @@ struct Rig : test::Results {
     publisher = make_publisher(config, "run-1", profile);
   }
 
-  void probe(const std::string& name) const {
-    const auto series = unwritten(*this, name);
+  std::shared_ptr<Series> open(const std::string& name) const {
+    auto series = unwritten(*this, name);
     publisher->opened(series);
-    publisher->closed(series, {});
+    return series;
   }
+
+  void probe(const std::string& name) const { publisher->closed(open(name), {}); }
 
   /// Subscriptions arrive in order, so once a probe on a last one of its own comes back, all are in force.
   zmq::socket_t subscribe(const std::string& topic, int queue = 0) {
@@ -139,8 +141,8 @@ TEST_CASE("cakes and the events of float frames describe themselves") {
   Rig rig;
   rig.config.integrations[0].binning.azimuth_bins = 4;
   rig.start();
+  const SeriesResults results = rig.done(rig.open("cake"), {1}, Dtype::float32);
   zmq::socket_t socket = rig.subscribe("");
-  SeriesResults results = rig.done(unwritten(rig, "cake"), {1}, Dtype::float32);
   rig.publisher->reduced(results);
   const Heard cake = hear(socket);
   CHECK(cake.array<double>("azimuthal").size() == 4);
@@ -169,7 +171,7 @@ TEST_CASE("a burst of small messages reaches a subscriber whole") {
   Rig rig;
   rig.start();
   zmq::socket_t socket = rig.subscribe("events/", 10);
-  const SeriesResults results = rig.done(unwritten(rig, "burst"), {1});
+  const SeriesResults results = rig.done(rig.open("burst"), {1});
   constexpr std::uint64_t count = 10000;
   for (std::uint64_t i = 0; i < count; ++i) rig.publisher->reduced(results);
   std::uint64_t next = 0;
@@ -186,7 +188,7 @@ TEST_CASE("a stalled subscriber is cut off, the others miss nothing, and it can 
   zmq::socket_t stalled = rig.subscribe("pattern/", 2);
   zmq::socket_t healthy = rig.subscribe("pattern/");
   const double began = unix_time();
-  const SeriesResults results = rig.done(unwritten(rig, "big"), {1});
+  const SeriesResults results = rig.done(rig.open("big"), {1});
   constexpr std::uint64_t count = 300;  // about 100 MB, against a budget of 8
   for (std::uint64_t i = 0; i < count; ++i) {
     rig.publisher->reduced(results);

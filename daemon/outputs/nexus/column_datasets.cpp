@@ -20,8 +20,10 @@ Node make_collection(const Node& entry, const std::string& path, const ColumnGro
   }
   if (!fixed.empty()) node.attribute("fixed_columns", fixed);
   if (!ragged.empty()) node.attribute("ragged_columns", ragged);
+  std::vector<std::string> axes{"."};
   for (const ColumnAxis& axis : group.axes)
-    node.list(axis.name + "_axis", *axis.positions).attribute("units", axis.units);
+    node.list(axes.emplace_back(axis.name + "_axis"), *axis.positions).attribute("units", axis.units);
+  if (!group.axes.empty()) node.attribute("axes", axes);
   return node;
 }
 
