@@ -159,7 +159,7 @@ class UnitDecoder {
         usable_(usable.data()) {}
 
   const float* decode(std::size_t first) {
-    Planes planes[lanes];
+    Planes planes[lanes]{};
     Words odd[lanes];
     for (std::size_t lane = 0; lane < lanes; ++lane) {
       odd[lane] = hn::Zero(WordTag());
