@@ -25,6 +25,11 @@ class OpenStacks {
     return entries_.back().second;
   }
 
+  bool has(std::size_t key) {
+    const std::lock_guard lock(mutex_);
+    return std::ranges::find(entries_, key, &KeyedStack::first) != entries_.end();
+  }
+
  private:
   using KeyedStack = std::pair<std::size_t, std::shared_ptr<const Stack>>;
   std::size_t capacity_;

@@ -36,14 +36,13 @@ std::vector<std::string> read_texts(const h5::Handle& type, const h5::Handle& sp
 
 }  // namespace
 
-h5::Handle open_file(const std::filesystem::path& path) {
+h5::Handle open_file(const std::filesystem::path& path, hid_t access) {
   // Locking stays at its default: HDF5 opens linked files so, and cannot have one file open in both ways.
   try {
-    return {H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), "open it as HDF5"};
+    return {H5Fopen(path.c_str(), H5F_ACC_RDONLY, access), "open it as HDF5"};
   } catch (const h5::Error& error) {
     if (std::strstr(error.what(), "already open for write") == nullptr) throw;
-    return {H5Fopen(path.c_str(), H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, H5P_DEFAULT),
-            "open it while it is written"};
+    return {H5Fopen(path.c_str(), H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, access), "open it while it is written"};
   }
 }
 

@@ -13,7 +13,7 @@ namespace scatterd::h5in {
 using Sizes = std::vector<std::uint64_t>;
 
 /// Opens a file for reading, even while a SWMR writer has it open.
-h5::Handle open_file(const std::filesystem::path& path);
+h5::Handle open_file(const std::filesystem::path& path, hid_t access = H5P_DEFAULT);
 
 /// Whether `path` leads to a dataset, through links of any kind.
 bool has_dataset(hid_t place, const std::string& path);

@@ -1,17 +1,11 @@
 #include "daemon/formats/hdf5/dataset.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "daemon/formats/hdf5/filters.hpp"
 
 namespace scatterd::h5in {
 namespace {
-
-/// HDF5 1.10 finds a chunk's address by walking its index from the start, at about 24 ns a chunk: the time
-/// in which it reads this many bytes. Where the walk costs more than reading the chunk under the lock, the
-/// chunk is read, so that the time for a stack stays in proportion to its bytes.
-constexpr std::uint64_t bytes_per_step = 200;
 
 Element element_in(hid_t type) {
   const H5T_class_t kind = H5Tget_class(type);
@@ -27,11 +21,9 @@ Element element_in(hid_t type) {
                          bytes, H5Tget_order(type) == H5T_ORDER_BE);
 }
 
-bool has_user_block(hid_t object) {
-  const h5::Handle file(H5Iget_file_id(object), "find a dataset's file");
-  hsize_t bytes = 0;
-  H5Pget_userblock(h5::Handle(H5Fget_create_plist(file), "read a file's properties"), &bytes);
-  return bytes > 0;
+/// A filter may leave a chunk as it is, such as when compressing would make it larger.
+Encoding unless_skipped(Encoding encoding, unsigned skipped_filters) {
+  return (skipped_filters & 1) != 0 ? Encoding::raw : encoding;
 }
 
 }  // namespace
@@ -46,7 +38,7 @@ Dataset::Dataset(h5::Handle dataset)
       shape_(checked_shape(sizes_[sizes_.size() - 2], sizes_.back())),
       element_(element_in(type_)),
       file_(Extent::of_file(path_)),
-      has_user_block_(has_user_block(dataset_)) {
+      chunks_(dataset_, count_, file_.size(), [this](std::uint64_t index) { return corner_of(index); }) {
   if (H5Pget_layout(creation_) == H5D_CHUNKED) {
     chunk_.resize(sizes_.size());
     h5::check(H5Pget_chunk(creation_, static_cast<int>(chunk_.size()), chunk_.data()),
@@ -62,8 +54,8 @@ Dataset::Dataset(h5::Handle dataset)
 std::optional<StoredImage> Dataset::image(std::uint64_t index) const {
   if (offset_)
     return raw_image_at(file_, *offset_ + index * shape_.pixels() * element_.bytes, shape_, element_);
-  const auto held = h5::lock();
   if (encoding_ && sizes_.size() > 2) return chunk_of(index, *encoding_);
+  const auto held = h5::lock();
   // A single image may well be all fill values, but in a stack they stand for a frame that never came.
   if (sizes_.size() > 2 && !was_written(index)) return std::nullopt;
   return read_on_host(index);
@@ -97,18 +89,6 @@ StoredImage Dataset::read_on_host(std::uint64_t index) const {
   return {shape_, element_, Encoding::raw, Extent::filled(shape_.pixels() * element_.bytes, read)};
 }
 
-/// Gives 0 for a chunk that was never written, which HDF5 reports either as an error or as that size.
-std::uint64_t Dataset::stored_bytes(const std::vector<hsize_t>& chunk_corner) const {
-  hsize_t bytes = 0;
-  try {
-    h5::check(H5Dget_chunk_storage_size(dataset_, chunk_corner.data(), &bytes), "find the image's chunk");
-  } catch (const h5::Error& error) {
-    if (std::strstr(error.what(), "not allocated") == nullptr) throw;
-    return 0;
-  }
-  return bytes;
-}
-
 bool Dataset::was_written(std::uint64_t index) const {
   if (chunk_.empty()) return H5Dget_storage_size(dataset_) > 0;
   std::vector<hsize_t> corner = corner_of(index);
@@ -117,31 +97,34 @@ bool Dataset::was_written(std::uint64_t index) const {
   hsize_t& column = corner.back();
   for (row = 0; row < shape_.rows; row += chunk_[chunk_.size() - 2]) {
     for (column = 0; column < shape_.columns; column += chunk_.back()) {
-      if (stored_bytes(corner) > 0) return true;
+      if (stored_bytes(dataset_, corner) > 0) return true;
     }
   }
   return false;
 }
 
 std::optional<StoredImage> Dataset::chunk_of(std::uint64_t index, Encoding encoding) const {
+  const std::optional<ChunkPlace> place = chunks_.find(index);
+  if (!place) return read_chunk(index, encoding);
+  if (place->bytes == 0) return std::nullopt;
+  return StoredImage{shape_, element_, unless_skipped(encoding, place->skipped_filters),
+                     file_.part(place->offset, place->bytes)};
+}
+
+std::optional<StoredImage> Dataset::read_chunk(std::uint64_t index, Encoding encoding) const {
+  const auto held = h5::lock();
   const std::vector<hsize_t> corner = corner_of(index);
-  const std::uint64_t bytes = stored_bytes(corner);
+  const std::uint64_t bytes = stored_bytes(dataset_, corner);
   if (bytes == 0) return std::nullopt;
   if (bytes > file_.size()) throw InputError("its chunk of {} bytes is larger than the file", bytes);
 
   unsigned skipped_filters = 0;
-  haddr_t address = HADDR_UNDEF;
-  hsize_t found_bytes = 0;
-  // Whether an address counts the user block differs between versions of HDF5.
-  if (!has_user_block_ && index * bytes_per_step < bytes) {
-    H5Dget_chunk_info_by_coord(dataset_, corner.data(), &skipped_filters, &address, &found_bytes);
-  }
   const auto read = [&](std::span<std::uint8_t> out) {
     h5::check(H5Dread_chunk(dataset_, H5P_DEFAULT, corner.data(), &skipped_filters, out.data()),
               "read the image's chunk");
   };
-  const Extent data = found_bytes == bytes ? file_.part(address, bytes) : Extent::filled(bytes, read);
-  return StoredImage{shape_, element_, (skipped_filters & 1) != 0 ? Encoding::raw : encoding, data};
+  const Extent data = Extent::filled(bytes, read);
+  return StoredImage{shape_, element_, unless_skipped(encoding, skipped_filters), data};
 }
 
 }  // namespace scatterd::h5in

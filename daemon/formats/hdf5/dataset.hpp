@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/formats/hdf5/access.hpp"
+#include "daemon/formats/hdf5/chunk_index.hpp"
 #include "daemon/formats/stack.hpp"
 
 namespace scatterd::h5in {
@@ -31,9 +32,9 @@ class Dataset : public Stack {
   std::filesystem::path path_;
 
  private:
-  std::uint64_t stored_bytes(const std::vector<hsize_t>& chunk_corner) const;
   bool was_written(std::uint64_t index) const;
   std::optional<StoredImage> chunk_of(std::uint64_t index, Encoding encoding) const;
+  std::optional<StoredImage> read_chunk(std::uint64_t index, Encoding encoding) const;
 
   h5::Handle type_;
   Sizes sizes_;
@@ -44,7 +45,7 @@ class Dataset : public Stack {
   std::optional<Encoding> encoding_;     ///< Set if each chunk is one image that can be passed on as it is.
   std::optional<std::uint64_t> offset_;  ///< Set if all images lie in one run in the file.
   Extent file_;
-  bool has_user_block_ = false;
+  ChunkIndex chunks_;  ///< It is used only if `encoding_` is set.
 };
 
 /// Opens a dataset; a virtual one reads its chunks from its source files. `depth` counts the virtual datasets

@@ -65,7 +65,7 @@ struct DataFile {
 class Hdf5File : public Stack {
  public:
   Hdf5File(const std::filesystem::path& path, const std::string& dataset, const std::string& channel)
-      : file_(open_file(path)) {
+      : file_(open_file(path, locating_access())) {
     std::vector<std::string> links;
     if (dataset.empty() && !has_dataset(file_, usual_dataset)) {
       links = numbered_links(file_, "/entry/data");

@@ -124,7 +124,7 @@ class VirtualDataset : public Dataset {
       const Mapping& mapping = mappings_[at];
       const std::optional<std::uint64_t> place = place_of(corner, mapping.target);
       if (!place) continue;
-      if (std::error_code ignored; !std::filesystem::exists(mapping.holder, ignored)) {
+      if (std::error_code ignored; !sources_.has(at) && !std::filesystem::exists(mapping.holder, ignored)) {
         absent = at;
         continue;
       }
@@ -179,7 +179,7 @@ class VirtualDataset : public Dataset {
   std::unique_ptr<Dataset> open(const Mapping& mapping) const {
     const auto held = h5::lock();
     try {
-      return open_images(open_file(mapping.file), mapping.dataset, depth_ + 1);
+      return open_images(open_file(mapping.file, locating_access()), mapping.dataset, depth_ + 1);
     } catch (const std::runtime_error& error) {
       if (depth_ > 0) throw;
       throw InputError("its source {}: {}", mapping.holder.string(), error.what());
