@@ -4,7 +4,7 @@ target_include_directories(scatterd_internal INTERFACE ${PROJECT_SOURCE_DIR} ${P
 target_include_directories(scatterd_internal SYSTEM INTERFACE ${CPPZMQ_INCLUDE_DIR})
 target_compile_definitions(scatterd_internal INTERFACE CL_TARGET_OPENCL_VERSION=120)
 set(libraries Threads::Threads OpenCL::OpenCL hdf5::hdf5 ICU::uc ICU::i18n spdlog::spdlog TIFF::TIFF
-    ZLIB::ZLIB PkgConfig::zmq PkgConfig::cbor PkgConfig::lz4 PkgConfig::xxhash PkgConfig::zip PkgConfig::deflate)
+    ZLIB::ZLIB PkgConfig::zmq PkgConfig::cbor PkgConfig::lz4 PkgConfig::xxhash PkgConfig::zip PkgConfig::isal)
 target_link_libraries(scatterd_internal INTERFACE ${libraries} fmt::fmt nlohmann_json::nlohmann_json)
 
 # The library is proto/ and all of daemon/ but the service. Its headers need fmt and nothing else.
@@ -15,6 +15,8 @@ add_library(scatterd_core STATIC ${sources})
 target_compile_features(scatterd_core PUBLIC cxx_std_20)
 target_link_libraries(scatterd_core PUBLIC fmt::fmt $<BUILD_INTERFACE:scatterd_internal> PRIVATE ${libraries})
 use_precompiled_header(scatterd_core)
+# At -O2, GCC does not vectorize the loop that shuffles bytes.
+set_source_files_properties(formats/hdf5/deflate.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<BOOL:${SCATTERD_SANITIZE}>>:-O3>)
 
 file(GLOB_RECURSE texts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cl stages/*.cl stages/*.schema.json
      ${PROJECT_SOURCE_DIR}/config/*.schema.json ${PROJECT_SOURCE_DIR}/proto/openapi.json

@@ -125,6 +125,36 @@ TEST_CASE("a column holds what was put last, whatever the order, the flushes and
   }
 }
 
+TEST_CASE("a compressed list is whole, keeps to its budget, and gives back the memory that it was lent") {
+  constexpr std::size_t chunk_rows = 65536;
+  const test::Scratch scratch;
+  const auto held = h5::lock();
+  std::mt19937 random(1);
+  std::vector<std::uint32_t> expected;
+  PageBudget budget(GENERATE(0, 16 << 20));
+  {
+    const h5::Handle file(H5Fcreate((scratch.path() / "a").c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT),
+                          "create");
+    PagedDataset list(Node::root_of(file).group("entry", "NXentry"), "x",
+                      {hdf5_type<std::uint32_t>(), {}, chunk_rows, true}, budget);
+    for (int step = 0; step < 12; ++step) {
+      const auto items = std::make_shared<std::vector<std::uint32_t>>(random() % (12 * chunk_rows));
+      std::ranges::generate(*items, [&] { return random() % 1000; });
+      const bool lent = step % 3 != 0;
+      list.put(expected.size(), bytes_of(std::span<const std::uint32_t>(*items)), lent ? items : nullptr);
+      expected.insert(expected.end(), items->begin(), items->end());
+      if (!lent) std::ranges::fill(*items, 0);
+      REQUIRE(budget.used <= std::max<std::size_t>(budget.limit, 3 << 20));
+      if (step % 4 != 3) continue;
+      list.write_out();
+      REQUIRE(items.use_count() == 1);
+    }
+  }
+  CHECK(budget.used == 0);
+  const bool same = Stored(scratch.path() / "a").read<std::uint32_t>("x") == expected;
+  CHECK(same);
+}
+
 TEST_CASE("each frame lands in the row of its id, and the gaps are flagged") {
   constexpr std::size_t bins = 900;
   constexpr std::size_t length = 310;

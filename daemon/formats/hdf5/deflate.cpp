@@ -1,35 +1,100 @@
 #include "daemon/formats/hdf5/deflate.hpp"
 
-#include <libdeflate.h>
+#include <isa-l/igzip_lib.h>
 
+#include <algorithm>
+#include <array>
+#include <cstring>
 #include <memory>
 
 namespace scatterd {
 namespace {
 
-constexpr int level = 1;
+/// The level at which zlib compresses a chunk that HDF5 itself rewrites.
+constexpr int zlib_level = 1;
+/// This is the lowest level of ISA-L that is as good on lists of events as zlib's lowest.
+constexpr int isal_level = 2;
+constexpr std::array<std::uint8_t, 2> zlib_header{0x78, 0x01};
+
+/// The compiler vectorizes this loop, since it knows the width.
+template <std::size_t Width>
+void shuffle(const std::uint8_t* __restrict items, std::size_t count, std::uint8_t* __restrict planes) {
+  for (std::size_t i = 0; i < count; ++i) {
+    for (std::size_t byte = 0; byte < Width; ++byte) planes[byte * count + i] = items[i * Width + byte];
+  }
+}
+
+void shuffle(Bytes items, std::size_t width, std::uint8_t* planes) {
+  const std::size_t count = items.size() / width;
+  if (width == 1) return shuffle<1>(items.data(), count, planes);
+  if (width == 2) return shuffle<2>(items.data(), count, planes);
+  if (width == 4) return shuffle<4>(items.data(), count, planes);
+  for (std::size_t byte = 0; byte < width; ++byte) {
+    for (std::size_t i = 0; i < count; ++i) planes[byte * count + i] = items[i * width + byte];
+  }
+}
+
+bool is_zero(Bytes bytes) {
+  return bytes.empty() ||
+         (bytes[0] == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
+}
+
+/// Makes zlib streams, and keeps its buffers from one to the next.
+class Compressor {
+ public:
+  std::vector<std::uint8_t> compress(Bytes chunk, std::size_t width) {
+    planes_.resize(chunk.size());
+    shuffle(chunk, width, planes_.data());
+    // Bytes that do not compress are stored, at a cost of 5 bytes for each 64 KiB.
+    packed_.resize(chunk.size() + chunk.size() / 1024 + (width + 1) * ISAL_DEF_MAX_HDR_SIZE);
+    std::ranges::copy(zlib_header, packed_.begin());
+    size_ = zlib_header.size();
+    // The planes differ too much to share a Huffman code, so each has blocks of its own. Small numbers leave
+    // their highest planes zero, and those go together.
+    std::span<std::uint8_t> rest = planes_;
+    do {
+      const std::span<std::uint8_t> part = is_zero(rest) ? rest : rest.first(chunk.size() / width);
+      rest = rest.subspan(part.size());
+      add_blocks(part, rest.empty());
+    } while (!rest.empty());
+    const std::uint32_t checksum = isal_adler32(1, planes_.data(), planes_.size());
+    for (const int shift : {24, 16, 8, 0}) packed_.at(size_++) = static_cast<std::uint8_t>(checksum >> shift);
+    return {packed_.data(), packed_.data() + size_};
+  }
+
+ private:
+  /// The blocks end on a whole byte and refer to nothing before them, so they can follow any others.
+  void add_blocks(std::span<std::uint8_t> bytes, bool last) {
+    isal_deflate_stateless_init(&stream_);
+    stream_.level = isal_level;
+    stream_.level_buf = workspace_.data();
+    stream_.level_buf_size = static_cast<std::uint32_t>(workspace_.size());
+    stream_.flush = last ? NO_FLUSH : FULL_FLUSH;
+    stream_.end_of_stream = last ? 1 : 0;
+    stream_.next_in = bytes.data();
+    stream_.avail_in = static_cast<std::uint32_t>(bytes.size());
+    stream_.next_out = packed_.data() + size_;
+    stream_.avail_out = static_cast<std::uint32_t>(packed_.size() - size_);
+    if (isal_deflate_stateless(&stream_) != COMP_OK) throw h5::Error("cannot compress a chunk");
+    size_ += stream_.total_out;
+  }
+
+  isal_zstream stream_{};
+  std::vector<std::uint8_t> workspace_ = std::vector<std::uint8_t>(ISAL_DEF_LVL2_DEFAULT);
+  std::vector<std::uint8_t> planes_, packed_;
+  std::size_t size_ = 0;  ///< The bytes of `packed_` that are filled.
+};
 
 }  // namespace
 
 void declare_deflate(hid_t creation) {
   h5::check(H5Pset_shuffle(creation), "set a filter");
-  h5::check(H5Pset_deflate(creation, level), "set a filter");
+  h5::check(H5Pset_deflate(creation, zlib_level), "set a filter");
 }
 
 std::vector<std::uint8_t> deflated(Bytes chunk, std::size_t width) {
-  thread_local const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor(
-      libdeflate_alloc_compressor(level), libdeflate_free_compressor);
-  if (!compressor) throw std::bad_alloc();
-  const std::size_t items = chunk.size() / width;
-  std::vector<std::uint8_t> planes(chunk.size());
-  for (std::size_t byte = 0; byte < width; ++byte) {
-    std::uint8_t* plane = &planes[byte * items];
-    for (std::size_t i = 0; i < items; ++i) plane[i] = chunk[i * width + byte];
-  }
-  std::vector<std::uint8_t> packed(libdeflate_zlib_compress_bound(compressor.get(), planes.size()));
-  packed.resize(
-      libdeflate_zlib_compress(compressor.get(), planes.data(), planes.size(), packed.data(), packed.size()));
-  return packed;
+  thread_local const auto compressor = std::make_unique<Compressor>();
+  return compressor->compress(chunk, width);
 }
 
 }  // namespace scatterd

@@ -1,4 +1,5 @@
-// HDF5's shuffle and deflate filters, applied outside the library, which would run them on one core.
+// HDF5's shuffle and deflate filters, applied outside the library, which would run them slowly and
+// on one core.
 #pragma once
 
 #include <vector>
@@ -10,7 +11,8 @@ namespace scatterd {
 
 void declare_deflate(hid_t creation);
 
-/// Shuffles and compresses a chunk of items of `width` bytes, in the format of those filters.
+/// Shuffles and compresses a chunk of items of `width` bytes, in the format of those filters. Any thread may
+/// call it, without h5::lock().
 std::vector<std::uint8_t> deflated(Bytes chunk, std::size_t width);
 
 }  // namespace scatterd

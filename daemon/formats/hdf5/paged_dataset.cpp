@@ -15,7 +15,12 @@ namespace {
 
 /// Large enough that HDF5's cost for each chunk is small beside the copy; small enough for a short series.
 constexpr std::size_t chunk_bytes = std::size_t{128} << 10;
-constexpr std::size_t most_queued_bytes = 4 * mebibyte;
+/// A compressed chunk shrinks to less than that, and a reader's default cache still holds several.
+constexpr std::size_t compressed_chunk_bytes = std::size_t{256} << 10;
+/// This much may be on its way through the compressors for each dataset, however small the budget.
+constexpr std::size_t least_queued_bytes = 2 * mebibyte;
+/// This many compress events faster than one thread can write them.
+constexpr std::size_t most_compressors = 12;
 constexpr std::string_view writing = "write rows";
 
 std::vector<hsize_t> with_rows(hsize_t rows, std::vector<hsize_t> row_shape) {
@@ -45,6 +50,16 @@ std::vector<std::uint8_t> fill_value_of(hid_t type) {
   const std::size_t size = H5Tget_size(type);
   if (H5Tget_class(type) != H5T_FLOAT) return std::vector<std::uint8_t>(size);
   return size == sizeof(float) ? bytes_of_nan<float>() : bytes_of_nan<double>();
+}
+
+std::size_t chunk_rows_for(const DatasetFormat& format, std::size_t row_bytes) {
+  const std::size_t fitting = (format.compressed ? compressed_chunk_bytes : chunk_bytes) / row_bytes;
+  return std::max<std::size_t>(1, std::min(fitting, format.most_chunk_rows));
+}
+
+template <class T>
+bool is_ready(const std::future<T>& future) {
+  return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 
 h5::Handle creation_for(const DatasetFormat& format, const std::vector<std::uint8_t>& value) {
@@ -81,17 +96,20 @@ void GrowingDataset::write_rows(std::uint64_t first_row, std::uint64_t count, co
   h5::check(H5Dwrite(node_.id(), type, space_of(block), target, H5P_DEFAULT, data), writing);
 }
 
+PageBudget::PageBudget(std::size_t bytes)
+    : limit(bytes), compressors(std::min(usable_cores(), most_compressors)) {}
+
 PagedDataset::PagedDataset(const Node& group, const std::string& name, const DatasetFormat& format,
                            PageBudget& budget)
     : fill_value_(fill_value_of(format.type)),
       row_bytes_(std::reduce(format.row_shape.begin(), format.row_shape.end(), hsize_t{fill_value_.size()},
                              std::multiplies())),
-      chunk_rows_(std::max<std::size_t>(1, std::min(chunk_bytes / row_bytes_, format.most_chunk_rows))),
+      chunk_rows_(chunk_rows_for(format, row_bytes_)),
       dataset_(group, name, format.type, format.row_shape, chunk_rows_, creation_for(format, fill_value_)),
       budget_(budget),
       compressed_(format.compressed) {}
 
-void PagedDataset::put(std::uint64_t first_row, Bytes rows) {
+void PagedDataset::put(std::uint64_t first_row, Bytes rows, const std::shared_ptr<const void>& owner) {
   const std::uint64_t end = first_row + rows.size() / row_bytes_;
   expect(end);
   for (std::uint64_t row = first_row; row < end;) {
@@ -100,12 +118,13 @@ void PagedDataset::put(std::uint64_t first_row, Bytes rows) {
     const std::size_t count = std::min<std::uint64_t>(chunk_rows_ - begin, end - row);
     const Bytes part = rows.subspan((row - first_row) * row_bytes_, count * row_bytes_);
     if (count == chunk_rows_ && !pages_.contains(chunk)) {
-      write_whole(chunk, part.data());
+      write_whole(chunk, part.data(), owner);
     } else {
       put_in_page(chunk, {begin, begin + count}, part);
     }
     row += count;
   }
+  while (!queued_.empty() && is_ready(queued_.front().compressed)) write_oldest();
 }
 
 void PagedDataset::put_in_page(std::uint64_t chunk, RowRange range, Bytes rows) {
@@ -146,32 +165,51 @@ void PagedDataset::write_page(Pages::iterator found) {
   std::size_t gap = 0;
   for (const RowRange& range : joined) fill_gap(page, {std::exchange(gap, range.end), range.begin});
   fill_gap(page, {gap, chunk_rows_});
-  write_whole(chunk, page.bytes.get());
+  const std::shared_ptr<std::uint8_t[]> bytes = std::move(page.bytes);
+  write_whole(chunk, bytes.get(), bytes);
 }
 
-void PagedDataset::write_whole(std::uint64_t chunk, const std::uint8_t* bytes) {
+void PagedDataset::write_whole(std::uint64_t chunk, const std::uint8_t* bytes,
+                               std::shared_ptr<const void> owner) {
   // HDF5 1.10 relocates an unfiltered chunk when it is written directly a second time, which breaks readers
   // that have the file open. So a chunk that may exist is written with H5Dwrite.
   if (chunk < first_unwritten_chunk_) return write_range(chunk, {0, chunk_rows_}, bytes);
   first_unwritten_chunk_ = chunk + 1;
-  if (compressed_) {
-    queued_.emplace_back(chunk, std::vector(bytes, bytes + page_bytes()));
-    if (queued_.size() * page_bytes() >= most_queued_bytes) write_queued();
-    return;
-  }
+  if (compressed_) return queue(chunk, {bytes, page_bytes()}, std::move(owner));
   dataset_.grow_to(rows_);
   dataset_.write_chunk(chunk * chunk_rows_, {bytes, page_bytes()});
 }
 
+void PagedDataset::queue(std::uint64_t chunk, Bytes bytes, std::shared_ptr<const void> owner) {
+  if (!owner) {
+    const auto copy = std::make_shared<const std::vector<std::uint8_t>>(bytes.begin(), bytes.end());
+    bytes = *copy;
+    owner = copy;
+  }
+  // Half of the budget is left for pages.
+  while (budget_.used + page_bytes() > budget_.limit / 2 &&
+         queued_.size() * page_bytes() >= least_queued_bytes)
+    write_oldest();
+  auto compress = [bytes, width = fill_value_.size(), owner = std::move(owner)]() mutable {
+    const std::shared_ptr<const void> released_on_return = std::move(owner);
+    return deflated(bytes, width);
+  };
+  queued_.push_back({chunk, budget_.compressors.start(std::move(compress))});
+  budget_.used += page_bytes();
+}
+
+/// Waits until the oldest queued chunk is compressed, and writes it.
+void PagedDataset::write_oldest() {
+  QueuedChunk oldest = std::move(queued_.front());
+  queued_.pop_front();
+  budget_.used -= page_bytes();
+  dataset_.grow_to(rows_);
+  dataset_.write_chunk(oldest.chunk * chunk_rows_, oldest.compressed.get());
+}
+
 void PagedDataset::write_queued() {
   dataset_.grow_to(rows_);
-  if (queued_.empty()) return;
-  parallel_for(
-      queued_.size(),
-      [&](std::size_t i) { queued_[i].second = deflated(queued_[i].second, fill_value_.size()); },
-      std::min(usable_cores(), divide_up(queued_.size(), 4)));
-  for (const auto& [chunk, bytes] : std::exchange(queued_, {}))
-    dataset_.write_chunk(chunk * chunk_rows_, bytes);
+  while (!queued_.empty()) write_oldest();
 }
 
 void PagedDataset::write_range(std::uint64_t chunk, RowRange range, const std::uint8_t* page) {

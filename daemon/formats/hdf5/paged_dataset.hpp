@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 
+#include "daemon/base/thread_pool.hpp"
 #include "daemon/formats/hdf5/node.hpp"
 #include "scatterd/frame.hpp"
 
@@ -30,11 +31,14 @@ class GrowingDataset {
   Node node_;
 };
 
-/// The memory that PagedDatasets share for their pages. Each may hold one page even if that exceeds the
-/// limit.
+/// The memory and the threads that PagedDatasets share. Each may hold one page, and a few chunks that are
+/// being compressed, even if that exceeds the limit.
 struct PageBudget {
-  std::size_t limit = 0;
+  explicit PageBudget(std::size_t bytes = 0);
+
+  std::size_t limit;
   std::size_t used = 0;
+  ThreadPool compressors;
 };
 
 struct DatasetFormat {
@@ -46,21 +50,23 @@ struct DatasetFormat {
 
 /// A dataset that takes rows in any order; those never given are NaN, or zero if they are not floating point.
 /// Rows are collected in pages, each a chunk in memory, and a page is written once it is full. So in a stream
-/// that is roughly in order, each byte is copied once and written once.
+/// that is roughly in order, each byte is copied once and written once. Chunks are compressed in the
+/// background, and written in their order by a later call.
 class PagedDataset {
  public:
   PagedDataset(const Node& group, const std::string& name, const DatasetFormat& format, PageBudget& budget);
   PagedDataset(const PagedDataset&) = delete;
   PagedDataset& operator=(const PagedDataset&) = delete;
-  ~PagedDataset() { budget_.used -= pages_.size() * page_bytes(); }
+  ~PagedDataset() { budget_.used -= (pages_.size() + queued_.size()) * page_bytes(); }
 
   const Node& node() const { return dataset_.node(); }
 
   /// Makes the dataset grow to at least `rows` at the next write.
   void expect(std::uint64_t rows) { rows_ = std::max(rows_, rows); }
 
-  /// Sets one or more whole rows.
-  void put(std::uint64_t first_row, Bytes rows);
+  /// Sets one or more whole rows. If an `owner` keeps them valid, whole chunks are compressed from where
+  /// they lie, and it is held until that is done.
+  void put(std::uint64_t first_row, Bytes rows, const std::shared_ptr<const void>& owner = {});
 
   template <class T>
   void put_value(std::uint64_t row, T value) {
@@ -79,13 +85,19 @@ class PagedDataset {
     std::vector<RowRange> ranges;  ///< The rows that are set, in the order given.
     std::size_t rows_put = 0;
   };
+  struct QueuedChunk {
+    std::uint64_t chunk;
+    std::future<std::vector<std::uint8_t>> compressed;
+  };
   using Pages = std::map<std::uint64_t, Page>;
 
   std::size_t page_bytes() const { return chunk_rows_ * row_bytes_; }
   void put_in_page(std::uint64_t chunk, RowRange range, Bytes rows);
   void write_page(Pages::iterator page);
-  void write_whole(std::uint64_t chunk, const std::uint8_t* bytes);
+  void write_whole(std::uint64_t chunk, const std::uint8_t* bytes, std::shared_ptr<const void> owner);
+  void queue(std::uint64_t chunk, Bytes bytes, std::shared_ptr<const void> owner);
   void write_range(std::uint64_t chunk, RowRange range, const std::uint8_t* page);
+  void write_oldest();
   void write_queued();
   void fill_gap(Page& page, RowRange range) const;
 
@@ -95,8 +107,7 @@ class PagedDataset {
   PageBudget& budget_;
   Pages pages_;
   bool compressed_;
-  /// Complete chunks, with their indices, that wait to be compressed in parallel.
-  std::vector<std::pair<std::uint64_t, std::vector<std::uint8_t>>> queued_;
+  std::deque<QueuedChunk> queued_;  ///< Each counts as a page in the budget.
   std::uint64_t rows_ = 0;
   std::uint64_t first_unwritten_chunk_ = 0;  ///< No chunk from this one on is in the file.
 };

@@ -14,19 +14,23 @@ DatasetFormat list_format(hid_t type);
 class ColumnDatasets {
  public:
   /// Makes the group as an NXcollection with its axes, unless `entry` has it already. `frames` is the
-  /// announced length of the series, which keeps the chunks of a short one small.
+  /// announced length of the series, which keeps the chunks of a short one small. `first` are the results
+  /// that come first, if they are known, and decide the size of the lists' chunks.
   ColumnDatasets(const Node& entry, const ColumnGroup& group, std::optional<std::uint64_t> frames,
-                 DatasetTable& per_frame, PageBudget& budget);
+                 const SeriesResults* first, DatasetTable& per_frame, PageBudget& budget);
 
   /// Takes this group's cells of the done frames.
   void put(const SeriesResults& results);
   void write_out_lists() { lists_.write_out(); }
 
  private:
+  void put_lists(const SeriesResults& results, const GroupResults& group);
+  bool is_stored(const ReducedFrame& result) const;
+
   std::string name_;
   std::uint64_t every_;
   DatasetTable lists_;
-  std::map<std::string, PagedDataset*> datasets_;  ///< The key is the column's name.
+  std::map<std::string, PagedDataset*> fixed_, ragged_;  ///< The key is the column's name.
   PagedDataset *start_ = nullptr, *length_ = nullptr;
 };
 

@@ -37,10 +37,10 @@ void NexusEntry::prepare_for(const SeriesResults& results) {
     if (!result.frame.source.empty()) ledger_.keep_sources(result.frame.source);
     if (first_done == nullptr && result.state == FrameState::done) first_done = &result.frame;
   }
-  if (first_done != nullptr) lay_out(*results.description, *first_done);
+  if (first_done != nullptr) lay_out(*results.description, *first_done, &results);
 }
 
-void NexusEntry::lay_out(const ReductionInfo& description, const Frame& first) {
+void NexusEntry::lay_out(const ReductionInfo& description, const Frame& first, const SeriesResults* results) {
   record_description(entry_, description, first.format.dtype);
   const bool monitored =
       !std::isnan(first.monitor) || config_.corrections.monitor || config_.has_late_monitor();
@@ -54,7 +54,7 @@ void NexusEntry::lay_out(const ReductionInfo& description, const Frame& first) {
   }
   for (const ColumnGroup& group : groups) {
     if (group.name != values_group) {
-      groups_.emplace_back(entry_, group, series_.announcement.frames, per_frame_, budget_);
+      groups_.emplace_back(entry_, group, series_.announcement.frames, results, per_frame_, budget_);
       continue;
     }
     for (const Column& value : group.columns) {

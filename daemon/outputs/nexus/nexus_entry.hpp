@@ -27,7 +27,7 @@ class NexusEntry {
 
  private:
   void prepare_for(const SeriesResults& results);
-  void lay_out(const ReductionInfo& description, const Frame& first);
+  void lay_out(const ReductionInfo& description, const Frame& first, const SeriesResults* results = nullptr);
   void grow_to(std::uint64_t rows);
   void flush_file() const;
 
