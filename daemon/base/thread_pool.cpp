@@ -2,16 +2,17 @@
 
 namespace scatterd {
 
+// Waking a thread takes microseconds, so the caller wakes only the first, and each thread wakes the next.
 void ThreadPool::enqueue(std::function<void()> job) {
-  {
-    const std::lock_guard lock(mutex_);
-    if (jobs_.size() >= idle_threads_ && threads_.size() < most_threads_) {
-      threads_.emplace_back([this](const std::stop_token& stopping) { work(stopping); });
-      ++idle_threads_;
-    }
-    jobs_.push_back(std::move(job));
+  std::unique_lock lock(mutex_);
+  if (jobs_.size() >= idle_threads_ && threads_.size() < most_threads_) {
+    threads_.emplace_back([this](const std::stop_token& stopping) { work(stopping); });
+    ++idle_threads_;
   }
-  posted_.notify_one();
+  jobs_.push_back(std::move(job));
+  const bool first = jobs_.size() == 1;
+  lock.unlock();
+  if (first) posted_.notify_one();
 }
 
 void ThreadPool::work(const std::stop_token& stopping) {
@@ -20,7 +21,9 @@ void ThreadPool::work(const std::stop_token& stopping) {
     std::function<void()> job = std::move(jobs_.front());
     jobs_.pop_front();
     --idle_threads_;
+    const bool more = !jobs_.empty();
     lock.unlock();
+    if (more) posted_.notify_one();
     job();
     job = nullptr;
     lock.lock();

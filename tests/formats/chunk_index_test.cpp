@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr hsize_t frames = 700, side = 8;
+constexpr hsize_t frames = 1400, side = 8;
 constexpr H5Z_filter_t lz4_filter = 32004;
 
 /// The format of the file and the number of unlimited axes decide the type of a dataset's index.
@@ -29,7 +29,7 @@ std::vector<hsize_t> corner_of(std::uint64_t chunk) {
 }
 
 bool is_gap(std::uint64_t chunk) {
-  return chunk % 7 == 3 || (chunk >= 250 && chunk < 400) || chunk + 1 == frames;
+  return chunk % 7 == 3 || (chunk >= 250 && chunk < 520) || chunk + 1 == frames;
 }
 
 /// Writes the dataset "data", whose chunks are random bytes of many sizes in a random order.

@@ -9,8 +9,8 @@
 namespace scatterd::h5in {
 namespace {
 
-/// Looking up this many chunks holds the lock for well under a millisecond.
-constexpr std::uint64_t run_length = 128;
+/// Looking up this many chunks holds the lock for less than a millisecond.
+constexpr std::uint64_t run_length = 256;
 constexpr std::size_t kept_runs = 4;
 
 /// The read that the driver is to skip. h5::lock() guards it.

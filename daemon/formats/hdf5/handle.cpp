@@ -7,8 +7,8 @@
 
 namespace scatterd::h5 {
 
-std::unique_lock<std::recursive_mutex> lock() {
-  static std::recursive_mutex mutex;
+std::unique_lock<FairMutex> lock() {
+  static FairMutex mutex;
   std::unique_lock held(mutex);
   [[maybe_unused]] static const herr_t no_exit_handler = H5dont_atexit();
   [[maybe_unused]] thread_local const herr_t silent = H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);

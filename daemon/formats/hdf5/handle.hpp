@@ -8,6 +8,8 @@
 #include <string_view>
 #include <utility>
 
+#include "daemon/base/fair_mutex.hpp"
+
 namespace scatterd::h5 {
 
 /// An HDF5 call failed; the text says what was being done, and the library's innermost reason.
@@ -18,7 +20,7 @@ class Error : public std::runtime_error {
 
 /// Hold this around every use of HDF5, since not every build of it is thread-safe. It also sets the
 /// library up: no printing of errors, and no exit handler, which crashes after a failed write.
-std::unique_lock<std::recursive_mutex> lock();
+std::unique_lock<FairMutex> lock();
 
 [[noreturn]] void fail(std::string_view doing);
 
