@@ -4,7 +4,8 @@ target_include_directories(scatterd_internal INTERFACE ${PROJECT_SOURCE_DIR} ${P
 target_include_directories(scatterd_internal SYSTEM INTERFACE ${CPPZMQ_INCLUDE_DIR})
 target_compile_definitions(scatterd_internal INTERFACE CL_TARGET_OPENCL_VERSION=120)
 set(libraries Threads::Threads OpenCL::OpenCL hdf5::hdf5 ICU::uc ICU::i18n spdlog::spdlog TIFF::TIFF
-    ZLIB::ZLIB PkgConfig::zmq PkgConfig::cbor PkgConfig::lz4 PkgConfig::xxhash PkgConfig::zip PkgConfig::isal)
+    ZLIB::ZLIB PkgConfig::zmq PkgConfig::cbor PkgConfig::lz4 PkgConfig::xxhash PkgConfig::zip PkgConfig::deflate
+    PkgConfig::isal)
 target_link_libraries(scatterd_internal INTERFACE ${libraries} fmt::fmt nlohmann_json::nlohmann_json)
 
 # The library is proto/ and all of daemon/ but the service. Its headers need fmt and nothing else.

@@ -1,6 +1,7 @@
 #include "daemon/formats/hdf5/deflate.hpp"
 
 #include <isa-l/igzip_lib.h>
+#include <libdeflate.h>
 
 #include <algorithm>
 #include <array>
@@ -10,10 +11,13 @@
 namespace scatterd {
 namespace {
 
-/// The level at which zlib compresses a chunk that HDF5 itself rewrites.
+/// This level serves libdeflate, and zlib when HDF5 itself rewrites a chunk.
 constexpr int zlib_level = 1;
 /// This is the lowest level of ISA-L that is as good on lists of events as zlib's lowest.
 constexpr int isal_level = 2;
+/// ISA-L spends about 100 bytes more on a chunk than libdeflate. That counts only for a short chunk that
+/// shrinks to almost nothing.
+constexpr std::size_t short_chunk_bytes = 65536, almost_nothing = 512;
 constexpr std::array<std::uint8_t, 2> zlib_header{0x78, 0x01};
 
 /// The compiler vectorizes this loop, since it knows the width.
@@ -39,30 +43,46 @@ bool is_zero(Bytes bytes) {
          (bytes[0] == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
 }
 
-/// Makes zlib streams, and keeps its buffers from one to the next.
+/// Makes zlib streams, and keeps its buffers from one to the next. ISA-L is five times as fast as libdeflate,
+/// and as good on a full chunk of events. It is worse on long runs of zeros, such as pad an unfinished chunk.
 class Compressor {
  public:
   std::vector<std::uint8_t> compress(Bytes chunk, std::size_t width) {
     planes_.resize(chunk.size());
     shuffle(chunk, width, planes_.data());
+    const bool padded = is_zero(chunk.last(width));
+    if (!padded) pack_with_isal(width);
+    if (padded || (chunk.size() <= short_chunk_bytes && size_ < almost_nothing)) pack_with_libdeflate();
+    return {packed_.data(), packed_.data() + size_};
+  }
+
+ private:
+  void pack_with_libdeflate() {
+    if (!libdeflate_) libdeflate_.reset(libdeflate_alloc_compressor(zlib_level));
+    if (!libdeflate_) throw std::bad_alloc();
+    packed_.resize(
+        std::max(packed_.size(), libdeflate_zlib_compress_bound(libdeflate_.get(), planes_.size())));
+    size_ = libdeflate_zlib_compress(libdeflate_.get(), planes_.data(), planes_.size(), packed_.data(),
+                                     packed_.size());
+  }
+
+  void pack_with_isal(std::size_t width) {
     // Bytes that do not compress are stored, at a cost of 5 bytes for each 64 KiB.
-    packed_.resize(chunk.size() + chunk.size() / 1024 + (width + 1) * ISAL_DEF_MAX_HDR_SIZE);
+    packed_.resize(planes_.size() + planes_.size() / 1024 + (width + 1) * ISAL_DEF_MAX_HDR_SIZE);
     std::ranges::copy(zlib_header, packed_.begin());
     size_ = zlib_header.size();
     // The planes differ too much to share a Huffman code, so each has blocks of its own. Small numbers leave
     // their highest planes zero, and those go together.
     std::span<std::uint8_t> rest = planes_;
     do {
-      const std::span<std::uint8_t> part = is_zero(rest) ? rest : rest.first(chunk.size() / width);
+      const std::span<std::uint8_t> part = is_zero(rest) ? rest : rest.first(planes_.size() / width);
       rest = rest.subspan(part.size());
       add_blocks(part, rest.empty());
     } while (!rest.empty());
     const std::uint32_t checksum = isal_adler32(1, planes_.data(), planes_.size());
     for (const int shift : {24, 16, 8, 0}) packed_.at(size_++) = static_cast<std::uint8_t>(checksum >> shift);
-    return {packed_.data(), packed_.data() + size_};
   }
 
- private:
   /// The blocks end on a whole byte and refer to nothing before them, so they can follow any others.
   void add_blocks(std::span<std::uint8_t> bytes, bool last) {
     isal_deflate_stateless_init(&stream_);
@@ -79,6 +99,8 @@ class Compressor {
     size_ += stream_.total_out;
   }
 
+  std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> libdeflate_{
+      nullptr, libdeflate_free_compressor};
   isal_zstream stream_{};
   std::vector<std::uint8_t> workspace_ = std::vector<std::uint8_t>(ISAL_DEF_LVL2_DEFAULT);
   std::vector<std::uint8_t> planes_, packed_;

@@ -11,8 +11,8 @@ namespace scatterd {
 
 void declare_deflate(hid_t creation);
 
-/// Shuffles and compresses a chunk of items of `width` bytes, in the format of those filters. Any thread may
-/// call it, without h5::lock().
+/// Shuffles and compresses a chunk of one or more items of `width` bytes, in the format of those filters. Any
+/// thread may call it, without h5::lock().
 std::vector<std::uint8_t> deflated(Bytes chunk, std::size_t width);
 
 }  // namespace scatterd

@@ -31,16 +31,16 @@ Node make_collection(const Node& entry, const std::string& path, const ColumnGro
 
 /// Long chunks compress better and cost less to write. But each flush leaves a dead copy of the unfinished
 /// chunk in the file, so they pay only if many items come between flushes. A large first batch is the sign of
-/// that.
+/// that. One of only a few frames must be larger still, since they may come slowly.
 bool lists_grow_fast(const SeriesResults* first, const std::string& group) {
   const GroupResults* cells = first != nullptr ? first->find(group) : nullptr;
-  if (cells == nullptr || cells->offsets == nullptr || first->frames.size() < 4) return false;
+  if (cells == nullptr || cells->offsets == nullptr) return false;
   std::uint64_t items = 0;
   for (const ReducedFrame& result : first->frames) {
     if (result.state == FrameState::done)
       items += cells->offsets[result.row + 1] - cells->offsets[result.row];
   }
-  return items >= 2 * long_chunk_items;
+  return items >= (first->frames.size() >= 4 ? 2 : 16) * long_chunk_items;
 }
 
 }  // namespace
