@@ -44,7 +44,7 @@ bool is_zero(Bytes bytes) {
 }
 
 /// Makes zlib streams, and keeps its buffers from one to the next. ISA-L is five times as fast as libdeflate,
-/// and as good on a full chunk of events. It is worse on long runs of zeros, such as pad an unfinished chunk.
+/// and as good on a full chunk of events. It is worse on long runs of zeros, like the padding of a chunk.
 class Compressor {
  public:
   std::vector<std::uint8_t> compress(Bytes chunk, std::size_t width) {
