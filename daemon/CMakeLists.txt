@@ -4,7 +4,7 @@ target_include_directories(scatterd_internal INTERFACE ${PROJECT_SOURCE_DIR} ${P
 target_include_directories(scatterd_internal SYSTEM INTERFACE ${CPPZMQ_INCLUDE_DIR})
 target_compile_definitions(scatterd_internal INTERFACE CL_TARGET_OPENCL_VERSION=120)
 set(libraries Threads::Threads OpenCL::OpenCL hdf5::hdf5 ICU::uc ICU::i18n spdlog::spdlog TIFF::TIFF
-    ZLIB::ZLIB PkgConfig::zmq PkgConfig::cbor PkgConfig::lz4 PkgConfig::xxhash PkgConfig::zip PkgConfig::deflate
+    ZLIB::ZLIB hwy::hwy PkgConfig::zmq PkgConfig::cbor PkgConfig::lz4 PkgConfig::xxhash PkgConfig::zip PkgConfig::deflate
     PkgConfig::isal)
 target_link_libraries(scatterd_internal INTERFACE ${libraries} fmt::fmt nlohmann_json::nlohmann_json)
 
@@ -14,7 +14,7 @@ file(GLOB_RECURSE service CONFIGURE_DEPENDS service/*.cpp)
 list(REMOVE_ITEM sources ${service})
 add_library(scatterd_core STATIC ${sources})
 target_compile_features(scatterd_core PUBLIC cxx_std_20)
-target_link_libraries(scatterd_core PUBLIC fmt::fmt $<BUILD_INTERFACE:scatterd_internal> PRIVATE ${libraries} $<LINK_ONLY:hwy::hwy>)
+target_link_libraries(scatterd_core PUBLIC fmt::fmt $<BUILD_INTERFACE:scatterd_internal> PRIVATE ${libraries})
 use_precompiled_header(scatterd_core)
 # At -O2, GCC does not vectorize the loop that shuffles bytes.
 set_source_files_properties(formats/hdf5/deflate.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<BOOL:${SCATTERD_SANITIZE}>>:-O3>)

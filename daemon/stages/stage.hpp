@@ -34,6 +34,9 @@ class Stage {
     return false;
   }
 
+  /// A shortcut may ask for smaller batches than memory allows.
+  virtual std::size_t most_frames(std::size_t limit) const { return limit; }
+
   /// Gets the working memory for batches of so many frames now, so that the first batch does not wait for it.
   virtual void reserve(Workspace& /*workspace*/, std::size_t /*frames*/) const {}
   virtual StageMemory memory(std::size_t /*frames*/) const { return {}; }

@@ -20,21 +20,15 @@ CurveSums::CurveSums(const IntegrationConfig& config, const PixelMatrix& matrix,
 
 template <std::uint32_t width>
 void CurveSums::add_with_width(std::span<const LitPixel> pixels) {
-  // Nearly every pixel's record is a miss in the cache, so it is asked for well ahead.
-  constexpr std::size_t ahead = 32;
   const std::uint32_t* records = matrix_.records.data();
-  const auto record_of = [&](std::size_t i) { return records + std::size_t{pixels[i].index} * (1 + width); };
-  for (std::size_t i = 0; i < std::min(ahead, pixels.size()); ++i) __builtin_prefetch(record_of(i));
-  for (std::size_t i = 0; i < pixels.size(); ++i) {
-    __builtin_prefetch(record_of(std::min(i + ahead, pixels.size() - 1)));
-    const auto [index, bits] = pixels[i];
+  for (const auto [index, bits] : pixels) {
     if (!rule_.keeps(bits)) {
       take_out(index);
       continue;
     }
     const double count = is_signed_ ? static_cast<double>(static_cast<std::int32_t>(bits)) : bits;
     const Sums change{count, std::max(count, least_variance_) - least_variance_};
-    const std::uint32_t* record = record_of(i);
+    const std::uint32_t* record = records + std::size_t{index} * (1 + width);
     Sums* sums = &sums_[record[0]];
 #pragma GCC unroll 8
     for (std::uint32_t k = 0; k < width; ++k) {
@@ -51,6 +45,14 @@ void CurveSums::add(std::span<const LitPixel> pixels) {
                                        &CurveSums::add_with_width<7>};
   static_assert(by_width.size() == PixelMatrix::most_width);
   (this->*by_width.at(width_ - 1))(pixels);
+}
+
+void CurveSums::prefetch(std::span<const LitPixel> pixels) const {
+  for (const LitPixel& pixel : pixels) {
+    const std::uint32_t* record = &matrix_.records[std::size_t{pixel.index} * (1 + width_)];
+    __builtin_prefetch(record);
+    __builtin_prefetch(record + width_);
+  }
 }
 
 void CurveSums::add(const CurveSums& other) {

@@ -16,6 +16,8 @@ class CurveSums {
             Dtype dtype, const PixelRule& rule);
 
   void add(std::span<const LitPixel> pixels);
+  /// Starts to load the matrix for pixels that will be added soon. Hardly any of it is in a cache.
+  void prefetch(std::span<const LitPixel> pixels) const;
   /// Adds the sums of other pixels of the same frame.
   void add(const CurveSums& other);
   /// Adds what valid pixels change in one bin: their signal, and their variance above `least_variance`.

@@ -1,15 +1,15 @@
 #include "daemon/stages/sparse/lit_pixels.hpp"
 
-#include <lz4.h>
-
 #include <array>
 #include <bit>
 #include <cstring>
 
+#include "daemon/stages/sparse/lz4_runs.hpp"
+
 namespace scatterd {
 namespace {
 
-/// So many pixels are found before they are handed on; they stay in the first cache.
+/// The pixels are handed on after each block, or when there are so many.
 constexpr std::size_t pixels_at_a_time = 2048;
 /// Planes are read in lines of four words, each with a bit for 64 pixels.
 constexpr std::size_t line_bytes = 32;
@@ -35,16 +35,14 @@ class LitPixelFinder {
       return true;
     }
     const std::size_t plane_bytes = block.target_bytes / planes;
-    if (planes_.size() < block.target_bytes + line_bytes) {
-      planes_.resize(block.target_bytes + line_bytes);
+    if (planes_.size() < block.target_bytes + lz4_spill) {
+      planes_.resize(block.target_bytes + lz4_spill);
       words_.resize(divide_up(plane_bytes, line_bytes) * 4 + 1);
     }
-    const int size = static_cast<int>(block.target_bytes);
-    if (LZ4_decompress_safe(reinterpret_cast<const char*>(frame + block.source),
-                            reinterpret_cast<char*>(planes_.data()), static_cast<int>(block.source_bytes),
-                            size) != size)
+    if (!decode_lz4_runs({frame + block.source, block.source_bytes}, planes_.data(), block.target_bytes))
       return false;
     add_words(find_words(first, plane_bytes), first, plane_bytes);
+    flush();
     return true;
   }
 

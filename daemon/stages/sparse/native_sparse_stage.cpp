@@ -1,6 +1,9 @@
 // The sparse route on a CPU. Each core takes a whole sparse frame, and works on one block at a time in its
 // cache. If no events are wanted, bright frames come this way too: each core then takes a strip of several
 // frames.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "daemon/base/parallel.hpp"
 #include "daemon/stages/events/event_bitmap.hpp"
 #include "daemon/stages/sparse/bright_frames.hpp"
@@ -16,6 +19,19 @@ constexpr std::size_t pixels_per_kept_event = 16;
 /// Bright frames are cut into so many strips, whatever the number of cores, so that their sums are always the
 /// same.
 constexpr std::size_t strips = 32;
+
+/// Lit pixels lie far apart in the matrix, so with small pages most of them would need a walk of the page
+/// table.
+PixelMatrix in_huge_pages(PixelMatrix matrix) {
+  std::vector<std::uint32_t> records;
+  records.reserve(matrix.records.size());
+  const auto page = static_cast<std::size_t>(getpagesize());
+  void* start = records.data();
+  std::size_t bytes = matrix.records.size() * sizeof(std::uint32_t);
+  if (std::align(page, page, start, bytes) != nullptr) madvise(start, bytes / page * page, MADV_HUGEPAGE);
+  records.assign(matrix.records.begin(), matrix.records.end());
+  return {std::move(records), std::move(matrix.totals)};
+}
 
 struct FrameEvents {
   std::vector<std::uint32_t> pixels, counts;
@@ -71,6 +87,11 @@ class NativeSparseStage final : public SparseStage {
 
   bool takes(const FrameFormat& format, std::size_t encoded_bytes, const Validity& validity) const override {
     return SparseStage::takes(format, events_ ? encoded_bytes : 1, validity);
+  }
+
+  // A vector costs the same however few of its lanes have a frame.
+  std::size_t most_frames(std::size_t limit) const override {
+    return events_ ? limit : std::min<std::size_t>(limit, 16);
   }
 
   void enqueue(DeviceBatch& batch) const override {
@@ -183,13 +204,19 @@ class NativeSparseStage final : public SparseStage {
     FrameEvents& events = scratch.events[frame];
     events.clear();
     std::size_t dropped = 0;
+    std::vector<LitPixel> waiting;  // Their part of the matrix is loaded while the next block is decoded.
     const std::optional<std::uint32_t> bad_block = scan(batch, frame, [&](std::span<const LitPixel> lit) {
-      for (CurveSums& curve : sums) curve.add(lit);
+      for (CurveSums& curve : sums) {
+        curve.add(waiting);
+        curve.prefetch(lit);
+      }
+      waiting.assign(lit.begin(), lit.end());
       if (events_) events.add(lit, is_event);
       if (events.pixels.size() <= factors_.shape.pixels() / pixels_per_kept_event) return;
       dropped += events.pixels.size();
       events.clear();
     });
+    for (CurveSums& curve : sums) curve.add(waiting);
     entry.events = to_u32(dropped + events.pixels.size());
     finish_frame(batch, frame, sums, bad_block, scratch);
   }
@@ -225,8 +252,9 @@ class NativeSparseStage final : public SparseStage {
 std::unique_ptr<const SparseStage> make_native_sparse_stage(PlanInputs& inputs) {
   std::vector<NativeSparseStage::Curve> integrations;
   for (const IntegrationConfig& integration : inputs.config.integrations) {
-    const PixelMatrix& matrix = inputs.part(pixel_matrix_checksum(inputs, integration),
-                                            [&] { return make_pixel_matrix(inputs, integration); });
+    const PixelMatrix& matrix = inputs.part(pixel_matrix_checksum(inputs, integration), [&] {
+      return in_huge_pages(make_pixel_matrix(inputs, integration));
+    });
     if (matrix.records.empty()) return nullptr;
     integrations.push_back({integration, matrix});
   }

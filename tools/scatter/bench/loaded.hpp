@@ -18,7 +18,7 @@ struct Loaded {
     for (std::uint64_t id = 0; id < Fixture::distinct_frames;) {
       Batcher batcher(device, one_slot, 0, profile);
       std::size_t used = 0;
-      for (std::size_t count = 0; count < limits.frames_in_batch(spec.format); ++count, ++id) {
+      for (std::size_t count = 0; count < spec.most_frames; ++count, ++id) {
         const Frame frame = fixture.frame(id);
         if (count > 0 && (used += padded(frame.data.size())) + padded(frame.data.size()) > limits.slot_bytes)
           break;
