@@ -3,7 +3,7 @@ add_library(scatterd_internal INTERFACE)
 target_include_directories(scatterd_internal INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(scatterd_internal SYSTEM INTERFACE ${CPPZMQ_INCLUDE_DIR})
 target_compile_definitions(scatterd_internal INTERFACE CL_TARGET_OPENCL_VERSION=120)
-set(libraries Threads::Threads OpenCL::OpenCL hdf5::hdf5 ICU::uc ICU::i18n spdlog::spdlog TIFF::TIFF
+set(libraries Threads::Threads OpenCL::OpenCL hdf5::hdf5 ICU::uc ICU::i18n simdjson::simdjson spdlog::spdlog TIFF::TIFF
     ZLIB::ZLIB PkgConfig::zmq PkgConfig::cbor PkgConfig::lz4 PkgConfig::xxhash PkgConfig::zip PkgConfig::deflate)
 target_link_libraries(scatterd_internal INTERFACE ${libraries} fmt::fmt nlohmann_json::nlohmann_json)
 

@@ -1,5 +1,7 @@
 #include "proto/json.hpp"
 
+#include <simdjson.h>
+
 #include <cmath>
 
 #include "proto/limits.hpp"
@@ -46,12 +48,58 @@ std::optional<std::string> checked_and_repaired(std::string_view text, std::stri
   return valid_utf8(repaired.append(text.substr(copied)));
 }
 
+Json converted(simdjson::dom::element element) {
+  using Type = simdjson::dom::element_type;
+  switch (element.type()) {
+    case Type::OBJECT: {
+      Json::object_t object;
+      for (const auto [key, value] : simdjson::dom::object(element)) {
+        object.insert_or_assign(std::string(key), converted(value));
+      }
+      return object;
+    }
+    case Type::ARRAY: {
+      const simdjson::dom::array items(element);
+      Json::array_t array;
+      array.reserve(items.size());
+      for (const simdjson::dom::element item : items) array.push_back(converted(item));
+      return array;
+    }
+    case Type::STRING:
+      return std::string_view(element);
+    case Type::INT64:
+    case Type::UINT64:
+      return element.is_uint64() ? Json(std::uint64_t(element)) : Json(std::int64_t(element));
+    case Type::DOUBLE:
+      return double(element);
+    case Type::BOOL:
+      return bool(element);
+    default:
+      return nullptr;
+  }
+}
+
+/// Every frame has a header. With nlohmann's parser alone, the `small` benchmark takes a fifth longer, so
+/// simdjson reads the usual ones. It gets only short texts, since each thread keeps buffers for the longest,
+/// and it leaves any text that it refuses to the other parser.
+std::optional<Json> parse_quickly(std::string_view text) {
+  constexpr std::size_t longest = std::size_t{64} << 10;
+  thread_local simdjson::dom::parser parser(longest);
+  if (parser.capacity() == 0 && parser.allocate(longest, max_nesting) != simdjson::SUCCESS)
+    return std::nullopt;
+  simdjson::dom::element root;
+  if (text.empty() || text.size() > longest) return std::nullopt;
+  if (parser.parse(text.data(), text.size()).get(root) != simdjson::SUCCESS) return std::nullopt;
+  return converted(root);
+}
+
 }  // namespace
 
 Json parse_json(std::string_view text, std::string_view what) {
   if (text.size() > max_header_bytes) {
     throw InputError("{} has {} bytes, past the limit of {}", what, text.size(), max_header_bytes);
   }
+  if (std::optional<Json> value = parse_quickly(text)) return *std::move(value);
   const std::optional<std::string> repaired = checked_and_repaired(text, what);
   try {
     return Json::parse(repaired ? std::string_view(*repaired) : text);
