@@ -92,7 +92,8 @@ def test_the_manuals_links_lead_somewhere():
     pages = [ROOT / "README.md", ROOT / "proto" / "README.md", *ROOT.glob("docs/*.md")]
     broken = []
     for page in pages:
-        for link, file, anchor in re.findall(r"\]\((([^)#:]*)#?([^)]*))\)", page.read_text()):
+        prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+        for link, file, anchor in re.findall(r"\]\((([^)#:]*)#?([^)]*))\)", prose):
             target = page.parent / file if file else page
             heads = (
                 re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)

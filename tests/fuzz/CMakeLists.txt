@@ -13,6 +13,8 @@ file(GLOB base CONFIGURE_DEPENDS ${daemon}/base/*.cpp)
 file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/proto/*.cpp ${daemon}/config/*.cpp
      ${daemon}/calibration/geometry/*.cpp ${daemon}/formats/*.cpp)
 add_executable(scatterd_fuzz ${sources} ${base} ${parsers} ${daemon}/calibration/given_matrix.cpp
+               ${daemon}/stages/sparse/lit_pixels.cpp ${daemon}/stages/sparse/lz4_runs.cpp
+               ${daemon}/stages/sparse/plane_reader.cpp
                ${scatter}/files/names.cpp ${scatter}/reduce/value_table.cpp ${scatter}/init/pyfai_job.cpp)
 embed(scatterd_fuzz ${PROJECT_SOURCE_DIR}/config/config.schema.json)
 target_link_libraries(scatterd_fuzz PRIVATE scatterd_internal)

@@ -13,7 +13,7 @@ import numpy as np
 import pyFAI
 from numpy.typing import NDArray
 
-from .programs import DATASET, DISTINCT_FRAMES, Stack
+from .programs import DATASET, Stack
 
 BINS, POLARIZATION = 1000, 0.99
 Array = NDArray[Any]
@@ -161,28 +161,4 @@ def cusparse(stack: Stack, dtype: str, seconds: float) -> float:
     us = time_frames(multiply, seconds, stack.length)
     divisor = matrix @ (integrator.corrections["solidangle"] * integrator.corrections["polarization"]).ravel()
     check_pattern(stack, 5, multiply(0).get()[:, 5] / np.where(divisor > 0, divisor, 1))
-    return us
-
-
-def bslz4_to_sparse(stack: Stack, patterns: bool, seconds: float) -> float:
-    """Its GPU version, from one pinned buffer of 256 frames to events, with or without the signal's sums."""
-    import cupyx
-    import scipy.sparse
-    from bslz4_to_sparse import cuda
-
-    integrator, chunks = host_integrator(stack), stack.chunks() * (256 // DISTINCT_FRAMES)
-    lengths = np.array([len(chunk) for chunk in chunks])
-    offsets = np.cumsum(lengths) - lengths
-    pinned = cupyx.empty_pinned(int(lengths.sum()), np.uint8)
-    pinned[:] = np.frombuffer(b"".join(chunks), np.uint8)
-    usable = (integrator.mask == 0).astype(np.uint8)
-    if patterns:
-        matrix = scipy.sparse.csr_matrix(integrator.engine.lut, shape=(BINS, usable.size))
-        decoder = cuda.chunk2sparseCSC(usable, matrix.tocsc(), np.uint16, acc="f32")
-    else:
-        decoder = cuda.chunk2sparse(usable, np.uint16)
-
-    us = time_frames(lambda _: decoder.from_buffer(pinned, offsets, lengths, 0), seconds, len(chunks))
-    found = decoder.from_buffer(pinned, offsets, lengths, 0)[0][: stack.length]
-    np.testing.assert_array_equal(found, np.count_nonzero(frames_of(stack) * usable, axis=(1, 2)))
     return us

@@ -8,7 +8,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +23,13 @@ PATIENCE_S = 600
 def time_reduce(stack: Stack) -> float:
     """The seconds that the whole command takes; every row must repeat that of the same frame."""
     arguments = stack.reduce_arguments()
+    stack.result.unlink(missing_ok=True)
     start = time.perf_counter()
     stack.programs.run("scatter", *arguments)
     seconds = time.perf_counter() - start
     with h5py.File(stack.result) as file:
         rows = file["/entry/q/data/I"][()]
-    first = Stack(stack.programs, stack.workload, stack.device).intensity
+    first = replace(stack, length=DISTINCT_FRAMES).intensity
     np.testing.assert_array_equal(rows, first[np.arange(stack.length) % DISTINCT_FRAMES])
     return seconds
 

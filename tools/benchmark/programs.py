@@ -3,7 +3,7 @@
 import json
 import subprocess
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,7 @@ class Stack:
     workload: str
     device: str
     length: int = DISTINCT_FRAMES
+    events: bool = True  # whether to keep those of the workload's usual config
 
     def _simulate(self, *arguments: object) -> None:
         self.programs.run("scatter", "simulate", "--workload", self.workload, *arguments)
@@ -60,8 +61,9 @@ class Stack:
     def config(self) -> Path:
         usual = self.programs.folder / f"{self.workload}.json"
         self._simulate("--frames", 0, "--write-config", usual)
-        path = usual.with_suffix(f".{self.device}.json")
-        path.write_text(json.dumps(json.loads(usual.read_text()) | {"device": {"type": self.device}}))
+        settings = json.loads(usual.read_text()) | {"device": {"type": self.device}}
+        path = usual.with_suffix(f".{self.device}.{'usual' if self.events else 'patterns'}.json")
+        path.write_text(json.dumps(settings | ({} if self.events else {"events": None})))
         return path
 
     @property
@@ -75,13 +77,18 @@ class Stack:
     def reduce_arguments(self) -> list[object]:
         return ["reduce", "--config", self.config, "--output", self.result, "--overwrite", self.path]
 
-    @cached_property
+    @property
     def intensity(self) -> NDArray[np.float32]:
         """scatterd's patterns, which a peer's must agree with."""
-        self.programs.run("scatter", *self.reduce_arguments())
-        with h5py.File(self.result) as file:
-            return np.asarray(file["/entry/q/data/I"])
+        return _patterns_of(self)
 
     def chunks(self) -> list[bytes]:
         with h5py.File(self.path) as file:
             return [file[DATASET].id.read_direct_chunk((i, 0, 0))[1] for i in range(self.length)]
+
+
+@cache
+def _patterns_of(stack: Stack) -> NDArray[np.float32]:
+    stack.programs.run("scatter", *stack.reduce_arguments())
+    with h5py.File(stack.result) as file:
+        return np.asarray(file["/entry/q/data/I"])

@@ -63,8 +63,6 @@ def gpu_rows(figures: Figures) -> Iterator[Row]:
     work, sparse = "`sparse` to patterns and events", cases["sparse"]
     yield rate(work, sparse, 50_000)
     yield faster(work, sparse, "silx + pyFAI, patterns only", peers["sparse"], None)
-    yield faster(work, sparse, "bslz4_to_sparse", peers["to-sparse"], 2)
-    yield faster("`sparse` to events", cases["sparse-events"], "bslz4_to_sparse", peers["to-events"], 2)
     work, alone = "integration alone, four sums", cases["integration"] | {"bytes": 0}
     yield near(work, alone, "reading the frames once", 50)
     yield faster(work, alone, "cuSPARSE from int32, signal only", peers["cusparse-int32"], 3)

@@ -1,0 +1,142 @@
+"""scatterd beside the fastest peer, bslz4_to_sparse: in memory, and from a stack to a closed file."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import h5py
+import numpy as np
+import scipy.sparse
+
+from .peers import BINS, check_pattern, frames_of, host_integrator
+from .processes import time_reduce
+from .programs import DISTINCT_FRAMES, Programs, Stack
+from .table import Figures
+
+ROUNDS = 3
+#: The work, its workload, whether it has events, and its case in `scatter bench`.
+WORKS = [
+    ("`sparse` to patterns and events", "sparse", True, "sparse"),
+    ("`sparse` to patterns", "sparse", False, "sparse-patterns"),
+    ("`powder` bslz4 to patterns", "powder", False, "bslz4"),
+]
+
+
+def summary(times: list[float]) -> dict[str, float]:
+    return {"us": statistics.median(times), "least": min(times), "most": max(times)}
+
+
+class Peer:
+    """bslz4_to_sparse with pyFAI's matrix, and a decoder for each worker. Its pattern is the signal alone."""
+
+    def __init__(self, stack: Stack) -> None:
+        import bslz4_to_sparse
+
+        integrator, dtype = host_integrator(replace(stack, events=False)), frames_of(stack).dtype
+        chunks = stack.chunks() * 8 if stack.device == "gpu" else stack.chunks()[:8]
+        self.stack, self.frames = stack, len(chunks)
+        self.usable = (integrator.mask == 0).astype(np.uint8)
+        self.matrix = scipy.sparse.csr_matrix(integrator.engine.lut, shape=(BINS, self.usable.size)).tocsc()
+        factors = integrator.corrections["solidangle"] * integrator.corrections["polarization"]
+        self.divisor = self.matrix @ factors.ravel()
+        # Only pixels above the cut are events.
+        cut = 0 if stack.events else min(np.iinfo(dtype).max, np.iinfo(np.int32).max)
+        lengths = np.array([len(chunk) for chunk in chunks])
+        buffer = np.frombuffer(b"".join(chunks), np.uint8)
+        self.make_decoder: Callable[[], Any]
+        if stack.device == "gpu":
+            import cupyx
+            from bslz4_to_sparse import cuda
+
+            pinned = cupyx.empty_pinned(buffer.size, np.uint8)
+            pinned[:] = buffer
+            buffer = pinned
+            self.make_decoder = lambda: cuda.chunk2sparseCSC(self.usable, self.matrix, dtype, acc="f32")
+        else:
+            self.make_decoder = bslz4_to_sparse.plan(self.usable, self.matrix, dtype).context
+        self.arguments = (buffer, np.cumsum(lengths) - lengths, lengths, int(cut))
+        self.decoders: list[Any] = []
+
+    def add_decoder(self) -> None:
+        """Its first call warms it up, and is checked."""
+        self.decoders.append(self.make_decoder())
+        found = self.decoders[-1].from_buffer(*self.arguments)
+        check_pattern(self.stack, 5, found[-1][5] / np.where(self.divisor > 0, self.divisor, 1))
+        if self.stack.events:
+            assert found[0][5] == np.count_nonzero(frames_of(self.stack)[5] * self.usable)
+
+    def time(self, workers: int, seconds: float) -> float:
+        while len(self.decoders) < workers:
+            self.add_decoder()
+        start = time.perf_counter()
+
+        def work(decoder: Any) -> int:
+            calls = 0
+            while time.perf_counter() - start < seconds:
+                decoder.from_buffer(*self.arguments)
+                calls += 1
+            return calls
+
+        with ThreadPoolExecutor(workers) as pool:
+            calls = sum(pool.map(work, self.decoders[:workers]))
+        return 1e6 * (time.perf_counter() - start) / (calls * self.frames)
+
+
+def time_peer(stack: Stack, seconds: float) -> dict[str, float]:
+    """Its times with the number of workers that is fastest in a sweep."""
+    peer, cores = Peer(stack), len(os.sched_getaffinity(0))
+    choices = [1, 2, 4, 8, 12] if stack.device == "gpu" else sorted({max(1, cores // 2), cores})
+    workers = min(choices, key=lambda count: peer.time(count, seconds / 2))
+    return summary([peer.time(workers, seconds) for _ in range(ROUNDS)]) | {"workers": workers}
+
+
+def time_to_closed_file(short: Stack, long: Stack) -> dict[str, float]:
+    """The time for each further frame of a long stack, which leaves the program's start out."""
+    start_s = statistics.median(time_reduce(short) for _ in range(ROUNDS))
+    times = [1e6 * (time_reduce(long) - start_s) / (long.length - short.length) for _ in range(ROUNDS)]
+    if long.events:
+        usable = host_integrator(replace(short, events=False)).mask == 0
+        lit = np.count_nonzero(frames_of(short) * usable, axis=(1, 2))
+        with h5py.File(long.result) as file:
+            lengths = file["/entry/events/length"][()]
+        np.testing.assert_array_equal(lengths, lit[np.arange(long.length) % DISTINCT_FRAMES])
+    long.result.unlink()
+    return summary(times)
+
+
+def headline_figures(programs: Programs, device: str, seconds: float, powder_frames: int) -> Figures:
+    """A `sparse` stack has five times the frames of a `powder` one."""
+    reports = [programs.bench(device, seconds, [case for *_, case in WORKS]) for _ in range(ROUNDS)]
+    works = {}
+    for work, workload, events, case in WORKS:
+        short = Stack(programs, workload, device, events=events)
+        long = replace(short, length=powder_frames * (5 if workload == "sparse" else 1))
+        works[work] = {
+            "file": time_to_closed_file(short, long),
+            "memory": summary([report["cases"][case]["us"] for report in reports]),
+            "peer": time_peer(short, seconds),
+        }
+        print(work, works[work], flush=True)
+    return {"device": reports[0]["device"], "works": works}
+
+
+def headline_table(figures: Figures) -> str:
+    def shown(times: dict[str, float]) -> str:
+        digits = 0 if times["us"] >= 100 else 1
+        return "{:,.{d}f} ({:,.{d}f} to {:,.{d}f})".format(
+            times["us"], times["least"], times["most"], d=digits
+        )
+
+    lines = [
+        f"{figures['device']}: microseconds a frame, as the median of {ROUNDS} runs and their range\n",
+        "| Work | Stack to closed file | Memory to memory | The peer in memory | Its workers |",
+        "|---|---|---|---|---|",
+    ]
+    for work, times in figures["works"].items():
+        cells = [shown(times[way]) for way in ("file", "memory", "peer")]
+        lines.append(f"| {work} | {' | '.join(cells)} | {times['peer']['workers']} |")
+    return "\n".join(lines)
