@@ -72,9 +72,9 @@ struct Bench {
 
 void require_reference(const Device& device, const Matrix& matrix, const FrameFormat& format,
                        const std::vector<Stream>& frames, reference::Corrections with, MatrixLayout layout) {
-  std::vector<float> monitors;
+  std::vector<float> monitors(frames.size());
   for (std::size_t i = 0; i < frames.size(); ++i)
-    monitors.push_back(std::pow(10.0F, static_cast<float>(i % 5) * 6 - 12));
+    monitors[i] = std::pow(10.0F, static_cast<float>(i % 5) * 6 - 12);
   const std::vector<float> got =
       Bench(device, matrix, format.shape, with, layout).run(format, frames, monitors);
   std::size_t wrong = 0;

@@ -101,8 +101,8 @@ void keep_cells(std::vector<Shown::Cell>& cells, const SeriesResults& results, s
 
 std::vector<double> numbers_of(const DerivedResult::Array& array) {
   const auto as = [&]<class T>(T) {
-    const auto* first = reinterpret_cast<const T*>(array.bytes.data());
-    return std::vector<double>(first, first + array.bytes.size() / sizeof(T));
+    const std::span numbers(reinterpret_cast<const T*>(array.bytes.data()), array.bytes.size() / sizeof(T));
+    return std::vector<double>(numbers.begin(), numbers.end());
   };
   return array.form.dtype == "uint64" ? as(std::uint64_t{}) : as(double{});
 }

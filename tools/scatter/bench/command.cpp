@@ -159,7 +159,7 @@ int run(const Arguments& given) {
     print(which, measurement, given.profile);
     report["cases"][which.name] = measurement.figures;
   }
-  if (!given.json.empty() && !(std::ofstream(given.json) << report.dump(2) << std::endl)) {
+  if (!given.json.empty() && !(std::ofstream(given.json) << report.dump(2) << '\n' << std::flush)) {
     throw InputError("cannot write {}", given.json);
   }
   return 0;

@@ -74,6 +74,7 @@ void write_g2(const Node& data, const G2& g2, const FrameRange& range, std::opti
   mark_by_lag(data.array("g2_derr", shape, by_lag(g2.errors, shape[0]).data()));
   std::vector<std::uint64_t> frames;
   std::vector<double> seconds;
+  seconds.reserve(g2.lags.size());
   for (const std::uint64_t lag : g2.lags) {
     seconds.push_back(static_cast<double>(frames.emplace_back(lag * range.binning)) *
                       frame_time.value_or(no_value));
