@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t read_ahead = 32;  // the kernels may read this far past a stream
 
-/// An EncodedBlock as kernels/decode/lz4.cl reads it.
+/// An EncodedBlock as kernels/decode/lz4_block.cl reads it.
 struct DeviceBlock {
   std::uint32_t source, source_bytes, target, target_bytes;
 };
@@ -25,11 +25,10 @@ const DenseFrames& Decoder::decode(const FrameFormat& format, const std::uint8_t
                                    std::span<const EncodedFrame> frames) {
   dense_.shape = format.shape;
   dense_.dtype = format.dtype;
-  dense_.count = to_u32(frames.size());
   dense_.stride = padded(format.decoded_bytes());
   const std::size_t bytes = frames.back().offset + frames.back().bytes;
   const DeviceDecoder decoder = codec_of(format.encoding).device_decoder;
-  reserve(decoder == DeviceDecoder::raw ? 0 : bytes, dense_.stride * dense_.count);
+  reserve(decoder == DeviceDecoder::raw ? 0 : bytes, dense_.stride * frames.size());
 
   switch (decoder) {
     case DeviceDecoder::none:
@@ -43,7 +42,7 @@ const DenseFrames& Decoder::decode(const FrameFormat& format, const std::uint8_t
       break;
     case DeviceDecoder::lz4:
     case DeviceDecoder::bitshuffle_lz4:
-      decode_lz4({slot, bytes}, frames, decoder == DeviceDecoder::bitshuffle_lz4);
+      decode_lz4(upload_lz4(format, slot, frames), decoder == DeviceDecoder::bitshuffle_lz4);
       break;
   }
   return dense_;
@@ -60,6 +59,7 @@ Decoder::WorkUnits Decoder::upload_table(std::span<const EncodedFrame> frames, s
   const std::size_t bytes = frames.size() * sizeof(FrameEntry);
   host_table_.reserve(device, std::bit_ceil(bytes | 4096));
   dense_.table.reserve(device, host_table_.bytes());
+  dense_.count = to_u32(frames.size());
   WorkUnits all;
   FrameEntry* entry = host_table_.data<FrameEntry>();
   for (const EncodedFrame& frame : frames) {
@@ -117,15 +117,24 @@ void Decoder::decode_byte_offset(Bytes slot, std::span<const EncodedFrame> frame
              dense_.pixels, dense_.stride, to_u32(size_of(dense_.dtype)));
 }
 
-void Decoder::decode_lz4(Bytes slot, std::span<const EncodedFrame> frames, bool shuffled) {
+DeviceBlocks Decoder::upload_lz4(const FrameFormat& format, const std::uint8_t* slot,
+                                 std::span<const EncodedFrame> frames) {
+  const std::size_t bytes = frames.back().offset + frames.back().bytes;
+  if (input_.bytes() < bytes + read_ahead) input_.reserve(queue_.device(), std::bit_ceil(bytes + read_ahead));
   const WorkUnits blocks = upload_table(frames);
   const bool any_large = upload_blocks(frames, blocks.total);
-  queue_.upload("upload_frames", slot.data(), slot.size(), input_);
-  const Grid grid{blocks.most, dense_.count};
+  queue_.upload("upload_frames", slot, bytes, input_);
+  const std::size_t stride = padded(format.decoded_bytes());
+  if (any_large && codec_of(format.encoding).device_decoder == DeviceDecoder::bitshuffle_lz4)
+    planes_.reserve(queue_.device(), stride * frames.size() + read_ahead);
+  return {input_, dense_.table, blocks_, planes_, stride, dense_.count, to_u32(blocks.most), any_large};
+}
+
+void Decoder::decode_lz4(const DeviceBlocks& batch, bool shuffled) {
+  const Grid grid{batch.most, batch.frames};
   const std::uint32_t width = shuffled ? to_u32(size_of(dense_.dtype)) : 0;
   queue_.run("lz4_small", grid, input_, dense_.table, blocks_, dense_.pixels, dense_.stride, width);
-  if (!any_large) return;
-  if (shuffled) planes_.reserve(queue_.device(), dense_.stride * dense_.count + read_ahead);
+  if (!batch.any_large) return;
   queue_.run("lz4_large", grid, input_, dense_.table, blocks_, shuffled ? planes_ : dense_.pixels,
              dense_.pixels, dense_.stride, width);
 }

@@ -6,6 +6,17 @@
 
 namespace scatterd {
 
+/// A batch of LZ4 blocks on the device, as kernels/decode/lz4_block.cl reads it.
+struct DeviceBlocks {
+  Buffer input, table, blocks;
+  /// Has room for the frames, `stride` bytes apart, if a shuffled block is too large for local memory.
+  Buffer planes;
+  std::uint64_t stride = 0;
+  std::uint32_t frames = 0;
+  std::uint32_t most = 0;  ///< The number of blocks in the frame that has the most.
+  bool any_large = false;
+};
+
 /// Uploads a batch and decodes it on the device, in a few launches and with no read-back between them.
 class Decoder {
  public:
@@ -19,6 +30,10 @@ class Decoder {
   const DenseFrames& decode(const FrameFormat& format, const std::uint8_t* slot,
                             std::span<const EncodedFrame> frames);
 
+  /// Like `decode`, but only uploads a batch of LZ4 blocks, for a kernel that decodes them itself.
+  DeviceBlocks upload_lz4(const FrameFormat& format, const std::uint8_t* slot,
+                          std::span<const EncodedFrame> frames);
+
   /// Queues the download of the frames' entries, which are valid after the queue's next `wait`.
   std::span<const FrameEntry> download_table();
 
@@ -31,7 +46,7 @@ class Decoder {
   WorkUnits upload_table(std::span<const EncodedFrame> frames, std::size_t tile_bytes = 0);
   bool upload_blocks(std::span<const EncodedFrame> frames, std::size_t blocks);
   void decode_byte_offset(Bytes slot, std::span<const EncodedFrame> frames);
-  void decode_lz4(Bytes slot, std::span<const EncodedFrame> frames, bool shuffled);
+  void decode_lz4(const DeviceBlocks& batch, bool shuffled);
 
   Queue& queue_;
   DenseFrames dense_;
