@@ -33,6 +33,12 @@ STATISTICS = {
     "operations": [{"expression": "sqrt(x)"}],
     "scalars": [{"name": "total"}],
 }
+# This is just large enough for the sparse route, and its last three pixels are in no block.
+SPARSE_SHAPE = (259, 257)
+SPARSE = {
+    "integrations": [{"name": "q", "bins": 30, "errors": "poisson"}],
+    "events": {"threshold": 2},
+}
 
 
 def simulated(folder):
@@ -78,6 +84,37 @@ def send_good_and_damaged(daemon):
     return good
 
 
+def sparse_frame(dtype):
+    """A few photons, a stripe too long for one list of lit pixels, a noisy patch, and invalid pixels."""
+    chance = np.random.default_rng(2)
+    pixels = (chance.random(SPARSE_SHAPE) < 0.002) * chance.integers(1, 4, SPARSE_SHAPE)
+    pixels[-2:] = 2
+    pixels[-9:-6] = chance.integers(0, 100, (3, SPARSE_SHAPE[1]))
+    pixels[-3, ::50] = -1
+    return pixels.astype(dtype)
+
+
+def run_sparse(folder, common, env):
+    """The files of the sparse route, and the daemon's log. Most pixels are masked, which saves time."""
+    folder.mkdir()
+    mask = np.ones(SPARSE_SHAPE, np.uint8)
+    mask[::16] = mask[-9:] = 0
+    own = {"geometry": stacks.poni(folder, SPARSE_SHAPE), "corrections": {"mask": stacks.saved(folder, mask)}}
+    chance, files = random.Random(2), []
+    with Daemon(folder, common | SPARSE | own, env=env) as daemon:
+        # The blocks have the usual size, planes of an odd length, and more bytes than local memory.
+        for dtype, block in [("uint16", 0), ("uint8", 5000), ("int32", 20000)]:
+            good = encode(sparse_frame(dtype), "bslz4", block)
+            assert 8 * len(good) <= mask.size
+            streams = [good, *(damaged(good, chance) for _ in range(2))]
+            header = {"type": "frames", "series": dtype, "shape": SPARSE_SHAPE, "dtype": dtype}
+            daemon.send(header | {"encoding": "bslz4", "ids": list(range(len(streams)))}, *streams)
+            end(daemon, dtype, len(streams))
+            files.append(daemon.until_end().end["file"])
+        daemon.stop()
+    return files, daemon.log
+
+
 def run_all(folder, env):
     """The results, and what the programs have printed."""
     common = {
@@ -100,7 +137,9 @@ def run_all(folder, env):
             daemon.reload(xpcs=None, images=None, **sections)
             files += [daemon.run_series("t", FRAMES.astype(dtype)).end["file"] for dtype in dtypes]
         daemon.stop()
-    printed = daemon.log
+    sparse_files, printed = run_sparse(folder / "sparse", common, env)
+    files += sparse_files
+    printed += daemon.log
     # Oclgrind lacks llvm.abs, which its optimizer makes of the compressor's comparisons.
     unoptimized = env | {"OCLGRIND_BUILD_OPTIONS": "-Drestrict= -cl-opt-disable", "SCATTERD_CACHE": ""}
     for arguments, own in (

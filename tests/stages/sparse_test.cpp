@@ -15,7 +15,8 @@ namespace {
 using MakeStage = std::unique_ptr<const SparseStage> (*)(PlanInputs&);
 
 /// Every kind of sparse stage passes the same tests.
-const std::vector<std::pair<const char*, MakeStage>> kinds{{"native", make_native_sparse_stage}};
+const std::vector<std::pair<const char*, MakeStage>> kinds{{"native", make_native_sparse_stage},
+                                                           {"device", make_device_sparse_stage}};
 
 const std::string poni =
     "PixelSize1: 1e-4\nPixelSize2: 1e-4\nDistance: 0.05\nPoni1: 0.004\nPoni2: 0.01\nWavelength: 1e-10\n"

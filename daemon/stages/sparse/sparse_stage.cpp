@@ -36,7 +36,7 @@ std::unique_ptr<const Stage> make(PlanInputs& inputs, const std::shared_ptr<cons
       !std::ranges::all_of(inputs.config.integrations, is_plain_curve))
     return nullptr;
   if (inputs.device.info().is_cpu()) return make_native_sparse_stage(inputs);
-  return nullptr;
+  return make_device_sparse_stage(inputs);
 }
 
 }  // namespace

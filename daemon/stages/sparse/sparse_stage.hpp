@@ -22,5 +22,7 @@ PixelMatrix make_pixel_matrix(PlanInputs& inputs, const IntegrationConfig& integ
 
 /// These give null if a matrix is too wide to be stored by pixel.
 std::unique_ptr<const SparseStage> make_native_sparse_stage(PlanInputs& inputs);
+/// This one also gives null for a device without 64-bit atomics, and for very many bins.
+std::unique_ptr<const SparseStage> make_device_sparse_stage(PlanInputs& inputs);
 
 }  // namespace scatterd

@@ -1,0 +1,210 @@
+// The sparse route: from bitshuffle-LZ4 blocks to the sums of curves and to events, with no dense frame.
+//
+//   sparse_blocks  A work-group decodes one block, lists its lit pixels (tiles.cl), and gives each lane one
+//                  at a time. The lane adds it to the frame's sums (curves.cl), and stores it if it is an
+//                  event. A block's events are a *run* in the *pool*, where blocks take room in any order.
+//   sparse_gather  After event_scan and event_offsets of kernels/events/events.cl have counted the events
+//                  before each block, this copies the runs to their places in the batch's list.
+//
+// The list is ordered by frame and then by pixel, and leaves the device in *windows* as large as the pool. If
+// the lit pixels of a batch outnumber the pool, sparse_blocks decodes the blocks of each window again and
+// stores their events straight into it. So memory is bounded however many pixels are lit.
+//
+// `runs` (start in the pool, length) and `block_events` lie as [frame][block], with `most_blocks` for every
+// frame. `offsets` has each frame's start in the list, then the list's end, and then the room that was asked
+// of the pool. The pool and the window are each an array of pixels and one of counts.
+
+// Where sparse_blocks stores events.
+enum { NOWHERE, TO_POOL, TO_WINDOW };
+
+// Job of daemon/stages/sparse/device_sparse_stage.cpp.
+typedef struct {
+  uint dtype;
+  uint first_frame, frames, most_blocks;
+  uint destination;
+  uint window_start, room;
+  PixelRule valid, is_event;
+} Job;
+
+#define LIST_LENGTH (8 * LZ4_LANES)
+
+// The decoder is done before the list is made, and local memory limits how many groups run at once.
+typedef union {
+  ShortWork decoding;
+  struct {
+    ushort list[LIST_LENGTH];
+    uint scratch[LZ4_LANES];
+    uint pool_start;
+  } listing;
+} Work;
+
+// Where the lit pixels of a block go.
+typedef struct {
+  Curves curves;
+  __global long* sums;
+  __global uint* pixels;
+  __global uint* counts;
+} Outputs;
+
+// Takes the listed pixels of a tile. Its events are stored from `place` on, and it returns the next place.
+INLINE uint take_list(Job job, Outputs to, Tile tile, uint length, uint place, __local Work* work) {
+#pragma unroll 1
+  for (uint first = 0; first < length; first += LZ4_LANES) {
+    const bool has_pixel = first + get_local_id(0) < length;
+    const uint index = work->listing.list[has_pixel ? first + get_local_id(0) : first];
+    const uint pixel = tile.first_pixel + index, bits = pixel_in_tile(tile, index, job.dtype);
+    if (has_pixel) {
+      if (INTEGER_IN_RANGE(bits, job.valid) & INTEGER_NO_DUMMY(bits, job.valid)) {
+        add_valid_pixel(to.curves, pixel, job.dtype == UINT32 ? (float)bits : (float)(int)bits, to.sums);
+      } else {
+        add_invalid_pixel(to.curves, pixel, to.sums);
+      }
+    }
+    if (job.destination == NOWHERE) continue;
+    const bool is_event =
+        has_pixel & INTEGER_IN_RANGE(bits, job.is_event) & INTEGER_NO_DUMMY(bits, job.is_event);
+    uint events;
+    const uint own = place + scan_lanes(is_event, work->listing.scratch, LZ4_LANES, &events);
+    if (is_event && own < job.room) {
+      to.pixels[own] = pixel;
+      to.counts[own] = bits;
+    }
+    place += events;
+  }
+  return place;
+}
+
+// Lists the pixels that have a bit in `lit`, LIST_LENGTH at a time, and takes them.
+INLINE uint take_tile(Job job, Outputs to, Tile tile, uint4 lit, uint place, __local Work* work) {
+  uint total, word_start = 128 * get_local_id(0);
+  uint next = scan_lanes(count_bits(lit), work->listing.scratch, LZ4_LANES, &total);
+  const uint end = next + count_bits(lit);
+#pragma unroll 1
+  for (uint first = 0; first < total; first += LIST_LENGTH) {
+#pragma unroll 1
+    for (; next < min(end, first + LIST_LENGTH); ++next, lit.x &= lit.x - 1) {
+      if ((lit.x | lit.y) == 0) lit = (uint4)(lit.z, lit.w, 0, 0), word_start += 64;
+      if (lit.x == 0) lit = (uint4)(lit.y, lit.z, lit.w, 0), word_start += 32;
+      work->listing.list[next - first] = word_start + 31 - clz(lit.x & -lit.x);
+    }
+    SYNC_LANES(CLK_LOCAL_MEM_FENCE);
+    place = take_list(job, to, tile, min((uint)LIST_LENGTH, total - first), place, work);
+    SYNC_LANES(CLK_LOCAL_MEM_FENCE);
+  }
+  return place;
+}
+
+// Takes room in the pool for the lit pixels of all lanes, and returns its start.
+INLINE uint take_room(uint lit_pixels, __global uint* asked, __local Work* work) {
+  uint total;
+  scan_lanes(lit_pixels, work->listing.scratch, LZ4_LANES, &total);
+  if (get_local_id(0) == 0) work->listing.pool_start = total > 0 ? atomic_add(asked, total) : 0;
+  SYNC_LANES(CLK_LOCAL_MEM_FENCE);
+  return work->listing.pool_start;
+}
+
+// Takes the lit pixels of a decoded block, and returns the run of its events. Unless that is in the pool, it
+// starts at `place`.
+INLINE uint2 take_planes(Job job, Outputs to, Planes planes, __global const uchar* restrict usable,
+                         uint place, __global uint* asked, __local uchar* buffer, __local Work* work) {
+  const uint step = tile_bytes(planes);
+  Tile tile = tile_at(planes, 0, buffer);
+  uint4 lit = lit_in_tile(tile, usable);
+  if (job.destination == TO_POOL) {
+    uint lit_pixels = count_bits(lit);
+#pragma unroll 1
+    for (uint at = step; at < planes.bytes; at += step)
+      lit_pixels += count_bits(lit_in_tile(tile_at(planes, at, buffer), usable));
+    place = take_room(lit_pixels, asked, work);
+    if (step < planes.bytes) tile = tile_at(planes, 0, buffer);
+  }
+  const uint start = place;
+#pragma unroll 1
+  for (uint at = 0; at < planes.bytes; at += step) {
+    if (at > 0) {
+      tile = tile_at(planes, at, buffer);
+      lit = lit_in_tile(tile, usable);
+    }
+    place = take_tile(job, to, tile, lit, place, work);
+  }
+  return (uint2)(start, place - start);
+}
+
+// Adjacent groups take the same block of different frames. They read the same part of the matrices, and add
+// to different sums. `far` has room for the planes of blocks that are too large for local memory.
+KERNEL(LZ4_LANES) sparse_blocks(Job job, __global const uchar* restrict input, __global FrameEntry* table,
+                                __global const Block* restrict blocks, __global uchar* far, ulong stride,
+                                __global const uchar* restrict usable, __global const Curve* restrict curves,
+                                uint curve_count, uint bins, __global const uint* restrict records,
+                                __global const float* restrict normalization,
+                                __global const float* restrict dark, __global long* sums,
+                                __global uint2* runs, __global uint* block_events, __global uint* offsets,
+                                __global uint* pixels, __global uint* counts) {
+  __local uint4 aligned[LZ4_LINES];
+  __local Work work;
+  __local uchar* buffer = (__local uchar*)aligned;
+  const uint frame = job.first_frame + (uint)get_group_id(0) % job.frames;
+  const uint index = (uint)get_group_id(0) / job.frames, slot = frame * job.most_blocks + index;
+  __global FrameEntry* entry = table + frame;
+  const uint first_block = entry->first_piece, frame_start = entry->offset;
+  bool is_wanted = index < entry->pieces;
+  uint place = 0;
+  if (job.destination == TO_WINDOW) {
+    const uint start = offsets[frame] + block_events[slot], length = runs[slot].y;
+    place = start - job.window_start;
+    is_wanted = offsets[frame] != offsets[frame + 1] && length > 0 &&
+                (start < job.window_start ? job.window_start - start < length : place < job.room);
+  }
+
+  uint2 run = 0;
+  if (is_wanted) {
+    const Block block = blocks[first_block + index];
+    const uint source = frame_start + block.source, width = width_of(job.dtype), shift = width / 2;
+    Planes planes = {0, 8 * width, ((block.target_bytes >> shift) + 7) / 8, block.target >> shift};
+    bool valid = true;
+    if (is_small(block)) {
+      valid = decode_small(input, source, block, aligned, &work.decoding);
+    } else if (block.source_bytes & STORED) {
+      shuffle_stored(input + source, block.target_bytes, width, buffer);
+    } else {
+      __global uchar* target = far + frame * stride + block.target;
+      valid = decode_large(input + source, block, target);
+      planes.far = target;
+    }
+    if (valid) {
+      const Outputs to = {{curves, records, normalization, dark, curve_count, bins},
+                          sums + (size_t)frame * SUMS * DIGITS * bins,
+                          pixels,
+                          counts};
+      run = take_planes(job, to, planes, usable, place, offsets + job.frames + 1, buffer, &work);
+    } else {
+      report_bad_block(entry, index);
+    }
+  }
+  if (job.destination == TO_POOL && get_local_id(0) == 0) {
+    runs[slot] = run;
+    block_events[slot] = run.y;
+  }
+}
+
+// The grid is (blocks, frames), and `run_lanes` lanes share the run of one block.
+KERNEL(MAP_LANES) sparse_gather(Job job, uint run_lanes, __global const uint2* restrict runs,
+                                __global const uint* restrict block_events,
+                                __global const uint* restrict offsets,
+                                __global const uint* restrict pool_pixels,
+                                __global const uint* restrict pool_counts, __global uint* restrict pixels,
+                                __global uint* restrict counts) {
+  const uint frame = job.first_frame + get_group_id(1), index = (uint)get_global_id(0) / run_lanes;
+  if (index >= job.most_blocks) return;
+  const uint slot = frame * job.most_blocks + index;
+  const uint2 run = runs[slot];
+  const uint place = offsets[frame] + block_events[slot] - job.window_start;
+  if (offsets[frame] == offsets[frame + 1] || run.x + run.y > job.room) return;
+#pragma unroll 2
+  for (uint i = (uint)get_global_id(0) % run_lanes; i < run.y; i += run_lanes) {
+    const uint pixel = pool_pixels[run.x + i], count = pool_counts[run.x + i];
+    if (place + i >= job.room) continue;
+    pixels[place + i] = pixel;
+    counts[place + i] = count;
+  }
+}
