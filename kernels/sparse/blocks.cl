@@ -3,16 +3,16 @@
 //   sparse_blocks  A work-group decodes one block, lists its lit pixels (tiles.cl), and gives each lane one
 //                  at a time. The lane adds it to the frame's sums (curves.cl), and stores it if it is an
 //                  event. A block's events are a *run* in the *pool*, where blocks take room in any order.
-//   sparse_gather  After event_scan and event_offsets of kernels/events/events.cl have counted the events
-//                  before each block, this copies the runs to their places in the batch's list.
+//   sparse_gather  counts the events before each run, and copies it to its place in the batch's list. This is
+//                  one kernel, since a launch takes about as long as the work.
 //
 // The list is ordered by frame and then by pixel, and leaves the device in *windows* as large as the pool. If
 // the lit pixels of a batch outnumber the pool, sparse_blocks decodes the blocks of each window again and
 // stores their events straight into it. So memory is bounded however many pixels are lit.
 //
-// `runs` (start in the pool, length) and `block_events` lie as [frame][block], with `most_blocks` for every
-// frame. `offsets` has each frame's start in the list, then the list's end, and then the room that was asked
-// of the pool. The pool and the window are each an array of pixels and one of counts.
+// `runs` (start in the pool, length) and `places` (start in the list) lie as [frame][block], `most_blocks`
+// for every frame. `offsets` has each frame's start in the list, then the list's end, and then the room that
+// was asked of the pool. The pool and the window are each an array of pixels and one of counts.
 
 // Where sparse_blocks stores events.
 enum { NOWHERE, TO_POOL, TO_WINDOW };
@@ -23,6 +23,7 @@ typedef struct {
   uint first_frame, frames, most_blocks;
   uint destination;
   uint window_start, room;
+  uint most_events;
   PixelRule valid, is_event;
 } Job;
 
@@ -138,7 +139,7 @@ KERNEL(LZ4_LANES) sparse_blocks(Job job, __global const uchar* restrict input, _
                                 uint curve_count, uint bins, __global const uint* restrict records,
                                 __global const float* restrict normalization,
                                 __global const float* restrict dark, __global long* sums,
-                                __global uint2* runs, __global uint* block_events, __global uint* offsets,
+                                __global uint2* runs, __global const uint* places, __global uint* offsets,
                                 __global uint* pixels, __global uint* counts) {
   __local uint4 aligned[LZ4_LINES];
   __local Work work;
@@ -150,7 +151,7 @@ KERNEL(LZ4_LANES) sparse_blocks(Job job, __global const uchar* restrict input, _
   bool is_wanted = index < entry->pieces;
   uint place = 0;
   if (job.destination == TO_WINDOW) {
-    const uint start = offsets[frame] + block_events[slot], length = runs[slot].y;
+    const uint start = places[slot], length = runs[slot].y;
     place = start - job.window_start;
     is_wanted = offsets[frame] != offsets[frame + 1] && length > 0 &&
                 (start < job.window_start ? job.window_start - start < length : place < job.room);
@@ -183,28 +184,72 @@ KERNEL(LZ4_LANES) sparse_blocks(Job job, __global const uchar* restrict input, _
   }
   if (job.destination == TO_POOL && get_local_id(0) == 0) {
     runs[slot] = run;
-    block_events[slot] = run.y;
+    if (run.y > 0) atomic_add(&entry->events, run.y);
   }
 }
 
-// The grid is (blocks, frames), and `run_lanes` lanes share the run of one block.
-KERNEL(MAP_LANES) sparse_gather(Job job, uint run_lanes, __global const uint2* restrict runs,
-                                __global const uint* restrict block_events,
-                                __global const uint* restrict offsets,
-                                __global const uint* restrict pool_pixels,
-                                __global const uint* restrict pool_counts, __global uint* restrict pixels,
-                                __global uint* restrict counts) {
-  const uint frame = job.first_frame + get_group_id(1), index = (uint)get_global_id(0) / run_lanes;
-  if (index >= job.most_blocks) return;
-  const uint slot = frame * job.most_blocks + index;
-  const uint2 run = runs[slot];
-  const uint place = offsets[frame] + block_events[slot] - job.window_start;
-  if (offsets[frame] == offsets[frame + 1] || run.x + run.y > job.room) return;
-#pragma unroll 2
-  for (uint i = (uint)get_global_id(0) % run_lanes; i < run.y; i += run_lanes) {
-    const uint pixel = pool_pixels[run.x + i], count = pool_counts[run.x + i];
-    if (place + i >= job.room) continue;
-    pixels[place + i] = pixel;
-    counts[place + i] = count;
+// How many events a frame has in the list. A faulty frame's number is not read, since it is being cleared.
+INLINE uint listed_events(Job job, volatile __global const FrameEntry* entry) {
+  if (entry->fault != NO_FAULT) return 0;
+  const uint events = entry->events;
+  return events <= job.most_events ? events : 0;
+}
+
+// The last of SCAN_LANES rising numbers that is at most `number`.
+INLINE uint last_up_to(__local const uint* numbers, uint number) {
+  uint found = 0;
+#pragma unroll
+  for (uint step = 1024; step > 0; step /= 2) {
+    if (step < SCAN_LANES && found + step < SCAN_LANES && numbers[found + step] <= number) found += step;
+  }
+  return found;
+}
+
+// The grid is (shares, frames), and a group takes a share of adjacent blocks. A frame has few shares, so each
+// group can add up all that comes before its own. It then takes a run for each lane, and the lanes divide the
+// events of those runs evenly.
+KERNEL(SCAN_LANES) sparse_gather(Job job, __global FrameEntry* table, __global const uint2* restrict runs,
+                                 __global uint* restrict places, __global uint* restrict offsets,
+                                 __global const uint* restrict pool_pixels,
+                                 __global const uint* restrict pool_counts, __global uint* restrict pixels,
+                                 __global uint* restrict counts) {
+  __local uint scratch[SCAN_LANES], before[SCAN_LANES], pool_starts[SCAN_LANES];
+  const uint lane = get_local_id(0), frame = job.first_frame + get_group_id(1);
+  const uint share = (job.most_blocks + get_num_groups(0) - 1) / (uint)get_num_groups(0);
+  const uint first = min(job.most_blocks, (uint)get_group_id(0) * share);
+  const uint end = min(job.most_blocks, first + share);
+  runs += frame * job.most_blocks;
+  places += frame * job.most_blocks;
+
+  const uint listed = listed_events(job, table + frame);
+  uint earlier = 0, place;
+  for (uint i = lane; i < frame; i += SCAN_LANES) earlier += listed_events(job, table + i);
+  for (uint i = lane; i < first; i += SCAN_LANES) earlier += runs[i].y;
+  scan_lanes(earlier, scratch, SCAN_LANES, &place);
+  if (get_global_id(0) == 0) {
+    if (frame == 0) offsets[0] = 0;
+    offsets[frame + 1] = place + listed;
+    if (table[frame].fault != NO_FAULT) table[frame].events = 0;
+  }
+
+  for (uint start = first; start < end; start += SCAN_LANES) {
+    const uint2 run = start + lane < end ? runs[start + lane] : (uint2)0;
+    uint events;
+    before[lane] = scan_lanes(run.y, scratch, SCAN_LANES, &events);
+    pool_starts[lane] = run.x;
+    if (start + lane < end) places[start + lane] = place + before[lane];
+    barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll 4
+    for (uint i = lane; i < (listed > 0 ? events : 0); i += SCAN_LANES) {
+      const uint owner = last_up_to(before, i);
+      // A run beyond the pool reads its last event; the host then has the window filled another way.
+      const uint from = min(pool_starts[owner] + i - before[owner], job.room - 1);
+      const uint pixel = pool_pixels[from], count = pool_counts[from], to = place + i - job.window_start;
+      if (to >= job.room) continue;
+      pixels[to] = pixel;
+      counts[to] = count;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    place += events;
   }
 }

@@ -98,22 +98,24 @@ KERNEL(MAP_LANES) sparse_totals(__global const Curve* restrict each, uint count,
   FOR_SHARE(pixel, pixels) add_invalid_pixel(curves, pixel, totals);
 }
 
-// Returns one sum of a bin less its total, and sets the sum to zero.
-INLINE double take_sum(__global long* restrict sums, __global const long* restrict totals, uint bins,
-                       uint sum) {
-  long digits[DIGITS];
-  double value = 0, unit = 0x1p-160;
+// Gives the sums of a bin less its totals, and sets them to zero. All loads come before the first store, so
+// that they are under way together.
+INLINE void take_sums(__global long* restrict sums, __global const long* restrict totals, uint bins,
+                      double* values) {
+  ulong used = 0;
 #pragma unroll
-  for (uint i = 0; i < DIGITS; ++i) {
-    digits[i] = sums[(sum * DIGITS + i) * bins];
-    value += (double)(digits[i] - totals[(sum * DIGITS + i) * bins]) * unit;
-    unit *= 0x1p32;
-  }
+  for (uint sum = 0; sum < SUMS; ++sum) {
+    double unit = 0x1p-160;
+    values[sum] = 0;
 #pragma unroll
-  for (uint i = 0; i < DIGITS; ++i) {
-    if (digits[i] != 0) sums[(sum * DIGITS + i) * bins] = 0;
+    for (uint i = 0; i < DIGITS; ++i, unit *= 0x1p32) {
+      const uint row = sum * DIGITS + i;
+      const long digit = sums[row * bins];
+      values[sum] += (double)(digit - totals[row * bins]) * unit;
+      used |= (ulong)(digit != 0) << row;
+    }
   }
-  return value;
+  for (; used != 0; used &= used - 1) sums[(63 - clz(used & -used)) * bins] = 0;
 }
 
 // A lane takes one bin of one frame. `bins` counts those of all curves.
@@ -125,10 +127,9 @@ KERNEL(MAP_LANES) sparse_curves(__global const FrameEntry* restrict table, Curve
   if (bin >= curve.bins) return;
   sums += frame * SUMS * DIGITS * bins + curve.first_bin + bin;
   totals += curve.first_bin + bin;
-  const double signal = take_sum(sums, totals, bins, SIGNAL);
-  const double variance = take_sum(sums, totals, bins, VARIANCE);
-  const double divisor = take_sum(sums, totals, bins, NORMALIZATION);
-  const double count = take_sum(sums, totals, bins, COUNT);
+  double values[SUMS];
+  take_sums(sums, totals, bins, values);
+  const double signal = values[SIGNAL], variance = values[VARIANCE], divisor = values[NORMALIZATION];
 
   const float monitor = table[frame].monitor;
   const double normalization = divisor * monitor, scale = monitor == 0 ? NAN : 1 / normalization;
@@ -138,5 +139,5 @@ KERNEL(MAP_LANES) sparse_curves(__global const FrameEntry* restrict table, Curve
   arrays[2 * curve.bins] = signal;
   arrays[3 * curve.bins] = variance;
   arrays[4 * curve.bins] = normalization;
-  arrays[5 * curve.bins] = count;
+  arrays[5 * curve.bins] = values[COUNT];
 }

@@ -11,6 +11,8 @@ namespace scatterd {
 namespace {
 
 constexpr std::size_t word = sizeof(std::uint32_t);
+/// The groups of sparse_gather divide a frame into so many shares, of at least so many blocks each.
+constexpr std::size_t most_shares = 32, least_share = 32;
 
 enum class Destination : std::uint32_t { nowhere, pool, window };
 
@@ -20,7 +22,8 @@ struct Job {
   std::uint32_t first_frame = 0, frames = 0, most_blocks = 0;
   Destination destination = Destination::nowhere;  ///< Of the events.
   std::uint32_t window_start = 0;
-  std::uint32_t room = 0;  ///< The events that the pool holds, and the window too.
+  std::uint32_t room = 0;         ///< The events that the pool holds, and the window too.
+  std::uint32_t most_events = 0;  ///< A frame with more is left out of the list.
   PixelRule valid, is_event;
 };
 
@@ -36,7 +39,7 @@ struct Scratch {
   Job job;
   Buffer sums;
   bool sums_are_zero = false;  ///< The kernel that reads the sums leaves them so.
-  Buffer runs, block_events, offsets;
+  Buffer runs, places, offsets;
   Pinned host_offsets;
   EventArrays pool, window;
   bool holds_first_window = false;
@@ -81,13 +84,16 @@ class DeviceSparseStage final : public SparseStage {
     scratch.blocks = batch.workspace.get<Decoder>().upload_lz4(batch.format, batch.slot, batch.encoded);
     const Validity& validity = batch.frames.validity;
     const Dtype dtype = batch.format.dtype;
+    const EventsConfig events = events_.value_or(EventsConfig());
+    const double most_events = events.max_fill.value_or(1) * static_cast<double>(batch.format.shape.pixels());
     scratch.job = {.dtype = static_cast<std::uint32_t>(dtype),
                    .frames = batch.count(),
                    .most_blocks = scratch.blocks.most,
                    .destination = events_ ? Destination::pool : Destination::nowhere,
                    .room = room_,
+                   .most_events = static_cast<std::uint32_t>(most_events),
                    .valid = rule_for(validity, dtype),
-                   .is_event = rule_for(validity, dtype, events_.value_or(EventsConfig()).threshold)};
+                   .is_event = rule_for(validity, dtype, events.threshold)};
     if (events_) empty_pool(queue, scratch);
     if (!std::exchange(scratch.sums_are_zero, false)) queue.clear(scratch.sums, 0, scratch.sums.bytes());
     decode(batch, scratch, scratch.job);
@@ -100,7 +106,7 @@ class DeviceSparseStage final : public SparseStage {
                      patterns.first<float>(), patterns.step<float>());
     }
     scratch.sums_are_zero = true;
-    if (events_) list_events(batch, scratch, events_->max_fill.value_or(1));
+    if (events_) list_events(batch, scratch);
   }
 
  private:
@@ -112,7 +118,7 @@ class DeviceSparseStage final : public SparseStage {
   static void empty_pool(Queue& queue, Scratch& scratch) {
     const std::size_t frames = scratch.job.frames, blocks = std::bit_ceil(frames * scratch.job.most_blocks);
     scratch.runs.reserve(queue.device(), blocks * 2 * word);
-    scratch.block_events.reserve(queue.device(), blocks * word);
+    scratch.places.reserve(queue.device(), blocks * word);
     room_asked(scratch) = 0;
     queue.upload("upload_table", &room_asked(scratch), word, scratch.offsets, (frames + 1) * word);
   }
@@ -127,25 +133,21 @@ class DeviceSparseStage final : public SparseStage {
                            blocks.input, blocks.table, blocks.blocks, blocks.planes, blocks.stride,
                            batch.pixels.usable, curves_.table, again ? 0 : curves_.count(), curves_.bins,
                            curves_.records, corrections.normalization, corrections.dark, scratch.sums,
-                           scratch.runs, scratch.block_events, scratch.offsets, events.pixels, events.counts);
+                           scratch.runs, scratch.places, scratch.offsets, events.pixels, events.counts);
   }
 
   void gather(Queue& queue, const Scratch& scratch, const Job& job) const {
-    const std::uint32_t lanes = queue.device().tuning().map_lanes, run_lanes = std::min(lanes, 16U);
-    queue.run_from(program_, "sparse_gather",
-                   {divide_up(std::size_t{job.most_blocks} * run_lanes, lanes), job.frames}, job, run_lanes,
-                   scratch.runs, scratch.block_events, scratch.offsets, scratch.pool.pixels,
-                   scratch.pool.counts, scratch.window.pixels, scratch.window.counts);
+    const std::size_t shares = std::clamp<std::size_t>(job.most_blocks / least_share, 1, most_shares);
+    queue.run_from(program_, "sparse_gather", {shares, job.frames}, job, scratch.blocks.table, scratch.runs,
+                   scratch.places, scratch.offsets, scratch.pool.pixels, scratch.pool.counts,
+                   scratch.window.pixels, scratch.window.counts);
   }
 
-  void list_events(const DeviceBatch& batch, Scratch& scratch, double max_fill) const {
+  void list_events(const DeviceBatch& batch, Scratch& scratch) const {
     Queue& queue = batch.queue();
     const std::uint32_t frames = batch.count();
-    const auto most = static_cast<cl_uint>(max_fill * static_cast<double>(batch.format.shape.pixels()));
-    queue.run("event_scan", {1, frames}, scratch.blocks.table, scratch.block_events, scratch.job.most_blocks);
-    queue.run("event_offsets", {}, scratch.blocks.table, frames, most, scratch.offsets);
-    gather(queue, scratch,
-           scratch.job);  // As a rule this is the whole list, before the host knows its length.
+    // As a rule this is the whole list, before the host knows its length.
+    gather(queue, scratch, scratch.job);
     scratch.holds_first_window = true;
     queue.download("download_offsets", scratch.offsets, 0, (frames + 2) * word, scratch.host_offsets.data());
     batch.set_lists("events", {{scratch.host_offsets.data<std::uint32_t>(), frames + 1},
