@@ -121,9 +121,10 @@ DeviceBlocks Decoder::upload_lz4(const FrameFormat& format, const std::uint8_t* 
                                  std::span<const EncodedFrame> frames) {
   const std::size_t bytes = frames.back().offset + frames.back().bytes;
   if (input_.bytes() < bytes + read_ahead) input_.reserve(queue_.device(), std::bit_ceil(bytes + read_ahead));
+  // The frames go first, so that the host lists their blocks while they are on their way.
+  queue_.upload("upload_frames", slot, bytes, input_);
   const WorkUnits blocks = upload_table(frames);
   const bool any_large = upload_blocks(frames, blocks.total);
-  queue_.upload("upload_frames", slot, bytes, input_);
   const std::size_t stride = padded(format.decoded_bytes());
   if (any_large && codec_of(format.encoding).device_decoder == DeviceDecoder::bitshuffle_lz4)
     planes_.reserve(queue_.device(), stride * frames.size() + read_ahead);
