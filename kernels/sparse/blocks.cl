@@ -11,8 +11,9 @@
 // stores their events straight into it. So memory is bounded however many pixels are lit.
 //
 // `runs` (start in the pool, length) and `places` (start in the list) lie as [frame][block], `most_blocks`
-// for every frame. `offsets` has each frame's start in the list, then the list's end, and then the room that
-// was asked of the pool. The pool and the window are each an array of pixels and one of counts.
+// for every frame. The *offsets* follow the last entry of the table: each frame's start in the list, then the
+// list's end, and then the room that was asked of the pool. They start as zeros. The pool and the window are
+// each an array of pixels and one of counts.
 
 // Where sparse_blocks stores events.
 enum { NOWHERE, TO_POOL, TO_WINDOW };
@@ -20,12 +21,17 @@ enum { NOWHERE, TO_POOL, TO_WINDOW };
 // Job of daemon/stages/sparse/device_sparse_stage.cpp.
 typedef struct {
   uint dtype;
+  uint batch_frames;
   uint first_frame, frames, most_blocks;
   uint destination;
   uint window_start, room;
   uint most_events;
   PixelRule valid, is_event;
 } Job;
+
+INLINE __global uint* offsets_after(__global FrameEntry* table, Job job) {
+  return (__global uint*)(table + job.batch_frames);
+}
 
 #define LIST_LENGTH (8 * LZ4_LANES)
 
@@ -139,14 +145,15 @@ KERNEL(LZ4_LANES) sparse_blocks(Job job, __global const uchar* restrict input, _
                                 uint curve_count, uint bins, __global const uint* restrict records,
                                 __global const float* restrict normalization,
                                 __global const float* restrict dark, __global long* sums,
-                                __global uint2* runs, __global const uint* places, __global uint* offsets,
-                                __global uint* pixels, __global uint* counts) {
+                                __global uint2* runs, __global const uint* places, __global uint* pixels,
+                                __global uint* counts) {
   __local uint4 aligned[LZ4_LINES];
   __local Work work;
   __local uchar* buffer = (__local uchar*)aligned;
   const uint frame = job.first_frame + (uint)get_group_id(0) % job.frames;
   const uint index = (uint)get_group_id(0) / job.frames, slot = frame * job.most_blocks + index;
   __global FrameEntry* entry = table + frame;
+  __global uint* offsets = offsets_after(table, job);
   const uint first_block = entry->first_piece, frame_start = entry->offset;
   bool is_wanted = index < entry->pieces;
   uint place = 0;
@@ -177,7 +184,7 @@ KERNEL(LZ4_LANES) sparse_blocks(Job job, __global const uchar* restrict input, _
                           sums + (size_t)frame * SUMS * DIGITS * bins,
                           pixels,
                           counts};
-      run = take_planes(job, to, planes, usable, place, offsets + job.frames + 1, buffer, &work);
+      run = take_planes(job, to, planes, usable, place, offsets + job.batch_frames + 1, buffer, &work);
     } else {
       report_bad_block(entry, index);
     }
@@ -209,8 +216,7 @@ INLINE uint last_up_to(__local const uint* numbers, uint number) {
 // group can add up all that comes before its own. It then takes a run for each lane, and the lanes divide the
 // events of those runs evenly.
 KERNEL(SCAN_LANES) sparse_gather(Job job, __global FrameEntry* table, __global const uint2* restrict runs,
-                                 __global uint* restrict places, __global uint* restrict offsets,
-                                 __global const uint* restrict pool_pixels,
+                                 __global uint* restrict places, __global const uint* restrict pool_pixels,
                                  __global const uint* restrict pool_counts, __global uint* restrict pixels,
                                  __global uint* restrict counts) {
   __local uint scratch[SCAN_LANES], before[SCAN_LANES], pool_starts[SCAN_LANES];
@@ -227,8 +233,7 @@ KERNEL(SCAN_LANES) sparse_gather(Job job, __global FrameEntry* table, __global c
   for (uint i = lane; i < first; i += SCAN_LANES) earlier += runs[i].y;
   scan_lanes(earlier, scratch, SCAN_LANES, &place);
   if (get_global_id(0) == 0) {
-    if (frame == 0) offsets[0] = 0;
-    offsets[frame + 1] = place + listed;
+    offsets_after(table, job)[frame + 1] = place + listed;
     if (table[frame].fault != NO_FAULT) table[frame].events = 0;
   }
 

@@ -54,9 +54,10 @@ std::span<const FrameEntry> Decoder::download_table() {
 }
 
 /// A frame's units of work are its tiles of `tile_bytes`, or its blocks if that is 0.
-Decoder::WorkUnits Decoder::upload_table(std::span<const EncodedFrame> frames, std::size_t tile_bytes) {
+Decoder::WorkUnits Decoder::upload_table(std::span<const EncodedFrame> frames, std::size_t tile_bytes,
+                                         std::size_t spare_bytes) {
   const Device& device = queue_.device();
-  const std::size_t bytes = frames.size() * sizeof(FrameEntry);
+  const std::size_t bytes = frames.size() * sizeof(FrameEntry) + spare_bytes;
   host_table_.reserve(device, std::bit_ceil(bytes | 4096));
   dense_.table.reserve(device, host_table_.bytes());
   dense_.count = to_u32(frames.size());
@@ -72,6 +73,7 @@ Decoder::WorkUnits Decoder::upload_table(std::span<const EncodedFrame> frames, s
                 .fault = frame.bytes == 0 ? Fault::unread : Fault::none};
     all = {all.total + units, std::max(all.most, units)};
   }
+  std::fill_n(host_table_.data() + bytes - spare_bytes, spare_bytes, 0);
   queue_.upload("upload_table", host_table_.data(), bytes, dense_.table);
   return all;
 }
@@ -118,17 +120,25 @@ void Decoder::decode_byte_offset(Bytes slot, std::span<const EncodedFrame> frame
 }
 
 DeviceBlocks Decoder::upload_lz4(const FrameFormat& format, const std::uint8_t* slot,
-                                 std::span<const EncodedFrame> frames) {
+                                 std::span<const EncodedFrame> frames, std::size_t spare_bytes) {
   const std::size_t bytes = frames.back().offset + frames.back().bytes;
   if (input_.bytes() < bytes + read_ahead) input_.reserve(queue_.device(), std::bit_ceil(bytes + read_ahead));
   // The frames go first, so that the host lists their blocks while they are on their way.
   queue_.upload("upload_frames", slot, bytes, input_);
-  const WorkUnits blocks = upload_table(frames);
+  const WorkUnits blocks = upload_table(frames, 0, spare_bytes);
   const bool any_large = upload_blocks(frames, blocks.total);
   const std::size_t stride = padded(format.decoded_bytes());
   if (any_large && codec_of(format.encoding).device_decoder == DeviceDecoder::bitshuffle_lz4)
     planes_.reserve(queue_.device(), stride * frames.size() + read_ahead);
-  return {input_, dense_.table, blocks_, planes_, stride, dense_.count, to_u32(blocks.most), any_large};
+  return {input_,
+          dense_.table,
+          blocks_,
+          planes_,
+          stride,
+          dense_.count,
+          to_u32(blocks.most),
+          any_large,
+          host_table_.data<FrameEntry>()};
 }
 
 void Decoder::decode_lz4(const DeviceBlocks& batch, bool shuffled) {

@@ -15,6 +15,7 @@ struct DeviceBlocks {
   std::uint32_t frames = 0;
   std::uint32_t most = 0;  ///< The number of blocks in the frame that has the most.
   bool any_large = false;
+  FrameEntry* host_table = nullptr;  ///< Pinned memory that `table` was uploaded from, and can return to.
 };
 
 /// Uploads a batch and decodes it on the device, in a few launches and with no read-back between them.
@@ -30,9 +31,10 @@ class Decoder {
   const DenseFrames& decode(const FrameFormat& format, const std::uint8_t* slot,
                             std::span<const EncodedFrame> frames);
 
-  /// Like `decode`, but only uploads a batch of LZ4 blocks, for a kernel that decodes them itself.
+  /// Like `decode`, but only uploads a batch of LZ4 blocks, for a kernel that decodes them itself. The table
+  /// gets `spare_bytes` of zeros after its entries.
   DeviceBlocks upload_lz4(const FrameFormat& format, const std::uint8_t* slot,
-                          std::span<const EncodedFrame> frames);
+                          std::span<const EncodedFrame> frames, std::size_t spare_bytes = 0);
 
   /// Queues the download of the frames' entries, which are valid after the queue's next `wait`.
   std::span<const FrameEntry> download_table();
@@ -43,7 +45,8 @@ class Decoder {
     std::size_t total = 0, most = 0;
   };
 
-  WorkUnits upload_table(std::span<const EncodedFrame> frames, std::size_t tile_bytes = 0);
+  WorkUnits upload_table(std::span<const EncodedFrame> frames, std::size_t tile_bytes = 0,
+                         std::size_t spare_bytes = 0);
   bool upload_blocks(std::span<const EncodedFrame> frames, std::size_t blocks);
   void decode_byte_offset(Bytes slot, std::span<const EncodedFrame> frames);
   void decode_lz4(const DeviceBlocks& batch, bool shuffled);

@@ -19,6 +19,7 @@ enum class Destination : std::uint32_t { nowhere, pool, window };
 /// What one launch does, as the kernels read it.
 struct Job {
   std::uint32_t dtype = 0;
+  std::uint32_t batch_frames = 0;
   std::uint32_t first_frame = 0, frames = 0, most_blocks = 0;
   Destination destination = Destination::nowhere;  ///< Of the events.
   std::uint32_t window_start = 0;
@@ -39,8 +40,7 @@ struct Scratch {
   Job job;
   Buffer sums;
   bool sums_are_zero = false;  ///< The kernel that reads the sums leaves them so.
-  Buffer runs, places, offsets;
-  Pinned host_offsets;
+  Buffer runs, places;
   EventArrays pool, window;
   bool holds_first_window = false;
 };
@@ -62,8 +62,6 @@ class DeviceSparseStage final : public SparseStage {
     if (scratch.sums.bytes() < frames * curves_.sum_bytes()) scratch.sums_are_zero = false;
     scratch.sums.reserve(device, frames * curves_.sum_bytes());
     if (!events_) return;
-    scratch.host_offsets.reserve(device, (frames + 2) * word);
-    scratch.offsets.reserve(device, (frames + 2) * word);
     for (EventArrays* arrays : {&scratch.pool, &scratch.window}) {
       arrays->pixels.reserve(device, room_ * word);
       arrays->counts.reserve(device, room_ * word);
@@ -81,12 +79,14 @@ class DeviceSparseStage final : public SparseStage {
     reserve(batch.workspace, batch.count());
     Queue& queue = batch.queue();
     auto& scratch = batch.workspace.get<Scratch>();
-    scratch.blocks = batch.workspace.get<Decoder>().upload_lz4(batch.format, batch.slot, batch.encoded);
+    scratch.blocks = batch.workspace.get<Decoder>().upload_lz4(batch.format, batch.slot, batch.encoded,
+                                                               offsets_bytes(batch.count()));
     const Validity& validity = batch.frames.validity;
     const Dtype dtype = batch.format.dtype;
     const EventsConfig events = events_.value_or(EventsConfig());
     const double most_events = events.max_fill.value_or(1) * static_cast<double>(batch.format.shape.pixels());
     scratch.job = {.dtype = static_cast<std::uint32_t>(dtype),
+                   .batch_frames = batch.count(),
                    .frames = batch.count(),
                    .most_blocks = scratch.blocks.most,
                    .destination = events_ ? Destination::pool : Destination::nowhere,
@@ -94,7 +94,7 @@ class DeviceSparseStage final : public SparseStage {
                    .most_events = static_cast<std::uint32_t>(most_events),
                    .valid = rule_for(validity, dtype),
                    .is_event = rule_for(validity, dtype, events.threshold)};
-    if (events_) empty_pool(queue, scratch);
+    if (events_) reserve_runs(queue.device(), scratch);
     if (!std::exchange(scratch.sums_are_zero, false)) queue.clear(scratch.sums, 0, scratch.sums.bytes());
     decode(batch, scratch, scratch.job);
     for (std::size_t i = 0; i < names_.size(); ++i) {
@@ -110,17 +110,18 @@ class DeviceSparseStage final : public SparseStage {
   }
 
  private:
-  /// The word after the offsets counts the room that the blocks ask of the pool.
-  static std::uint32_t& room_asked(const Scratch& scratch) {
-    return scratch.host_offsets.data<std::uint32_t>()[scratch.job.frames + 1];
+  /// The offsets of the frames and the room that was asked of the pool follow the entries in the table. They
+  /// travel with it, since each further copy costs the host more time than it does the device.
+  static std::size_t offsets_bytes(std::size_t frames) { return (frames + 2) * word; }
+
+  static const std::uint32_t* host_offsets(const DeviceBlocks& blocks) {
+    return reinterpret_cast<const std::uint32_t*>(blocks.host_table + blocks.frames);
   }
 
-  static void empty_pool(Queue& queue, Scratch& scratch) {
-    const std::size_t frames = scratch.job.frames, blocks = std::bit_ceil(frames * scratch.job.most_blocks);
-    scratch.runs.reserve(queue.device(), blocks * 2 * word);
-    scratch.places.reserve(queue.device(), blocks * word);
-    room_asked(scratch) = 0;
-    queue.upload("upload_table", &room_asked(scratch), word, scratch.offsets, (frames + 1) * word);
+  static void reserve_runs(const Device& device, Scratch& scratch) {
+    const std::size_t blocks = std::bit_ceil(std::size_t{scratch.blocks.frames} * scratch.blocks.most);
+    scratch.runs.reserve(device, blocks * 2 * word);
+    scratch.places.reserve(device, blocks * word);
   }
 
   /// A job that fills the window adds to no curve, as its blocks have been decoded before.
@@ -133,24 +134,27 @@ class DeviceSparseStage final : public SparseStage {
                            blocks.input, blocks.table, blocks.blocks, blocks.planes, blocks.stride,
                            batch.pixels.usable, curves_.table, again ? 0 : curves_.count(), curves_.bins,
                            curves_.records, corrections.normalization, corrections.dark, scratch.sums,
-                           scratch.runs, scratch.places, scratch.offsets, events.pixels, events.counts);
+                           scratch.runs, scratch.places, events.pixels, events.counts);
   }
 
   void gather(Queue& queue, const Scratch& scratch, const Job& job) const {
     const std::size_t shares = std::clamp<std::size_t>(job.most_blocks / least_share, 1, most_shares);
     queue.run_from(program_, "sparse_gather", {shares, job.frames}, job, scratch.blocks.table, scratch.runs,
-                   scratch.places, scratch.offsets, scratch.pool.pixels, scratch.pool.counts,
-                   scratch.window.pixels, scratch.window.counts);
+                   scratch.places, scratch.pool.pixels, scratch.pool.counts, scratch.window.pixels,
+                   scratch.window.counts);
   }
 
-  void list_events(const DeviceBatch& batch, Scratch& scratch) const {
+  void list_events(DeviceBatch& batch, Scratch& scratch) const {
     Queue& queue = batch.queue();
     const std::uint32_t frames = batch.count();
     // As a rule this is the whole list, before the host knows its length.
     gather(queue, scratch, scratch.job);
     scratch.holds_first_window = true;
-    queue.download("download_offsets", scratch.offsets, 0, (frames + 2) * word, scratch.host_offsets.data());
-    batch.set_lists("events", {{scratch.host_offsets.data<std::uint32_t>(), frames + 1},
+    const DeviceBlocks& blocks = scratch.blocks;
+    queue.download("download_table", blocks.table, 0, frames * sizeof(FrameEntry) + offsets_bytes(frames),
+                   blocks.host_table);
+    batch.entries = std::span(blocks.host_table, frames);
+    batch.set_lists("events", {{host_offsets(scratch.blocks), frames + 1},
                                [this, &batch, &scratch](std::size_t first, std::size_t last,
                                                         const RaggedLists::Copy& copy) {
                                  export_events(batch, scratch, first, last, copy);
@@ -159,15 +163,15 @@ class DeviceSparseStage final : public SparseStage {
 
   void export_events(const DeviceBatch& batch, Scratch& scratch, std::size_t first, std::size_t last,
                      const RaggedLists::Copy& copy) const {
-    const std::uint32_t* offsets = scratch.host_offsets.data<std::uint32_t>();
-    const std::size_t begin = offsets[first], end = offsets[last];
+    const std::uint32_t* offsets = host_offsets(scratch.blocks);
+    const std::size_t begin = offsets[first], end = offsets[last], room_asked = offsets[batch.count() + 1];
     Job job = scratch.job;
     job.first_frame = to_u32(first);
     job.frames = to_u32(last - first);
     job.destination = Destination::window;
     for (std::size_t start = begin; start < end; start += room_) {
       job.window_start = to_u32(start);
-      if (room_asked(scratch) > room_) {
+      if (room_asked > room_) {
         decode(batch, scratch, job);
       } else if (start != 0 || !scratch.holds_first_window) {
         gather(batch.queue(), scratch, job);
