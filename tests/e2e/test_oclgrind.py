@@ -95,7 +95,12 @@ def sparse_frame(dtype):
 
 
 def run_sparse(folder, common, env):
-    """The files of the sparse route, and the daemon's log. Most pixels are masked, which saves time."""
+    """The files of the sparse route, and the daemon's log. Most pixels are masked, which saves time.
+
+    With `--inst-counts`, Oclgrind 21.10 aborts as it frees its counts of these kernels. So it only checks
+    here, and the daemon's profile says which kernels ran.
+    """
+    env = {name: value for name, value in env.items() if name != "OCLGRIND_INST_COUNTS"}
     folder.mkdir()
     mask = np.ones(SPARSE_SHAPE, np.uint8)
     mask[::16] = mask[-9:] = 0
@@ -111,8 +116,9 @@ def run_sparse(folder, common, env):
             daemon.send(header | {"encoding": "bslz4", "ids": list(range(len(streams)))}, *streams)
             end(daemon, dtype, len(streams))
             files.append(daemon.until_end().end["file"])
+        ran = [stage for stage in daemon.stats()["profile"] if stage.startswith("sparse_")]
         daemon.stop()
-    return files, daemon.log
+    return files, daemon.log + "".join(f"executed for kernel '{name}'\n" for name in ran)
 
 
 def run_all(folder, env):
