@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t read_ahead = 32;  // the kernels may read this far past a stream
 
-/// An EncodedBlock as kernels/decode/lz4.cl reads it.
+/// An EncodedBlock as kernels/decode/lz4_block.cl reads it.
 struct DeviceBlock {
   std::uint32_t source, source_bytes, target, target_bytes;
 };
@@ -25,11 +25,10 @@ const DenseFrames& Decoder::decode(const FrameFormat& format, const std::uint8_t
                                    std::span<const EncodedFrame> frames) {
   dense_.shape = format.shape;
   dense_.dtype = format.dtype;
-  dense_.count = to_u32(frames.size());
   dense_.stride = padded(format.decoded_bytes());
   const std::size_t bytes = frames.back().offset + frames.back().bytes;
   const DeviceDecoder decoder = codec_of(format.encoding).device_decoder;
-  reserve(decoder == DeviceDecoder::raw ? 0 : bytes, dense_.stride * dense_.count);
+  reserve(decoder == DeviceDecoder::raw ? 0 : bytes, dense_.stride * frames.size());
 
   switch (decoder) {
     case DeviceDecoder::none:
@@ -43,7 +42,7 @@ const DenseFrames& Decoder::decode(const FrameFormat& format, const std::uint8_t
       break;
     case DeviceDecoder::lz4:
     case DeviceDecoder::bitshuffle_lz4:
-      decode_lz4({slot, bytes}, frames, decoder == DeviceDecoder::bitshuffle_lz4);
+      decode_lz4(upload_lz4(format, slot, frames), decoder == DeviceDecoder::bitshuffle_lz4);
       break;
   }
   return dense_;
@@ -55,11 +54,13 @@ std::span<const FrameEntry> Decoder::download_table() {
 }
 
 /// A frame's units of work are its tiles of `tile_bytes`, or its blocks if that is 0.
-Decoder::WorkUnits Decoder::upload_table(std::span<const EncodedFrame> frames, std::size_t tile_bytes) {
+Decoder::WorkUnits Decoder::upload_table(std::span<const EncodedFrame> frames, std::size_t tile_bytes,
+                                         std::size_t spare_bytes) {
   const Device& device = queue_.device();
-  const std::size_t bytes = frames.size() * sizeof(FrameEntry);
+  const std::size_t bytes = frames.size() * sizeof(FrameEntry) + spare_bytes;
   host_table_.reserve(device, std::bit_ceil(bytes | 4096));
   dense_.table.reserve(device, host_table_.bytes());
+  dense_.count = to_u32(frames.size());
   WorkUnits all;
   FrameEntry* entry = host_table_.data<FrameEntry>();
   for (const EncodedFrame& frame : frames) {
@@ -72,6 +73,7 @@ Decoder::WorkUnits Decoder::upload_table(std::span<const EncodedFrame> frames, s
                 .fault = frame.bytes == 0 ? Fault::unread : Fault::none};
     all = {all.total + units, std::max(all.most, units)};
   }
+  std::fill_n(host_table_.data() + bytes - spare_bytes, spare_bytes, 0);
   queue_.upload("upload_table", host_table_.data(), bytes, dense_.table);
   return all;
 }
@@ -117,15 +119,33 @@ void Decoder::decode_byte_offset(Bytes slot, std::span<const EncodedFrame> frame
              dense_.pixels, dense_.stride, to_u32(size_of(dense_.dtype)));
 }
 
-void Decoder::decode_lz4(Bytes slot, std::span<const EncodedFrame> frames, bool shuffled) {
-  const WorkUnits blocks = upload_table(frames);
+DeviceBlocks Decoder::upload_lz4(const FrameFormat& format, const std::uint8_t* slot,
+                                 std::span<const EncodedFrame> frames, std::size_t spare_bytes) {
+  const std::size_t bytes = frames.back().offset + frames.back().bytes;
+  if (input_.bytes() < bytes + read_ahead) input_.reserve(queue_.device(), std::bit_ceil(bytes + read_ahead));
+  // The frames go first, so that the host lists their blocks while they are on their way.
+  queue_.upload("upload_frames", slot, bytes, input_);
+  const WorkUnits blocks = upload_table(frames, 0, spare_bytes);
   const bool any_large = upload_blocks(frames, blocks.total);
-  queue_.upload("upload_frames", slot.data(), slot.size(), input_);
-  const Grid grid{blocks.most, dense_.count};
+  const std::size_t stride = padded(format.decoded_bytes());
+  if (any_large && codec_of(format.encoding).device_decoder == DeviceDecoder::bitshuffle_lz4)
+    planes_.reserve(queue_.device(), stride * frames.size() + read_ahead);
+  return {input_,
+          dense_.table,
+          blocks_,
+          planes_,
+          stride,
+          dense_.count,
+          to_u32(blocks.most),
+          any_large,
+          host_table_.data<FrameEntry>()};
+}
+
+void Decoder::decode_lz4(const DeviceBlocks& batch, bool shuffled) {
+  const Grid grid{batch.most, batch.frames};
   const std::uint32_t width = shuffled ? to_u32(size_of(dense_.dtype)) : 0;
   queue_.run("lz4_small", grid, input_, dense_.table, blocks_, dense_.pixels, dense_.stride, width);
-  if (!any_large) return;
-  if (shuffled) planes_.reserve(queue_.device(), dense_.stride * dense_.count + read_ahead);
+  if (!batch.any_large) return;
   queue_.run("lz4_large", grid, input_, dense_.table, blocks_, shuffled ? planes_ : dense_.pixels,
              dense_.pixels, dense_.stride, width);
 }
