@@ -69,7 +69,7 @@ h5::Handle open_dataset(hid_t place, const std::string& path) {
       bytes *= static_cast<double>(chunk.at(axis) + (axis < rank - 2 ? 0 : sizes[axis]));
     }
     H5Pset_chunk_cache(access, cache_slots, static_cast<std::size_t>(std::min<double>(bytes, cache_bytes)),
-                       1);
+                       1.0);
   }
   return {H5Dopen2(place, path.c_str(), access), doing};
 }

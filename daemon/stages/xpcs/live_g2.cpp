@@ -1,5 +1,7 @@
 #include "daemon/stages/xpcs/live_g2.hpp"
 
+#include <bit>
+
 #include "daemon/base/log.hpp"
 #include "daemon/stages/images/image_sum.hpp"
 #include "daemon/stages/xpcs/multi_tau.hpp"
@@ -66,6 +68,7 @@ class LiveG2 final : public Accumulator {
  private:
   void give_sums(std::uint64_t first, std::uint32_t present, const LagSums& sums) const {
     std::vector<double> rows;
+    rows.reserve(std::bit_width(present) * sums.blocks().regions());
     for (std::size_t point = 0; present >> point != 0; ++point) {
       for (std::size_t region = 0; region < sums.blocks().regions(); ++region) {
         rows.push_back((present >> point & 1) != 0 ? sums.region_sum(region, point) : no_value);

@@ -125,10 +125,11 @@ void MultiTau::wait_for_reports() {
 
 void MultiTau::add_arrived_reports() {
   const double* sums = arrived_->sums.data<double>();
+  const std::size_t sums_per_report = report_bytes_ / sizeof(double);
   for (const Report& report : std::exchange(arrived_->list, {})) {
     sums_.add(report.level, report.index, sums);
     if (report.level == 0) on_chunk_(report.index * channels, report.present, sums_);
-    sums += report_bytes_ / sizeof(double);
+    sums += sums_per_report;
   }
 }
 
