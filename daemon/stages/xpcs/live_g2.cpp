@@ -88,6 +88,7 @@ class LiveG2 final : public Accumulator {
     published.add("g2", g2.values, {regions.count, g2.lags.size()});
     published.add("g2_err", g2.errors, {regions.count, g2.lags.size()});
     std::vector<double> seconds;
+    seconds.reserve(g2.lags.size());
     for (const std::uint64_t lag : g2.lags)
       seconds.push_back(static_cast<double>(lag) * frame_time_.value_or(no_value));
     if (frame_time_) published.add("lag_times", std::move(seconds));
