@@ -17,7 +17,7 @@ target_compile_features(scatterd_core PUBLIC cxx_std_20)
 target_link_libraries(scatterd_core PUBLIC fmt::fmt $<BUILD_INTERFACE:scatterd_internal> PRIVATE ${libraries})
 use_precompiled_header(scatterd_core)
 # At -O2, GCC does not vectorize the loop that shuffles bytes.
-set_source_files_properties(formats/hdf5/deflate.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<BOOL:${SCATTERD_SANITIZE}>>:-O3>)
+set_source_files_properties(formats/hdf5/deflate.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 file(GLOB_RECURSE texts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cl stages/*.cl stages/*.schema.json
      ${PROJECT_SOURCE_DIR}/config/*.schema.json ${PROJECT_SOURCE_DIR}/proto/openapi.json
