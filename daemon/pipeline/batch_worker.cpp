@@ -72,6 +72,8 @@ void BatchWorker::reduce(const Batch& batch, const std::function<void(BatchResul
                         plan.pixels,
                         groups_,
                         {.validity = batch.spec.validity}};
+  // Other workers wait while this one has its turn, so what needs no turn comes before it.
+  if (!queue.device().info().is_cpu()) workspace_.get<Decoder>().list_blocks(batch.encoded);
   queue.in_turn([&] {
     for (const Stage* stage : batch.spec.steps()) stage->enqueue(on_device);
   });

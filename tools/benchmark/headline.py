@@ -95,9 +95,8 @@ def time_peer(stack: Stack, seconds: float) -> dict[str, float]:
 
 
 def time_to_closed_file(short: Stack, long: Stack) -> dict[str, float]:
-    """The time for each further frame of a long stack, which leaves the program's start out."""
-    start_s = statistics.median(time_reduce(short) for _ in range(ROUNDS))
-    times = [1e6 * (time_reduce(long) - start_s) / (long.length - short.length) for _ in range(ROUNDS)]
+    """The time for a frame leaves the program's start out; the time of the whole command is beside it."""
+    runs = [time_reduce(long) for _ in range(ROUNDS)]
     if long.events:
         usable = host_integrator(replace(short, events=False)).mask == 0
         lit = np.count_nonzero(frames_of(short) * usable, axis=(1, 2))
@@ -105,7 +104,8 @@ def time_to_closed_file(short: Stack, long: Stack) -> dict[str, float]:
             lengths = file["/entry/events/length"][()]
         np.testing.assert_array_equal(lengths, lit[np.arange(long.length) % DISTINCT_FRAMES])
     long.result.unlink()
-    return summary(times)
+    whole = {"frames": long.length, "seconds": statistics.median(run.seconds for run in runs)}
+    return summary([run.frame_us for run in runs]) | whole
 
 
 def headline_figures(programs: Programs, device: str, seconds: float, powder_frames: int) -> Figures:
@@ -133,10 +133,14 @@ def headline_table(figures: Figures) -> str:
 
     lines = [
         f"{figures['device']}: microseconds a frame, as the median of {ROUNDS} runs and their range\n",
-        "| Work | Stack to closed file | Memory to memory | The peer in memory | Its workers |",
-        "|---|---|---|---|---|",
+        "| Work | Stack to closed file | Memory to memory | Peer in memory | Its workers | Whole command |",
+        "|---|---|---|---|---|---|",
     ]
     for work, times in figures["works"].items():
         cells = [shown(times[way]) for way in ("file", "memory", "peer")]
-        lines.append(f"| {work} | {' | '.join(cells)} | {times['peer']['workers']} |")
+        cells += [
+            str(times["peer"]["workers"]),
+            "{frames:,} frames in {seconds:.1f} s".format(**times["file"]),
+        ]
+        lines.append(f"| {work} | {' | '.join(cells)} |")
     return "\n".join(lines)

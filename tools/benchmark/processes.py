@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import socket
 import subprocess
@@ -20,23 +21,30 @@ from .programs import DISTINCT_FRAMES, Stack
 PATIENCE_S = 600
 
 
-def time_reduce(stack: Stack) -> float:
-    """The seconds that the whole command takes; every row must repeat that of the same frame."""
+@dataclass(frozen=True)
+class ReduceTime:
+    seconds: float  # of the whole command
+    frame_us: float  # from the first frame to the closed file, as the command reports it
+
+
+def time_reduce(stack: Stack) -> ReduceTime:
+    """Runs `scatter reduce`, and checks that every row repeats that of the same frame."""
     arguments = stack.reduce_arguments()
     stack.result.unlink(missing_ok=True)
     start = time.perf_counter()
-    stack.programs.run("scatter", *arguments)
+    printed = stack.programs.run("scatter", *arguments)
     seconds = time.perf_counter() - start
     with h5py.File(stack.result) as file:
         rows = file["/entry/q/data/I"][()]
     first = replace(stack, length=DISTINCT_FRAMES).intensity
     np.testing.assert_array_equal(rows, first[np.arange(stack.length) % DISTINCT_FRAMES])
-    return seconds
+    (rate,) = re.findall(r"(\d+) frames/s", printed)
+    return ReduceTime(seconds, 1e6 / int(rate))
 
 
 def reduce_figures(short: Stack, long: Stack) -> dict[str, float]:
     """The time for each further frame leaves the start out, as the peer's does."""
-    short_s, long_s = (min(time_reduce(stack) for _ in range(2)) for stack in (short, long))
+    short_s, long_s = (min(time_reduce(stack).seconds for _ in range(2)) for stack in (short, long))
     return {"us": 1e6 * (long_s - short_s) / (long.length - short.length), "s": long_s, "frames": long.length}
 
 

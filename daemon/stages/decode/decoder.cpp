@@ -78,9 +78,12 @@ Decoder::WorkUnits Decoder::upload_table(std::span<const EncodedFrame> frames, s
   return all;
 }
 
-/// Returns whether a block may be too large for local memory; the kernels make the exact test.
-bool Decoder::upload_blocks(std::span<const EncodedFrame> frames, std::size_t blocks) {
-  if (blocks == 0) return false;
+void Decoder::list_blocks(std::span<const EncodedFrame> frames) {
+  std::size_t blocks = 0;
+  for (const EncodedFrame& frame : frames) blocks += frame.blocks.size();
+  blocks_are_listed_ = blocks > 0;
+  any_large_ = false;
+  if (blocks == 0) return;
   const Device& device = queue_.device();
   host_blocks_.reserve(device, std::bit_ceil(blocks * sizeof(DeviceBlock)));
   blocks_.reserve(device, host_blocks_.bytes());
@@ -94,8 +97,7 @@ bool Decoder::upload_blocks(std::span<const EncodedFrame> frames, std::size_t bl
       any_large |= block.target_bytes > small || block.source_bytes > small + small / 255 + 16;
     }
   }
-  queue_.upload("upload_blocks", host_blocks_.data(), blocks * sizeof(DeviceBlock), blocks_);
-  return any_large;
+  any_large_ = any_large;
 }
 
 void Decoder::decode_byte_offset(Bytes slot, std::span<const EncodedFrame> frames) {
@@ -123,12 +125,13 @@ DeviceBlocks Decoder::upload_lz4(const FrameFormat& format, const std::uint8_t* 
                                  std::span<const EncodedFrame> frames, std::size_t spare_bytes) {
   const std::size_t bytes = frames.back().offset + frames.back().bytes;
   if (input_.bytes() < bytes + read_ahead) input_.reserve(queue_.device(), std::bit_ceil(bytes + read_ahead));
-  // The frames go first, so that the host lists their blocks while they are on their way.
   queue_.upload("upload_frames", slot, bytes, input_);
   const WorkUnits blocks = upload_table(frames, 0, spare_bytes);
-  const bool any_large = upload_blocks(frames, blocks.total);
+  if (!blocks_are_listed_) list_blocks(frames);
+  if (std::exchange(blocks_are_listed_, false))
+    queue_.upload("upload_blocks", host_blocks_.data(), blocks.total * sizeof(DeviceBlock), blocks_);
   const std::size_t stride = padded(format.decoded_bytes());
-  if (any_large && codec_of(format.encoding).device_decoder == DeviceDecoder::bitshuffle_lz4)
+  if (any_large_ && codec_of(format.encoding).device_decoder == DeviceDecoder::bitshuffle_lz4)
     planes_.reserve(queue_.device(), stride * frames.size() + read_ahead);
   return {input_,
           dense_.table,
@@ -137,7 +140,7 @@ DeviceBlocks Decoder::upload_lz4(const FrameFormat& format, const std::uint8_t* 
           stride,
           dense_.count,
           to_u32(blocks.most),
-          any_large,
+          any_large_,
           host_table_.data<FrameEntry>()};
 }
 

@@ -31,6 +31,10 @@ class Decoder {
   const DenseFrames& decode(const FrameFormat& format, const std::uint8_t* slot,
                             std::span<const EncodedFrame> frames);
 
+  /// Writes the list of the next batch's blocks, which needs only the host. A caller may do this before it
+  /// takes its turn on the device; otherwise it is done with the upload.
+  void list_blocks(std::span<const EncodedFrame> frames);
+
   /// Like `decode`, but only uploads a batch of LZ4 blocks, for a kernel that decodes them itself. The table
   /// gets `spare_bytes` of zeros after its entries.
   DeviceBlocks upload_lz4(const FrameFormat& format, const std::uint8_t* slot,
@@ -47,13 +51,15 @@ class Decoder {
 
   WorkUnits upload_table(std::span<const EncodedFrame> frames, std::size_t tile_bytes = 0,
                          std::size_t spare_bytes = 0);
-  bool upload_blocks(std::span<const EncodedFrame> frames, std::size_t blocks);
   void decode_byte_offset(Bytes slot, std::span<const EncodedFrame> frames);
   void decode_lz4(const DeviceBlocks& batch, bool shuffled);
 
   Queue& queue_;
   DenseFrames dense_;
   Pinned host_table_, host_blocks_;
+  bool blocks_are_listed_ = false;
+  bool any_large_ =
+      false;  ///< Whether a listed block may be too large for local memory; the kernels make sure.
   Buffer input_, blocks_, planes_;
   Buffer tile_maps_, tile_entries_, tile_counts_, tile_sums_;
 };
