@@ -23,6 +23,7 @@ DevicePipelines::DevicePipelines(const Config& config, std::shared_ptr<Device> g
 
 std::vector<const Device*> DevicePipelines::devices() const {
   std::vector<const Device*> devices;
+  devices.reserve(all_.size());
   for (const DevicePipeline& pipeline : all_) devices.push_back(pipeline.device.get());
   return devices;
 }

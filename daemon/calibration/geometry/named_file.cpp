@@ -10,7 +10,7 @@ std::optional<std::filesystem::path> find_named_file(std::string_view name,
                                                      const std::filesystem::path& folder) {
   std::error_code ignored;
   if (std::filesystem::is_regular_file(folder / name, ignored)) return folder / name;
-  const std::filesystem::path beside = folder / name.substr(name.find_last_of("/\\") + 1);
+  std::filesystem::path beside = folder / name.substr(name.find_last_of("/\\") + 1);
   if (!std::filesystem::is_regular_file(beside, ignored)) return std::nullopt;
   log_warning("there is no file {}; using {}", quoted_text(name), quoted_text(beside.string()));
   return beside;

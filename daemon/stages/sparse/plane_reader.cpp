@@ -22,7 +22,7 @@ bool PlaneReader::seek(std::size_t pixel) {
   const std::uint8_t* source = frame_ + block->source;
   if (block->stored) {  // These are the frame's last pixels, fewer than eight, and each plane is one byte.
     std::ranges::fill(decoded_, 0);
-    for (std::size_t bit = 0; bit < 8 * block->target_bytes; ++bit)
+    for (std::size_t bit = 0; bit < std::size_t{8} * block->target_bytes; ++bit)
       decoded_[bit % (8 * width_)] |=
           static_cast<std::uint8_t>((source[bit / 8] >> bit % 8 & 1) << bit / (8 * width_));
     return true;

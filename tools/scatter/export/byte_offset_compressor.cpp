@@ -31,6 +31,7 @@ std::vector<Bytes> ByteOffsetCompressor::compress(const DenseFrames& frames) {
   queue_.wait();
 
   std::vector<Bytes> streams;
+  streams.reserve(lengths.size());
   for (std::size_t i = 0; i < lengths.size(); ++i)
     streams.emplace_back(host_streams_.data() + offsets[i], lengths[i]);
   return streams;

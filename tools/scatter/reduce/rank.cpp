@@ -1,6 +1,5 @@
 #include "tools/scatter/reduce/rank.hpp"
 
-#include <algorithm>
 #include <cstdlib>
 
 #include "daemon/formats/stack.hpp"
@@ -22,11 +21,18 @@ constexpr LauncherVariables launchers[] = {
     {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"}};
 
-const LauncherVariables* launcher() {
-  const LauncherVariables* found = std::ranges::find_if(launchers, [](const LauncherVariables& names) {
-    return std::getenv(names.index) && std::getenv(names.count);
-  });
-  return found == std::end(launchers) ? nullptr : found;
+/// What the first launcher that has set its variables says.
+struct Launch {
+  std::string_view index, count;
+  const char* on_node_variable;
+};
+
+std::optional<Launch> launch() {
+  for (const LauncherVariables& names : launchers) {
+    const char *index = std::getenv(names.index), *count = std::getenv(names.count);
+    if (index != nullptr && count != nullptr) return Launch{index, count, names.on_node};
+  }
+  return std::nullopt;
 }
 
 Rank checked_rank(std::string_view index_text, std::string_view count_text) {
@@ -46,10 +52,11 @@ Rank parse_rank(std::string_view text) {
 }
 
 std::optional<Rank> launchers_rank() {
-  const LauncherVariables* names = launcher();
-  if (names == nullptr) return std::nullopt;
-  Rank rank = checked_rank(std::getenv(names->index), std::getenv(names->count));
-  for (const char* name : {"SLURM_LOCALID", names->on_node}) {  // srun --mpi=pmi2 sets only SLURM_LOCALID.
+  const std::optional<Launch> task = launch();
+  if (!task) return std::nullopt;
+  Rank rank = checked_rank(task->index, task->count);
+  // srun --mpi=pmi2 sets only SLURM_LOCALID.
+  for (const char* name : {"SLURM_LOCALID", task->on_node_variable}) {
     if (const char* text = std::getenv(name))
       rank.on_node = static_cast<std::uint32_t>(whole_number(text, name));
   }
@@ -57,8 +64,8 @@ std::optional<Rank> launchers_rank() {
 }
 
 bool is_one_of_several_tasks() {
-  const LauncherVariables* names = launcher();
-  return names != nullptr && std::string_view(std::getenv(names->count)) != "1";
+  const std::optional<Launch> task = launch();
+  return task && task->count != "1";
 }
 
 }  // namespace scatterd
