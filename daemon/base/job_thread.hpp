@@ -1,9 +1,6 @@
 #pragma once
 
-#include <condition_variable>
-#include <functional>
-#include <future>
-#include <thread>
+#include "daemon/base/thread_pool.hpp"
 
 namespace scatterd {
 
@@ -11,24 +8,14 @@ namespace scatterd {
 /// freed it, so otherwise each of a server's many threads would come to hold as much as its largest job.
 class JobThread {
  public:
-  JobThread();
-
   /// Runs `job` when no other is running, and returns its result or rethrows its exception.
   template <class Job>
   auto run(Job job) {
-    std::packaged_task<decltype(job())()> task(std::move(job));
-    perform([&] { task(); });
-    return task.get_future().get();
+    return thread_.start(std::move(job)).get();
   }
 
  private:
-  void perform(const std::function<void()>& job);
-  void work(const std::stop_token& stopping);
-
-  std::mutex mutex_;
-  std::condition_variable_any changed_;
-  const std::function<void()>* job_ = nullptr;  ///< The pending or running job; null when idle.
-  std::jthread thread_;
+  ThreadPool thread_{1};
 };
 
 }  // namespace scatterd

@@ -19,8 +19,7 @@ std::span<const std::uint32_t> EventFinder::find(const DenseFrames& frames, cons
   pixels_.reserve(device, window_ * word);
   counts_.reserve(device, window_ * word);
 
-  const auto most =
-      static_cast<cl_uint>(config.max_fill.value_or(1) * static_cast<double>(frames.shape.pixels()));
+  const std::uint32_t most = most_events(config, frames.shape);
   bitmap_.set(queue_, frames, validity, config.threshold, usable);
   if (peaks != nullptr) bitmap_.keep_peaks(queue_, frames, validity, *peaks);
   queue_.run("event_scan", {1, frames.count}, frames.table, bitmap_.tile_events, bitmap_.tiles);

@@ -6,6 +6,7 @@
 #include "daemon/calibration/bins.hpp"
 #include "daemon/config/changes.hpp"
 #include "daemon/stages/integrate/matrix_cache.hpp"
+#include "daemon/stages/integrate/pixel_factors.hpp"
 #include "daemon/stages/route.hpp"
 
 namespace scatterd {
@@ -21,10 +22,7 @@ struct Matrices {
 Matrices make_matrices(PlanInputs& inputs, std::uint64_t checksum) {
   const Calibration& calibration = inputs.calibration;
   const Tuning& tuning = inputs.device.tuning();
-  const std::vector<float> no_dark;
-  const CorrectionImage* dark = calibration.image("dark");
-  const PixelFactors factors{inputs.shape, inputs.prepare_corrections(),
-                             dark != nullptr ? dark->image.values : no_dark};
+  const PixelFactors factors = pixel_factors(inputs);
   const std::size_t most = inputs.config.limits.matrix_entries;
   Matrices all;
   for (const IntegrationConfig& integration : inputs.config.integrations) {

@@ -4,6 +4,7 @@
 
 #include "daemon/base/hash.hpp"
 #include "daemon/stages/decode/decoder.hpp"
+#include "daemon/stages/events/event_bitmap.hpp"
 #include "daemon/stages/sparse/device_curves.hpp"
 #include "daemon/stages/sparse/sparse_stage.hpp"
 
@@ -84,14 +85,13 @@ class DeviceSparseStage final : public SparseStage {
     const Validity& validity = batch.frames.validity;
     const Dtype dtype = batch.format.dtype;
     const EventsConfig events = events_.value_or(EventsConfig());
-    const double most_events = events.max_fill.value_or(1) * static_cast<double>(batch.format.shape.pixels());
     scratch.job = {.dtype = static_cast<std::uint32_t>(dtype),
                    .batch_frames = batch.count(),
                    .frames = batch.count(),
                    .most_blocks = scratch.blocks.most,
                    .destination = events_ ? Destination::pool : Destination::nowhere,
                    .room = room_,
-                   .most_events = static_cast<std::uint32_t>(most_events),
+                   .most_events = most_events(events, batch.format.shape),
                    .valid = rule_for(validity, dtype),
                    .is_event = rule_for(validity, dtype, events.threshold)};
     if (events_) reserve_runs(queue.device(), scratch);

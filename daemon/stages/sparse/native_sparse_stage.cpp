@@ -120,8 +120,7 @@ class NativeSparseStage final : public SparseStage {
                            batch.place(integrations_[i].config.name, "intensity").buffer);
     }
     if (!events_) return;
-    const auto most = static_cast<std::uint32_t>(events_->max_fill.value_or(1) *
-                                                 static_cast<double>(factors_.shape.pixels()));
+    const std::uint32_t most = most_events(*events_, factors_.shape);
     scratch.offsets.assign(1, 0);
     for (const FrameEntry& entry : scratch.entries)
       scratch.offsets.push_back(scratch.offsets.back() + (entry.events <= most ? entry.events : 0));

@@ -6,6 +6,7 @@
 #include "daemon/calibration/bins.hpp"
 #include "daemon/config/changes.hpp"
 #include "daemon/stages/integrate/matrix_cache.hpp"
+#include "daemon/stages/integrate/pixel_factors.hpp"
 #include "daemon/stages/route.hpp"
 
 namespace scatterd {
@@ -69,10 +70,7 @@ std::uint64_t pixel_matrix_checksum(PlanInputs& inputs, const IntegrationConfig&
 PixelMatrix make_pixel_matrix(PlanInputs& inputs, const IntegrationConfig& integration) {
   const Clock::time_point start = Clock::now();
   const Calibration& calibration = inputs.calibration;
-  const std::vector<float> no_dark;
-  const CorrectionImage* dark = calibration.image("dark");
-  const PixelFactors factors{inputs.shape, inputs.prepare_corrections(),
-                             dark != nullptr ? dark->image.values : no_dark};
+  const PixelFactors factors = pixel_factors(inputs);
   PixelMatrix matrix = cached_pixel_matrix(
       {calibration.geometry.value(), inputs.mask, factors, checksum_of_pixels(inputs)},
       binning_for(integration, calibration, inputs.shape), inputs.config.limits.matrix_entries);
