@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -15,14 +14,6 @@ from .programs import Programs, Stack
 from .table import Figures, markdown, rows_of
 
 XPCS_FRAMES = 3000
-
-
-def if_installed(measure: Callable[[], float]) -> float | None:
-    try:
-        return measure()
-    except ImportError as error:
-        print(f"A peer is left out: {error}", file=sys.stderr)
-        return None
 
 
 def measure_gpu(programs: Programs, seconds: float, stack_frames: int) -> Figures:
@@ -45,7 +36,7 @@ def measure_gpu(programs: Programs, seconds: float, stack_frames: int) -> Figure
         "cupy-expression": lambda: option_peers.cupy_expression(powder, seconds),
         "lists": lambda: option_peers.numpy_lists(Stack(programs, "xpcs", "gpu"), XPCS_FRAMES),
     }
-    return figures | {"peers": {name: if_installed(measure) for name, measure in measures.items()}}
+    return figures | {"peers": {name: peers.if_installed(measure) for name, measure in measures.items()}}
 
 
 def measure_cpu(programs: Programs, seconds: float) -> Figures:
@@ -70,7 +61,7 @@ def measure(arguments: argparse.Namespace) -> dict[str, Figures]:
         )
         for device in wanted:
             # A CPU is slower, so a stack of a quarter of the length lasts long enough.
-            frames = arguments.stack_frames // (1 if device == "gpu" else 4)
+            frames = arguments.stack_frames if device == "gpu" else max(100, arguments.stack_frames // 4)
             headline = headline_figures(programs, device, arguments.seconds, frames)
             report[device] = {"device": headline["device"], "headline": headline}
             if not arguments.headline and device == "gpu":
@@ -92,8 +83,8 @@ def main() -> None:
     parser.add_argument("--json", type=Path, help="write the figures to this file")
     parser.add_argument("--plot", type=Path, help="draw the times in this PNG file")
     arguments = parser.parse_args()
-    if arguments.stack_frames < 400:
-        parser.error("--stack-frames must be at least 400")
+    if arguments.stack_frames < 100:
+        parser.error("--stack-frames must be at least 100")
 
     report = measure(arguments)
     if arguments.json:

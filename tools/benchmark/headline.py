@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import h5py
 import numpy as np
 import scipy.sparse
 
-from .peers import BINS, check_pattern, frames_of, host_integrator
+from .peers import BINS, check_pattern, frames_of, host_integrator, if_installed
 from .processes import time_reduce
 from .programs import DISTINCT_FRAMES, Programs, Stack
 from .table import Figures
@@ -118,7 +119,7 @@ def headline_figures(programs: Programs, device: str, seconds: float, powder_fra
         works[work] = {
             "file": time_to_closed_file(short, long),
             "memory": summary([report["cases"][case]["us"] for report in reports]),
-            "peer": time_peer(short, seconds),
+            "peer": if_installed(partial(time_peer, short, seconds)),
         }
         print(work, works[work], flush=True)
     return {"device": reports[0]["device"], "works": works}
@@ -137,10 +138,9 @@ def headline_table(figures: Figures) -> str:
         "|---|---|---|---|---|---|",
     ]
     for work, times in figures["works"].items():
-        cells = [shown(times[way]) for way in ("file", "memory", "peer")]
-        cells += [
-            str(times["peer"]["workers"]),
-            "{frames:,} frames in {seconds:.1f} s".format(**times["file"]),
-        ]
+        peer = times["peer"]
+        cells = [shown(times["file"]), shown(times["memory"])]
+        cells += [shown(peer), str(peer["workers"])] if peer else ["not installed", ""]
+        cells.append("{frames:,} frames in {seconds:.1f} s".format(**times["file"]))
         lines.append(f"| {work} | {' | '.join(cells)} |")
     return "\n".join(lines)

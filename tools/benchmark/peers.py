@@ -1,10 +1,11 @@
 """Other programs on their best paths. Each gives microseconds a frame, and checks its results."""
 
+import sys
 import time
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 import fabio.compression
 import h5py
@@ -17,6 +18,15 @@ from .programs import DATASET, Stack
 
 BINS, POLARIZATION = 1000, 0.99
 Array = NDArray[Any]
+Figure = TypeVar("Figure")
+
+
+def if_installed(measure: Callable[[], Figure]) -> Figure | None:
+    try:
+        return measure()
+    except ImportError as error:
+        print(f"A peer is left out: {error}", file=sys.stderr)
+        return None
 
 
 def time_frames(work: Callable[[int], object], seconds: float, frames_a_call: int = 1) -> float:
