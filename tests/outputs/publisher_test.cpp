@@ -97,7 +97,7 @@ TEST_CASE("a series is published as the contract says") {
   rig.start();
   const auto series = rig.series_named("scan \"1\"\xFF", {R"({"a":[1]})", "", 9});
   series->file.set({FileStatus::Stage::open, "/out/scan.h5"});
-  rig.publisher->reduced(rig.done(series, {8}));  // nobody listens yet
+  rig.publisher->reduced(rig.done(rig.open("early"), {8}));  // nobody listens yet
   zmq::socket_t socket = rig.subscribe("");
 
   rig.publisher->opened(series);

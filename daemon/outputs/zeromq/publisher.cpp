@@ -75,7 +75,9 @@ class Publisher final : public ResultSink {
   };
 
   std::list<Open>::iterator find(const std::shared_ptr<const Series>& series) {
-    return std::ranges::find(open_, series, &Open::series);
+    const auto found = std::ranges::find(open_, series, &Open::series);
+    if (found == open_.end()) throw std::logic_error("the publisher was not told that the series opened");
+    return found;
   }
 
   /// A series may open while frames of an earlier one of its name are still on the device. Subscribers know a
