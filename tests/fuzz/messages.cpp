@@ -52,7 +52,7 @@ std::optional<std::vector<std::uint8_t>> frame_of_lit_pixels(const FrameFormat& 
   const auto fill = [&](std::span<const LitPixel> lit) {
     for (const LitPixel& pixel : lit) std::memcpy(&frame.at(pixel.index * width), &pixel.bits, width);
   };
-  if (find_lit_pixels(format.dtype, stream.data(), blocks, usable, fill)) return std::nullopt;
+  if (find_lit_pixels(format.dtype, stream, blocks, usable, fill)) return std::nullopt;
   return frame;
 }
 

@@ -8,6 +8,8 @@
 #include <cstring>
 #include <memory>
 
+#include "daemon/base/bytes.hpp"
+
 namespace scatterd {
 namespace {
 
@@ -36,11 +38,6 @@ void shuffle(Bytes items, std::size_t width, std::uint8_t* planes) {
   for (std::size_t byte = 0; byte < width; ++byte) {
     for (std::size_t i = 0; i < count; ++i) planes[byte * count + i] = items[i * width + byte];
   }
-}
-
-bool is_zero(Bytes bytes) {
-  return bytes.empty() ||
-         (bytes[0] == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
 }
 
 /// Makes zlib streams, and keeps its buffers from one to the next. ISA-L is five times as fast as libdeflate,

@@ -21,15 +21,20 @@ CurveSums::CurveSums(const IntegrationConfig& config, const PixelMatrix& matrix,
 template <std::uint32_t width>
 void CurveSums::add_with_width(std::span<const LitPixel> pixels) {
   const std::uint32_t* records = matrix_.records.data();
+  // The stores to the sums could change any member for all that the compiler knows, so these are copied.
+  const PixelRule rule = rule_;
+  const double least_variance = least_variance_;
+  const std::uint32_t sign = is_signed_ ? 0x80000000U : 0;
+  Sums* const all_sums = sums_.data();
   for (const auto [index, bits] : pixels) {
-    if (!rule_.keeps(bits)) {
+    if (!rule.keeps(bits)) [[unlikely]] {
       take_out(index);
       continue;
     }
-    const double count = is_signed_ ? static_cast<double>(static_cast<std::int32_t>(bits)) : bits;
-    const Sums change{count, std::max(count, least_variance_) - least_variance_};
+    const double count = static_cast<double>(std::int64_t{bits ^ sign} - sign);
+    const Sums change{count, std::max(count, least_variance) - least_variance};
     const std::uint32_t* record = records + std::size_t{index} * (1 + width);
-    Sums* sums = &sums_[record[0]];
+    Sums* sums = all_sums + record[0];
 #pragma GCC unroll 8
     for (std::uint32_t k = 0; k < width; ++k) {
       const double weight = std::bit_cast<float>(record[1 + k]);

@@ -1,9 +1,11 @@
 #include "daemon/stages/sparse/lit_pixels.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
 
+#include "daemon/base/bytes.hpp"
 #include "daemon/stages/sparse/lz4_runs.hpp"
 
 namespace scatterd {
@@ -11,15 +13,9 @@ namespace {
 
 /// The pixels are handed on after each block, or when there are so many.
 constexpr std::size_t pixels_at_a_time = 2048;
-/// Planes are read in lines of four words, each with a bit for 64 pixels.
-constexpr std::size_t line_bytes = 32;
-using Line = std::uint64_t __attribute__((vector_size(line_bytes)));
-
-std::uint64_t word_at(const std::uint8_t* bytes) {
-  std::uint64_t word = 0;
-  std::memcpy(&word, bytes, sizeof word);
-  return word;
-}
+using Line = std::uint64_t __attribute__((vector_size(16)));
+using Lines = std::array<Line, 4>;
+static_assert(sizeof(Lines) <= lz4_spill);
 
 template <class T>
 class LitPixelFinder {
@@ -28,20 +24,29 @@ class LitPixelFinder {
       : usable_(usable.data()), take_(take) {}
 
   /// Gives false if the block is corrupt.
-  bool add_block(const std::uint8_t* frame, const EncodedBlock& block) {
+  bool add_block(Bytes frame, const EncodedBlock& block) {
     const std::uint32_t first = block.target / sizeof(T);
+    Bytes source = frame.subspan(block.source, block.source_bytes);
     if (block.stored) {
-      add_plain(frame + block.source, first, block.target_bytes / sizeof(T));
+      add_plain(source.data(), first, block.target_bytes / sizeof(T));
       return true;
     }
-    const std::size_t plane_bytes = block.target_bytes / planes;
+    if (block.source + source.size() + lz4_spill > frame.size()) {
+      padded_source_.assign(source.begin(), source.end());
+      padded_source_.resize(source.size() + lz4_spill);
+      source = Bytes(padded_source_).first(source.size());
+    }
+    plane_bytes_ = block.target_bytes / planes;
     if (planes_.size() < block.target_bytes + lz4_spill) {
       planes_.resize(block.target_bytes + lz4_spill);
-      words_.resize(divide_up(plane_bytes, line_bytes) * 4 + 1);
+      words_.resize(divide_up(plane_bytes_, 8) + 1);
+      above_one_.resize(round_up(plane_bytes_, sizeof(Lines)) / 8);
     }
-    if (!decode_lz4_runs({frame + block.source, block.source_bytes}, planes_.data(), block.target_bytes))
-      return false;
-    add_words(find_words(first, plane_bytes), first, plane_bytes);
+    const std::optional<std::size_t> filled = decode_lz4_runs(source, planes_.data(), block.target_bytes);
+    if (!filled) return false;
+    used_planes_ = divide_up(*filled, plane_bytes_);
+    add_words(find_words(first), first);
+    std::fill_n(planes_.begin(), *filled, 0);
     flush();
     return true;
   }
@@ -56,8 +61,8 @@ class LitPixelFinder {
 
   /// Sixty-four pixels, of which at least one is lit and usable.
   struct LitWord {
-    std::uint64_t lit, above_one;
-    std::size_t byte;  ///< Its place in each plane.
+    std::uint64_t lit;
+    std::size_t word;  ///< Its place in each plane.
   };
 
   static std::uint32_t widened(T value) {
@@ -66,8 +71,7 @@ class LitPixelFinder {
 
   void add_plain(const std::uint8_t* pixels, std::uint32_t first, std::uint32_t count) {
     for (std::uint32_t i = 0; i < count; ++i) {
-      T value = 0;
-      std::memcpy(&value, pixels + i * sizeof(T), sizeof(T));
+      const T value = load<T>(pixels + i * sizeof(T));
       const std::uint32_t index = first + i;
       if (value != 0 && (usable_[index / 8] >> index % 8 & 1) != 0)
         found_[count_++] = {index, widened(value)};
@@ -75,64 +79,85 @@ class LitPixelFinder {
     }
   }
 
-  /// The words are listed without a branch, since no processor can predict which of them are empty.
-  std::span<const LitWord> find_words(std::uint32_t first, std::size_t plane_bytes) {
-    const std::uint8_t *bytes = planes_.data(), *usable = usable_ + first / 8;
-    LitWord* next = words_.data();
-    for (std::size_t at = 0; at < plane_bytes; at += line_bytes) {
-      Line above_one{};
-#pragma GCC unroll 32
-      for (std::size_t plane = 1; plane < planes; ++plane) {
-        Line line;
-        std::memcpy(&line, bytes + plane * plane_bytes + at, line_bytes);
-        above_one |= line;
-      }
+  /// A detector's gaps have bits in all planes, so most blocks have as many planes as their pixels have bits.
+  const std::uint64_t* join_upper_planes() {
+    for (std::size_t at = 0; at < plane_bytes_; at += sizeof(Lines)) {
+      Lines joined{};
+      for (std::size_t plane = 1; plane < used_planes_; ++plane) {
+        const std::uint8_t* bytes = &planes_[plane * plane_bytes_ + at];
 #pragma GCC unroll 4
-      for (std::size_t i = 0; i < 4; ++i) {
-        const std::size_t byte = at + 8 * i;
-        if (byte >= plane_bytes) break;
-        std::uint64_t lit = (word_at(bytes + byte) | above_one[i]) & word_at(usable + byte);
-        if (plane_bytes - byte < 8) lit &= (std::uint64_t{1} << 8 * (plane_bytes - byte)) - 1;
-        *next = {lit, above_one[i], byte};
-        next += lit != 0 ? 1 : 0;
+        for (std::size_t i = 0; i < joined.size(); ++i) joined[i] |= load<Line>(bytes + i * sizeof(Line));
       }
+      std::memcpy(&above_one_[at / 8], joined.data(), sizeof joined);
     }
+    return above_one_.data();
+  }
+
+  /// The words are listed without a branch, since no processor can predict which of them are empty.
+  std::span<const LitWord> find_words(std::uint32_t first) {
+    const std::uint8_t *bytes = planes_.data(), *usable = usable_ + first / 8;
+    const std::size_t plane_bytes = plane_bytes_, words = divide_up(plane_bytes, 8);
+    const std::uint64_t* above_one = join_upper_planes();
+    LitWord* next = words_.data();
+    const auto list = [&](std::size_t i, std::uint64_t in_block) {
+      const std::uint64_t lit = (load<std::uint64_t>(bytes + 8 * i) | above_one[i]) & load<std::uint64_t>(usable + 8 * i) & in_block;
+      *next = {lit, i};
+      next += lit != 0 ? 1 : 0;
+    };
+    for (std::size_t i = 0; i < plane_bytes / 8; ++i) list(i, ~std::uint64_t{0});
+    if (plane_bytes % 8 != 0) list(words - 1, (std::uint64_t{1} << plane_bytes % 8 * 8) - 1);
     return {words_.data(), next};
   }
 
-  void add_words(std::span<const LitWord> words, std::uint32_t first, std::size_t plane_bytes) {
-    for (const auto& [lit, above_one, byte] : words) {
-      LitPixel* next = &found_[count_];
-      for (std::uint64_t rest = lit; rest != 0; rest &= rest - 1) {
-        const auto bit = static_cast<std::uint32_t>(std::countr_zero(rest));
-        *next = {first + to_u32(8 * byte) + bit, 1};
-        if ((above_one >> bit & 1) != 0) next->bits = value_at(byte + bit / 8, bit % 8, plane_bytes);
-        ++next;
+  /// Nearly every word has up to three lit pixels, which are all 1. These too are listed without a branch.
+  void add_words(std::span<const LitWord> words, std::uint32_t first) {
+    constexpr std::uint64_t top = std::uint64_t{1} << 63;
+    LitPixel* next = &found_[count_];
+    for (const auto [lit, word] : words) {
+      const auto start = static_cast<std::uint32_t>(first + 64 * word);
+      LitPixel* const begin = next;
+      std::uint64_t rest = lit;
+      const auto take_lowest = [&] {
+        *next = {start + std::countr_zero(rest | top), 1};
+        next += rest != 0 ? 1 : 0;
+        rest &= rest - 1;
+      };
+      take_lowest();
+      take_lowest();
+      take_lowest();
+      while (rest != 0) take_lowest();
+      if ((above_one_[word] & lit) != 0) {
+        for (LitPixel& pixel : std::span(begin, next)) pixel.bits = value_at(pixel.index - first);
       }
+      if (next < &found_[pixels_at_a_time]) continue;
       count_ = next - found_.data();
-      if (count_ >= pixels_at_a_time) flush();
+      flush();
+      next = found_.data();
     }
+    count_ = next - found_.data();
   }
 
-  std::uint32_t value_at(std::size_t byte, std::uint32_t bit, std::size_t plane_bytes) const {
+  std::uint32_t value_at(std::size_t pixel) const {
     std::uint32_t bits = 0;
-#pragma GCC unroll 32
-    for (std::size_t plane = 0; plane < planes; ++plane)
-      bits |= (planes_[plane * plane_bytes + byte] >> bit & 1U) << plane;
+    for (std::size_t plane = 0; plane < used_planes_; ++plane)
+      bits |= (planes_[plane * plane_bytes_ + pixel / 8] >> pixel % 8 & 1U) << plane;
     return widened(static_cast<T>(bits));
   }
 
   const std::uint8_t* usable_;
   const std::function<void(std::span<const LitPixel>)>& take_;
-  std::vector<std::uint8_t> planes_;
+  std::vector<std::uint8_t> padded_source_;  ///< A copy of a block that lies too near the frame's end.
+  std::vector<std::uint8_t> planes_;         ///< Is all zeros between blocks.
+  std::size_t plane_bytes_ = 0, used_planes_ = 0;
+  std::vector<std::uint64_t> above_one_;  ///< The OR of all planes but the lowest.
   std::vector<LitWord> words_;
-  std::array<LitPixel, pixels_at_a_time + 64> found_;
+  std::array<LitPixel, pixels_at_a_time + 64 + 1> found_;
   std::size_t count_ = 0;
 };
 
 }  // namespace
 
-std::optional<std::uint32_t> find_lit_pixels(Dtype dtype, const std::uint8_t* frame,
+std::optional<std::uint32_t> find_lit_pixels(Dtype dtype, Bytes frame,
                                              std::span<const EncodedBlock> blocks, Bytes usable,
                                              const std::function<void(std::span<const LitPixel>)>& take) {
   return with_type(dtype, [&]<class T>(T) -> std::optional<std::uint32_t> {

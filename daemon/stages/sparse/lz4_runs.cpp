@@ -1,70 +1,101 @@
+// A sparse frame has about one LZ4 sequence for each lit pixel, and no processor can predict their lengths. So
+// the usual sequence takes no branch: its literals are one line, and its match is two lines that are masked
+// to its length.
 #include "daemon/stages/sparse/lz4_runs.hpp"
 
+#include <algorithm>
 #include <array>
+
+#include "daemon/base/bytes.hpp"
 
 namespace scatterd {
 namespace {
 
-constexpr std::size_t line = 16;
+constexpr std::size_t line = 16, short_match = 2 * line;
+using Line = std::uint64_t __attribute__((vector_size(line)));
+
+/// From `short_match - n` on, this masks the first n bytes.
+constexpr auto ones_then_zeros = [] {
+  std::array<std::uint8_t, 2 * short_match> bytes{};
+  std::fill_n(bytes.begin(), short_match, 0xFF);
+  return bytes;
+}();
+
+void store(std::uint8_t* to, Line bytes) {
+  std::memcpy(to, &bytes, line);
+}
 
 /// Adds the extension bytes of a length, and gives false if they run past `end`.
 bool extend(std::size_t& length, const std::uint8_t*& in, const std::uint8_t* end) {
-  for (std::uint8_t more = length == 15 ? 255 : 0; more == 255; length += more) {
-    if (in == end) return false;
+  for (std::uint8_t more = 255; more == 255; length += more) {
+    if (in >= end) return false;
     more = *in++;
   }
   return true;
 }
 
-/// Repeats the `distance` bytes before `to`. It writes whole turns of four lines, so most matches take one
-/// turn.
+/// Repeats the `distance` bytes before `to`, in pieces that double.
 void repeat(std::uint8_t* to, std::size_t distance, std::size_t length) {
-  const std::uint8_t *from = to - distance, *end = to + length;
-  std::array<std::uint8_t, line> bytes;
-  if (distance == 1) {
-    bytes.fill(*from);
-    for (; to < end; to += lz4_spill) {
-#pragma GCC unroll 4
-      for (std::size_t i = 0; i < lz4_spill; i += line) std::memcpy(to + i, bytes.data(), line);
-    }
-  } else if (distance >= line) {
-    for (; to < end; to += lz4_spill, from += lz4_spill) {
-#pragma GCC unroll 4
-      for (std::size_t i = 0; i < lz4_spill; i += line) std::memcpy(to + i, from + i, line);
-    }
-  } else {
-    for (std::size_t i = 0; i < line; ++i) to[i] = from[i];
-    std::memcpy(bytes.data(), to, line);
-    for (const std::size_t step = line - line % distance; (to += step) < end;)
-      std::memcpy(to, bytes.data(), line);
+  for (std::size_t done = 0; done < length;) {
+    const std::size_t piece = std::min(distance + done, length - done);
+    std::memcpy(to + done, to - distance, piece);
+    done += piece;
   }
 }
 
 }  // namespace
 
-bool decode_lz4_runs(Bytes block, std::uint8_t* out, std::size_t size) {
+std::optional<std::size_t> decode_lz4_runs(Bytes block, std::uint8_t* out, std::size_t size) {
   const std::uint8_t *in = block.data(), *const end = in + block.size();
-  for (std::size_t done = 0; in < end;) {
-    const std::uint8_t token = *in++;
-    std::size_t literals = token >> 4, length = token & 15;
-    if (!extend(literals, in, end)) return false;
-    const auto left = static_cast<std::size_t>(end - in);
-    if (literals > left || literals > size - done) return false;
-    if (literals <= line && left >= line) {
-      std::memcpy(out + done, in, line);
-    } else {
+  for (std::size_t done = 0, filled = 0;;) {
+    const std::size_t token = *in++;
+    std::size_t literals = token >> 4;
+    store(out + done, load<Line>(in));
+    if (literals == 15) [[unlikely]] {
+      if (!extend(literals, in, end) || literals > static_cast<std::size_t>(end - in) || literals > size - done)
+        return std::nullopt;
       std::memcpy(out + done, in, literals);
     }
     in += literals;
     done += literals;
-    if (left - literals < 3) return in == end && done == size;  // The last sequence has no match.
-    const std::size_t distance = in[0] | in[1] << 8;
-    in += 2;
-    if (!extend(length, in, end) || distance - 1 >= done || (length += 4) > size - done) return false;
-    repeat(out + done, distance, length);
+    if (end - in < 3) [[unlikely]] {  // The last sequence has no match.
+      if (in != end || done != size) return std::nullopt;
+      store(out + size, Line{});
+      return is_zero({in - literals, literals}) ? filled : size;
+    }
+
+    const std::size_t distance = in[0] | in[1] << 8, is_extended = ((token & 15) + 1) >> 4;
+    std::size_t length = 4 + (token & 15) + (in[2] & -is_extended);
+    in += 2 + is_extended;
+    if (length == 4 + 15 + 255 && !extend(length, in, end)) [[unlikely]]
+      return std::nullopt;
+    if (distance - 1 >= done || done + length > size) [[unlikely]]
+      return std::nullopt;
+
+    // A match that overlaps itself repeats its period, which as a rule is all zeros. Both ways overwrite what
+    // the line of literals has spilled.
+    std::uint8_t* to = out + done;
+    const std::size_t period = std::min(distance, length);
+    bool repeats = false;
+    if (period <= short_match) [[likely]] {
+      const std::uint8_t* mask = ones_then_zeros.data() + short_match - period;
+      const Line low = load<Line>(to - distance) & load<Line>(mask), high = load<Line>(to - distance + line) & load<Line>(mask + line);
+      store(to, low);
+      store(to + line, high);
+      const Line both = low | high;
+      repeats = ((both[0] | both[1]) & -static_cast<std::uint64_t>(distance < length)) != 0;
+      filled = done + period;
+    } else {
+      store(to, Line{});
+      repeats = !is_zero({to - distance, period});
+      filled = done;
+    }
     done += length;
+    if (repeats) [[unlikely]] {
+      repeat(to, distance, length);
+      filled = done;
+    }
   }
-  return false;
 }
 
 }  // namespace scatterd

@@ -33,26 +33,25 @@ PixelMatrix in_huge_pages(PixelMatrix matrix) {
   return {std::move(records), std::move(matrix.totals)};
 }
 
+/// The first `size` items are the events. The vectors only grow, so no batch pays for clearing them.
 struct FrameEvents {
   std::vector<std::uint32_t> pixels, counts;
-
-  void clear() {
-    pixels.clear();
-    counts.clear();
-  }
+  std::size_t size = 0;
 
   /// Appends those of the lit pixels that `rule` keeps.
-  void add(std::span<const LitPixel> lit, const PixelRule& rule) {
-    std::size_t size = pixels.size();
-    pixels.resize(size + lit.size());
-    counts.resize(size + lit.size());
-    for (const auto [index, bits] : lit) {
-      pixels[size] = index;
-      counts[size] = bits;
-      size += rule.keeps(bits) ? 1 : 0;
+  void add(std::span<const LitPixel> lit, const PixelRule rule) {
+    if (pixels.size() < size + lit.size()) {
+      pixels.resize(size + lit.size());
+      counts.resize(size + lit.size());
     }
-    pixels.resize(size);
-    counts.resize(size);
+    std::uint32_t *pixel = pixels.data(), *count = counts.data();
+    std::size_t next = size;
+    for (const auto [index, bits] : lit) {
+      pixel[next] = index;
+      count[next] = bits;
+      next += rule.keeps(bits) ? 1 : 0;
+    }
+    size = next;
   }
 };
 
@@ -146,7 +145,7 @@ class NativeSparseStage final : public SparseStage {
   std::optional<std::uint32_t> scan(const DeviceBatch& batch, std::size_t frame,
                                     const std::function<void(std::span<const LitPixel>)>& take) const {
     const EncodedFrame& encoded = batch.encoded[frame];
-    return find_lit_pixels(batch.format.dtype, batch.slot + encoded.offset, encoded.blocks,
+    return find_lit_pixels(batch.format.dtype, {batch.slot + encoded.offset, encoded.bytes}, encoded.blocks,
                            bytes_of(std::span(usable_)), take);
   }
 
@@ -201,7 +200,7 @@ class NativeSparseStage final : public SparseStage {
     std::vector<CurveSums> sums = empty_sums(batch);
     const PixelRule is_event = event_rule(batch);
     FrameEvents& events = scratch.events[frame];
-    events.clear();
+    events.size = 0;
     std::size_t dropped = 0;
     std::vector<LitPixel> waiting;  // Their part of the matrix is loaded while the next block is decoded.
     const std::optional<std::uint32_t> bad_block = scan(batch, frame, [&](std::span<const LitPixel> lit) {
@@ -211,12 +210,12 @@ class NativeSparseStage final : public SparseStage {
       }
       waiting.assign(lit.begin(), lit.end());
       if (events_) events.add(lit, is_event);
-      if (events.pixels.size() <= factors_.shape.pixels() / pixels_per_kept_event) return;
-      dropped += events.pixels.size();
-      events.clear();
+      if (events.size <= factors_.shape.pixels() / pixels_per_kept_event) return;
+      dropped += events.size;
+      events.size = 0;
     });
     for (CurveSums& curve : sums) curve.add(waiting);
-    entry.events = to_u32(dropped + events.pixels.size());
+    entry.events = to_u32(dropped + events.size);
     finish_frame(batch, frame, sums, bad_block, scratch);
   }
 
@@ -224,14 +223,14 @@ class NativeSparseStage final : public SparseStage {
                      const RaggedLists::Copy& copy) const {
     FrameEvents& events = scratch.events[frame];
     const auto hand_on = [&] {
-      if (events.pixels.empty()) return;
-      copy({{.on_host = events.pixels.data()}, {.on_host = events.counts.data()}}, to, events.pixels.size());
-      to += events.pixels.size();
+      if (events.size == 0) return;
+      copy({{.on_host = events.pixels.data()}, {.on_host = events.counts.data()}}, to, events.size);
+      to += events.size;
     };
-    if (events.pixels.size() == scratch.entries[frame].events) return hand_on();
+    if (events.size == scratch.entries[frame].events) return hand_on();
     const PixelRule is_event = event_rule(batch);
     scan(batch, frame, [&](std::span<const LitPixel> lit) {
-      events.clear();
+      events.size = 0;
       events.add(lit, is_event);
       hand_on();
     });
