@@ -1,3 +1,5 @@
+#include <hwy/targets.h>
+
 #include <catch2/catch.hpp>
 
 #include "daemon/calibration/bins.hpp"
@@ -194,6 +196,26 @@ TEST_CASE("the sparse route equals the float64 reference at any fill, and in any
       rig.require_reference(together.at(i), frames[i], static_cast<double>(i + 1));
       REQUIRE((rig.reduce(std::span(streams).subspan(i, 1), i).at(0) == together[i]));
     }
+  }
+}
+
+TEST_CASE("bright frames are right with every kind of vector that this processor has", "[kernels][sparse]") {
+  std::mt19937 random(5);
+  const FrameFormat format{{259, 257}, Dtype::uint32, Encoding::bslz4};
+  SparseRig rig(make_native_sparse_stage, format, {}, std::nullopt, random);
+  std::vector<Stream> frames, streams;
+  for (std::size_t i = 0; i < 17; ++i) {
+    std::vector<double> counts(format.shape.pixels());
+    for (double& count : counts) count = static_cast<double>(random() % (2U << i));
+    streams.push_back(encode_frame(format, frames.emplace_back(pixels_of(counts, format.dtype))));
+  }
+  const std::shared_ptr<void> restore(nullptr, [](void*) { hwy::SetSupportedTargetsForTest(0); });
+  for (const auto target : hwy::SupportedAndGeneratedTargets()) {
+    CAPTURE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    const std::vector<Outcome> outcomes = rig.reduce(streams);
+    for (const std::size_t i : {0, 7, 15, 16})
+      rig.require_reference(outcomes.at(i), frames[i], static_cast<double>(i + 1));
   }
 }
 

@@ -61,15 +61,15 @@ HWY_INLINE void transpose_words([[maybe_unused]] Words (&rows)[lanes]) {
 }
 
 /// The four steps together transpose the two matrices of 16 x 16 bits that the rows hold side by side.
-template <int step, std::uint32_t upper_bits>
+template <int step, std::uint32_t lower_bits>
 HWY_INLINE void exchange_bits(Words (&rows)[plain_planes]) {
-  const Words upper = hn::Set(WordTag(), upper_bits);
+  const Words lower = hn::Set(WordTag(), lower_bits);
 #pragma GCC unroll 16
   for (std::size_t i = 0; i < plain_planes; ++i) {
     if ((i & step) != 0) continue;
-    const Words first = rows[i], second = rows[i + step];
-    rows[i] = hn::IfVecThenElse(upper, hn::ShiftLeft<step>(second), first);
-    rows[i + step] = hn::IfVecThenElse(upper, second, hn::ShiftRight<step>(first));
+    const Words differing = hn::And(hn::Xor(hn::ShiftRight<step>(rows[i]), rows[i + step]), lower);
+    rows[i] = hn::Xor(rows[i], hn::ShiftLeft<step>(differing));
+    rows[i + step] = hn::Xor(rows[i + step], differing);
   }
 }
 
@@ -190,10 +190,10 @@ class UnitDecoder {
 #pragma GCC unroll 16
     for (std::size_t plane = 0; plane < plain_planes; ++plane)
       rows[plane] = hn::Load(WordTag(), words_[word][plane]);
-    exchange_bits<1, 0xAAAAAAAA>(rows);
-    exchange_bits<2, 0xCCCCCCCC>(rows);
-    exchange_bits<4, 0xF0F0F0F0>(rows);
-    exchange_bits<8, 0xFF00FF00>(rows);
+    exchange_bits<1, 0x55555555>(rows);
+    exchange_bits<2, 0x33333333>(rows);
+    exchange_bits<4, 0x0F0F0F0F>(rows);
+    exchange_bits<8, 0x00FF00FF>(rows);
     const hn::RebindToSigned<WordTag> whole;
 #pragma GCC unroll 16
     for (std::size_t i = 0; i < plain_planes; ++i) {
