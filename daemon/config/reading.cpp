@@ -250,7 +250,9 @@ void read(const Section& in, XpcsConfig& xpcs) {
 }
 
 void read(const Section& in, BatchConfig& batch) {
-  in.value("frames", batch.frames);
+  std::optional<std::uint32_t> frames;
+  in.value("frames", frames);
+  if (frames) batch = {.frames = *frames};
   in.value("timeout_ms", batch.timeout_ms);
   in.value("in_flight", batch.in_flight);
 }
@@ -315,6 +317,7 @@ void read(const Section& in, Config& config) {
   in.section("images", config.images);
   in.section("xpcs", config.xpcs);
   if (config.xpcs && !config.events) config.events.emplace();
+  config.batch.sparse_frames = usual_sparse_frames;
   in.section("batch", config.batch);
   in.section("series", config.series);
   in.section("limits", config.limits);

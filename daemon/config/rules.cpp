@@ -164,6 +164,7 @@ void check_ranges(const Config& config) {
     if (!holds) throw InputError("{} must be {}", key, range);
   };
   require(config.batch.frames >= 1 && config.batch.frames <= 4096, "batch.frames", "from 1 to 4096");
+  require(config.batch.sparse_frames.value_or(1) - 1 < 4096, "batch.sparse_frames", "from 1 to 4096");
   require(config.batch.in_flight.value_or(1) >= 1, "batch.in_flight", "at least 1");
   require(config.limits.memory_mb >= 1, "limits.memory_mb", "at least 1");
   require(config.limits.id_jump >= 1, "limits.id_jump", "at least 1");

@@ -10,6 +10,7 @@ namespace scatterd {
 // The kernels count a slot's bytes in 31 bits, and a batch's pixels in 32.
 BatchLimits::BatchLimits(const Config& config, const DeviceInfo& device) : batch_frames(config.batch.frames) {
   const bool cpu = device.is_cpu();
+  shortcut_frames = cpu ? batch_frames : config.batch.sparse_frames.value_or(batch_frames);
   const MemoryBudget::DeviceShares shares =
       MemoryBudget(config.limits).for_device(cpu, config.all_devices().size());
   operated_bytes = config.has_users_kernel() ? 8 : config.dtype_after(Dtype::uint8) != Dtype::uint8 ? 4 : 0;
@@ -22,9 +23,10 @@ BatchLimits::BatchLimits(const Config& config, const DeviceInfo& device) : batch
   if (cpu) dense_bytes = std::min(dense_bytes, shares.decoded_frames / workers);
 }
 
-std::size_t BatchLimits::frames_in_batch(const FrameFormat& format) const {
+std::size_t BatchLimits::frames_in_batch(const FrameFormat& format, bool takes_shortcut) const {
   return std::clamp<std::size_t>(
-      dense_bytes / padded(format.decoded_bytes() + format.shape.pixels() * operated_bytes), 1, batch_frames);
+      dense_bytes / padded(format.decoded_bytes() + format.shape.pixels() * operated_bytes), 1,
+      takes_shortcut ? shortcut_frames : batch_frames);
 }
 
 }  // namespace scatterd

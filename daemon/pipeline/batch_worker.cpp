@@ -1,6 +1,7 @@
 #include "daemon/pipeline/batch_worker.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "daemon/stages/decode/decoder.hpp"
@@ -10,6 +11,8 @@ namespace {
 
 constexpr std::size_t large_results = 2;
 constexpr std::size_t small_results = 32;  // Together they are as large as one of the others.
+/// Before the first frame, a list is taken to have an item for one in so many pixels.
+constexpr std::size_t usual_pixels_per_item = 64;
 
 /// Every array in a block of results starts at a multiple of the largest column type.
 std::size_t aligned(std::size_t bytes) {
@@ -40,16 +43,34 @@ bool records_go_to_host(const BatchSpec& spec, const ColumnGroup& group) {
 BatchWorker::BatchWorker(const Device& device, const BatchLimits& limits, Profile& profile)
     : limits_(limits), workspace_(device, profile) {
   frames_loan_.add(std::make_unique<bool>());
-  for (std::size_t i = 0; i < large_results; ++i)
-    large_results_.add(std::make_unique<Pinned>(device, limits.result_bytes));
-  for (std::size_t i = 0; i < small_results; ++i)
-    small_results_.add(std::make_unique<Pinned>(device, limits.result_bytes / small_results));
+  for (std::size_t i = 0; i < large_results; ++i) large_results_.add(std::make_unique<Pinned>());
+  for (std::size_t i = 0; i < small_results; ++i) small_results_.add(std::make_unique<Pinned>());
 }
 
-void BatchWorker::reserve(const BatchSpec& spec) {
+void BatchWorker::prepare(const BatchSpec& spec, std::size_t slot_bytes, std::uint64_t batches) {
+  reserve(spec, slot_bytes);
+  std::size_t bytes = 0;
+  for (const ColumnGroup& group : spec.plan->columns(spec.format.dtype))
+    bytes += spec.most_frames *
+             (group.record_bytes() + group.item_bytes() * spec.format.shape.pixels() / usual_pixels_per_item);
+  std::vector<std::shared_ptr<Pinned>> taken;
+  while (taken.size() < std::min<std::uint64_t>(large_results, batches)) taken.push_back(borrow_block(bytes));
+}
+
+// A block grows to a power of two, since pinning memory is slow.
+std::shared_ptr<Pinned> BatchWorker::borrow_block(std::size_t bytes) {
+  const bool is_small = bytes <= limits_.result_bytes / small_results;
+  std::shared_ptr<Pinned> block = (is_small ? small_results_ : large_results_).borrow();
+  block->reserve(
+      workspace_.queue().device(),
+      std::min(std::bit_ceil(bytes | 4096), limits_.result_bytes / (is_small ? small_results : 1)));
+  return block;
+}
+
+void BatchWorker::reserve(const BatchSpec& spec, std::size_t slot_bytes) {
   const std::size_t frames = spec.most_frames;
   if (!spec.takes_shortcut)
-    workspace_.get<Decoder>().reserve(spec.format.encoding == Encoding::raw ? 0 : limits_.slot_bytes,
+    workspace_.get<Decoder>().reserve(spec.format.encoding == Encoding::raw ? 0 : slot_bytes,
                                       frames * padded(spec.format.decoded_bytes()));
   for (const Stage* stage : spec.steps()) stage->reserve(workspace_, frames);
   const std::vector<ColumnGroup>& groups = spec.plan->columns(spec.format.dtype);
@@ -64,7 +85,7 @@ void BatchWorker::reduce(const Batch& batch, const std::function<void(BatchResul
   const Plan& plan = *batch.spec.plan;
   Queue& queue = workspace_.queue();
   const std::shared_ptr<const void> loan = frames_loan_.borrow();
-  reserve(batch.spec);
+  reserve(batch.spec, batch.slot->bytes());
   DeviceBatch on_device{workspace_,
                         batch.spec.format,
                         batch.slot->data(),
@@ -115,8 +136,7 @@ std::size_t BatchWorker::host_bytes(const BatchSpec& spec, Range range) const {
 }
 
 std::uint8_t* BatchWorker::borrow_memory(std::size_t bytes, BatchResults& results) {
-  std::shared_ptr<Pinned> loan =
-      (bytes <= limits_.result_bytes / small_results ? small_results_ : large_results_).borrow();
+  std::shared_ptr<Pinned> loan = borrow_block(bytes);
   if (bytes <= loan->bytes()) {
     results.memory = loan;
     return loan->data();

@@ -14,8 +14,8 @@ class BatchWorker {
  public:
   BatchWorker(const Device& device, const BatchLimits& limits, Profile& profile);
 
-  /// Gets the memory for full batches of this kind now.
-  void reserve(const BatchSpec& spec);
+  /// Gets the memory for so many full `batches` of this kind now, rather than when they come.
+  void prepare(const BatchSpec& spec, std::size_t slot_bytes, std::uint64_t batches);
 
   /// Calls `emit` once or more with the results, in the order of the frames. It waits while the sinks hold
   /// all of this worker's memory for results. Throws DeviceError.
@@ -27,6 +27,8 @@ class BatchWorker {
     std::size_t first, last;
   };
 
+  void reserve(const BatchSpec& spec, std::size_t slot_bytes);
+  std::shared_ptr<Pinned> borrow_block(std::size_t bytes);
   std::size_t host_bytes(const BatchSpec& spec, Range range) const;
   std::uint8_t* borrow_memory(std::size_t bytes, BatchResults& results);
   void queue_downloads(const BatchSpec& spec, Range range, BatchResults& results);

@@ -7,14 +7,39 @@
 namespace scatterd {
 
 Batcher::Batcher(const Device& device, const BatchLimits& limits, double timeout_ms, Profile& profile)
-    : limits_(limits), timeout_(duration_of(timeout_ms / 1e3)), profile_(profile) {
-  for (std::size_t i = 0; i < limits.slots; ++i)
-    slots_.add(std::make_unique<Pinned>(device, limits.slot_bytes));
+    : device_(device), limits_(limits), timeout_(duration_of(timeout_ms / 1e3)), profile_(profile) {
+  for (std::size_t i = 0; i < limits.slots; ++i) slots_.add(std::make_unique<Pinned>());
+}
+
+// The frames of a series differ in size, so there is a quarter to spare. A slot that must grow at least
+// doubles, since pinning memory is slow.
+void Batcher::grow(Pinned& slot, std::size_t frames, std::size_t bytes) const {
+  const std::size_t needed = std::min(limits_.slot_bytes, frames * padded(bytes));
+  if (slot.bytes() < needed)
+    slot.reserve(device_, std::min(limits_.slot_bytes, std::max(needed + needed / 4, 2 * slot.bytes())));
+}
+
+std::size_t Batcher::prepare(const BatchSpec& spec, std::size_t bytes, std::uint64_t batches) {
+  std::vector<std::shared_ptr<Pinned>> taken;
+  while (taken.size() < std::min(limits_.slots, batches))
+    grow(*taken.emplace_back(slots_.borrow()), spec.most_frames, bytes);
+  return taken.empty() ? 0 : taken[0]->bytes();
+}
+
+std::shared_ptr<Batcher::PendingBatch> Batcher::make_batch(const BatchSpec& spec, std::size_t bytes) {
+  const std::shared_ptr<Pinned> slot = slots_.borrow();
+  grow(*slot, spec.most_frames, bytes);
+  auto pending =
+      std::make_shared<PendingBatch>(PendingBatch{{.spec = spec, .slot = slot, .opened = Clock::now()}});
+  pending->deadline = pending->batch.opened + timeout_;
+  pending->batch.members.reserve(spec.most_frames);
+  pending->batch.encoded.reserve(spec.most_frames);
+  return pending;
 }
 
 bool Batcher::open_for(const BatchSpec& spec, std::size_t bytes, Overload overload,
                        std::unique_lock<std::mutex>& lock) {
-  while (!open_ || open_->batch.spec != spec || open_->used + padded(bytes) > limits_.slot_bytes) {
+  while (!open_ || open_->batch.spec != spec || open_->used + padded(bytes) > open_->batch.slot->bytes()) {
     seal();
     if (borrowing_) {
       opened_.wait(lock);
@@ -23,16 +48,19 @@ bool Batcher::open_for(const BatchSpec& spec, std::size_t bytes, Overload overlo
     if (overload == Overload::shed && slots_.available() == 0) return false;
     borrowing_ = true;
     lock.unlock();
-    auto pending = std::make_shared<PendingBatch>(
-        PendingBatch{{.spec = spec, .slot = slots_.borrow(), .opened = Clock::now()}});
-    pending->deadline = pending->batch.opened + timeout_;
-    pending->batch.members.reserve(spec.most_frames);
-    pending->batch.encoded.reserve(spec.most_frames);
+    std::shared_ptr<PendingBatch> pending;
+    std::exception_ptr failure;
+    try {
+      pending = make_batch(spec, bytes);
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
     lock.lock();
     borrowing_ = false;
     open_ = std::move(pending);
     opened_.notify_all();
     ready_.notify_all();
+    if (failure) std::rethrow_exception(failure);
   }
   return true;
 }

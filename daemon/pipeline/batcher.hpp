@@ -8,10 +8,15 @@
 
 namespace scatterd {
 
-/// Gathers frames from any threads into batches, in a fixed set of pinned slots.
+/// Gathers frames from any threads into batches, in a fixed number of pinned slots. Each slot grows to what
+/// its batches need, up to its share of the memory.
 class Batcher {
  public:
   Batcher(const Device& device, const BatchLimits& limits, double timeout_ms, Profile& profile);
+
+  /// Pins the slots for so many full `batches` of frames with `bytes` now, rather than when they come, and
+  /// gives a slot's size. No frame may be under way.
+  std::size_t prepare(const BatchSpec& spec, std::size_t bytes, std::uint64_t batches);
 
   /// Adds a frame that has `bytes` in its own format; `spec` has its `format_on_device`. Waits for room, or
   /// with Overload::shed returns false. Then it calls `fill`, and any host decoder, with no lock held. If
@@ -47,10 +52,13 @@ class Batcher {
     std::size_t writers = 0;
   };
 
+  void grow(Pinned& slot, std::size_t frames, std::size_t bytes) const;
+  std::shared_ptr<PendingBatch> make_batch(const BatchSpec& spec, std::size_t bytes);
   bool open_for(const BatchSpec& spec, std::size_t bytes, Overload overload,
                 std::unique_lock<std::mutex>& lock);
   void seal();
 
+  const Device& device_;
   const BatchLimits& limits_;
   const Clock::duration timeout_;
   Profile& profile_;

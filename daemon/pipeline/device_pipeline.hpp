@@ -14,6 +14,12 @@ struct DevicePipeline {
         workers(*device, limits, profile),
         batcher(*device, limits, config.batch.timeout_ms, profile) {}
 
+  /// Gets the memory for so many `frames` of `bytes` each now. No frame may be under way.
+  void prepare(const BatchSpec& spec, std::size_t bytes, std::uint64_t frames) {
+    const std::uint64_t batches = frames / spec.most_frames;
+    workers.prepare(spec, batcher.prepare(spec, bytes, batches), batches);
+  }
+
   /// Gives the number of threads that help to copy a large frame into a slot. A CPU device gets none, as it
   /// needs its cores for the kernels.
   std::size_t copy_helpers() const {

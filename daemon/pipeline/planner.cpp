@@ -24,8 +24,9 @@ std::uint64_t checksum_of(const Config& config, const CalibrationFiles& files) {
 }  // namespace
 
 Planner::Planner(Config config, const std::vector<const Device*>& devices, Profile& profile,
-                 const Planner* before)
+                 const Planner* before, PatternArrays sink_arrays)
     : revision_(before != nullptr ? before->revision_ + 1 : 0),
+      sink_arrays_(before != nullptr ? before->sink_arrays_ : sink_arrays),
       config_(std::make_shared<const Config>(std::move(config))),
       profile_(profile),
       files_(*config_, revision_),
@@ -76,9 +77,10 @@ std::shared_ptr<const Plan> Planner::build(const DevicePlans& target, const Cali
   for (const KnownPlan& known : target.known) {
     if (known.plan) earlier.insert(known.plan->parts.begin(), known.plan->parts.end());
   }
-  auto plan = std::make_shared<const Plan>(
-      make_plan(target.route, {*config_, target.device, calibration, shape, target.limits.result_bytes,
-                               profile_, std::move(earlier)}));
+  PlanInputs inputs(*config_, target.device, calibration, shape, target.limits.result_bytes, profile_,
+                    std::move(earlier));
+  inputs.sink_arrays = sink_arrays_;
+  auto plan = std::make_shared<const Plan>(make_plan(target.route, std::move(inputs)));
   check_fit(*plan, target.limits, target.device.info());
   return plan;
 }

@@ -13,9 +13,10 @@ namespace scatterd {
 class Planner {
  public:
   /// Reads the config's files and compiles its stages. With a planner `before` it, this is the next revision,
-  /// and its plans take over what has not changed. Throws InputError.
+  /// and its plans take over what has not changed. Otherwise `sink_arrays` are what is read of a cake beside
+  /// what the config writes and publishes. Throws InputError.
   Planner(Config config, const std::vector<const Device*>& devices, Profile& profile,
-          const Planner* before = nullptr);
+          const Planner* before = nullptr, PatternArrays sink_arrays = all_pattern_arrays);
 
   std::uint32_t revision() const { return revision_; }
   const std::shared_ptr<const Config>& config() const { return config_; }
@@ -51,6 +52,7 @@ class Planner {
                                     Shape shape) const;
 
   const std::uint32_t revision_;
+  const PatternArrays sink_arrays_;
   const std::shared_ptr<const Config> config_;
   Profile& profile_;
   CalibrationFiles files_;

@@ -46,7 +46,8 @@ BatchSpec SeriesPlanner::spec_for(std::size_t device, const FrameFormat& format,
   BatchSpec spec{plan, current.validity, format, planner_->limits(device).frames_in_batch(format)};
   spec.takes_shortcut =
       encoded_bytes > 0 && plan->shortcut && plan->shortcut->takes(format, encoded_bytes, current.validity);
-  if (spec.takes_shortcut) spec.most_frames = plan->shortcut->most_frames(spec.most_frames);
+  if (spec.takes_shortcut)
+    spec.most_frames = plan->shortcut->most_frames(planner_->limits(device).frames_in_batch(format, true));
   return spec;
 }
 

@@ -15,8 +15,9 @@ WorkerPool::WorkerPool(const Device& device, const BatchLimits& limits, Profile&
   profile.clear();
 }
 
-void WorkerPool::reserve(const BatchSpec& spec) {
-  for (const auto& worker : workers_) worker->reserve(spec);
+void WorkerPool::prepare(const BatchSpec& spec, std::size_t slot_bytes, std::uint64_t batches) {
+  if (batches < workers_.size()) return;  // It is not known which of the workers will get one.
+  for (const auto& worker : workers_) worker->prepare(spec, slot_bytes, batches / workers_.size());
 }
 
 void WorkerPool::start(Next next, Deliver deliver) {

@@ -19,8 +19,8 @@ class WorkerPool {
   /// for the driver to compile them.
   WorkerPool(const Device& device, const BatchLimits& limits, Profile& profile);
 
-  /// Gets the memory for full batches of this kind now. It must be called before `start`.
-  void reserve(const BatchSpec& spec);
+  /// Gets the memory for so many full `batches` of this kind now. No batch may be under way.
+  void prepare(const BatchSpec& spec, std::size_t slot_bytes, std::uint64_t batches);
 
   void start(Next next, Deliver deliver);
 

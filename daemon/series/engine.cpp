@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <limits>
 #include <random>
 
 #include "daemon/base/log.hpp"
@@ -49,10 +50,10 @@ bool warn_if_dense(const ReducedFrame& result, const GroupResults& events) {
 }  // namespace
 
 struct Engine::State {
-  State(Config given, std::shared_ptr<Device> device)
+  State(Config given, std::shared_ptr<Device> device, PatternArrays sink_arrays)
       : config(validated(std::move(given))),
         pipelines(config, std::move(device), profile),
-        reloader(config, pipelines.devices(), profile),
+        reloader(config, pipelines.devices(), profile, sink_arrays),
         ledger(
             config, sinks, [this](const std::string& series) { return terms_of(reloader.begin(series)); },
             [this] { pipelines.hurry(); }) {}
@@ -100,9 +101,11 @@ void Engine::State::prepare() {
   if (!config.geometry && config.needs_geometry()) return;
   SeriesPlanner planner(reloader.current());
   shape = planner.prepare();
+  if (!shape || config.inputs.empty()) return;
+  // A daemon must be ready for any frames, and those of a bright sample take about a byte for each pixel.
   for (std::size_t i = 0; i < pipelines.size(); ++i) {
-    if (shape)
-      pipelines[i].workers.reserve(planner.spec_for(i, {*shape, Dtype::int32, Encoding::byte_offset}));
+    pipelines[i].prepare(planner.spec_for(i, {*shape, Dtype::int32, Encoding::byte_offset}), shape->pixels(),
+                         std::numeric_limits<std::uint64_t>::max());
   }
 }
 
@@ -192,7 +195,8 @@ void Engine::State::deliver(const Batch& batch, BatchResults reduced) {
 }
 
 Engine::Engine(const Config& config, std::unique_ptr<ResultSink> sink, std::shared_ptr<Device> device)
-    : state_(std::make_unique<State>(config, std::move(device))) {
+    : state_(
+          std::make_unique<State>(config, std::move(device), sink ? sink->cake_arrays() : PatternArrays())) {
   State& state = *state_;
   state.prepare();
   SinkDispatcher& sinks = state.sinks;
@@ -238,6 +242,22 @@ void Engine::submit(const Message& message, std::size_t input) {
 void Engine::submit(const std::string& series, const Frame& frame, std::size_t bytes, const Fill& fill,
                     std::size_t input) {
   state_->submit(series, frame, !std::isnan(frame.monitor), bytes, fill, input);
+}
+
+void Engine::expect(const StartMessage& start, const FrameFormat& format, std::size_t bytes,
+                    std::uint64_t frames) {
+  DevicePipelines& pipelines = state_->pipelines;
+  SeriesPlanner planner(state_->reloader.current(),
+                        start.detector ? std::make_shared<const DetectorInfo>(*start.detector) : nullptr);
+  try {
+    check_encoded_size(format, bytes);
+    for (std::size_t i = 0; i < pipelines.size(); ++i) {
+      pipelines[i].prepare(planner.spec_for(i, format_on_device(format), bytes),
+                           bytes_on_device(format, bytes), frames / pipelines.size());
+    }
+  } catch (const InputError&) {
+    return;  // The ledger will have the cause, for each frame that it concerns.
+  }
 }
 
 void Engine::reject(std::string_view reason) {

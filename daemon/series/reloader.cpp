@@ -8,10 +8,11 @@
 
 namespace scatterd {
 
-Reloader::Reloader(const Config& config, std::vector<const Device*> devices, Profile& profile)
+Reloader::Reloader(const Config& config, std::vector<const Device*> devices, Profile& profile,
+                   PatternArrays sink_arrays)
     : devices_(std::move(devices)),
       profile_(profile),
-      current_(std::make_shared<Planner>(config, devices_, profile, nullptr)) {}
+      current_(std::make_shared<Planner>(config, devices_, profile, nullptr, sink_arrays)) {}
 
 std::shared_ptr<Planner> Reloader::current() const {
   const std::lock_guard lock(mutex_);

@@ -12,7 +12,8 @@ namespace scatterd {
 class Reloader {
  public:
   /// Throws InputError.
-  Reloader(const Config& config, std::vector<const Device*> devices, Profile& profile);
+  Reloader(const Config& config, std::vector<const Device*> devices, Profile& profile,
+           PatternArrays sink_arrays);
 
   std::shared_ptr<Planner> current() const;
 

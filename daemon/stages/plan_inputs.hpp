@@ -28,6 +28,7 @@ class PlanInputs {
   Profile& profile;
   const std::vector<std::uint8_t> mask;  ///< It is 1 for each pixel that is left out.
   const std::uint64_t mask_checksum;
+  PatternArrays sink_arrays = all_pattern_arrays;  ///< What the engine's own sink reads of a cake.
   /// A stage adds what the outputs should know of it, such as its axes.
   ReductionInfo description;
   PixelBuffers pixels;

@@ -167,10 +167,15 @@ struct XpcsConfig {
   }
 };
 
+/// Sparse frames take a GPU so little time that 32 of them would leave it waiting for the host.
+inline constexpr std::uint32_t usual_sparse_frames = 64;
+
 struct BatchConfig {
   std::uint32_t frames = 32;  ///< 1 to 4096.
   double timeout_ms = 5;
   std::optional<std::uint32_t> in_flight;  ///< 1 to 16; the default suits the device.
+  /// Replaces `frames` on a GPU's sparse route. A config file sets it by leaving `frames` out.
+  std::optional<std::uint32_t> sparse_frames;
 };
 
 struct SeriesConfig {

@@ -30,6 +30,10 @@ class Engine final : public StatusSource {
   void submit(const std::string& series, const Frame& frame, std::size_t bytes,
               const std::function<void(std::span<std::uint8_t>)>& fill, std::size_t input = 0);
 
+  /// Gets the memory for so many `frames` like this one now, so that none of them waits for it. It may only
+  /// be called before anything is submitted.
+  void expect(const StartMessage& start, const FrameFormat& format, std::size_t bytes, std::uint64_t frames);
+
   /// Counts and logs a message that could not be read.
   void reject(std::string_view reason);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bitset>
 
 #include "config.hpp"
 
@@ -26,6 +27,13 @@ inline constexpr std::array<PatternArray, 8> pattern_arrays{{
     {"sum_normalization2", "sum_normalization2", "sum of the squared normalization", true, 2},
 }};
 inline constexpr std::size_t usual_arrays = 6;
+
+/// Some of the arrays, with a bit for each index of `pattern_arrays`.
+using PatternArrays = std::bitset<pattern_arrays.size()>;
+inline constexpr PatternArrays all_pattern_arrays = ~0ULL;
+
+/// Throws std::out_of_range if there is no array that is published under one of these names.
+PatternArrays arrays_named(std::initializer_list<std::string_view> names);
 
 /// Says whether an integration needs more than weighted sums, and so the slower kernel that walks each bin.
 bool needs_statistics(const IntegrationConfig& config);

@@ -125,6 +125,8 @@ class ResultSink {
   virtual const char* name() const { return "sink"; }
   /// Is asked for each batch, on another thread. After a true answer, one frame comes with its encoded data.
   virtual bool wants_frame() { return false; }
+  /// Says which arrays of a cake it reads. Those that nothing needs stay on the device, and are no columns.
+  virtual PatternArrays cake_arrays() const { return all_pattern_arrays; }
 };
 
 }  // namespace scatterd

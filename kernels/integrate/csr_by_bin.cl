@@ -1,16 +1,19 @@
 // Integration that needs more than weighted sums: errors from the spread, outlier removal, the median.
 //
 // A *row* of the matrix is a bin. A work-group takes ROW_LANES / `ways` bins of one frame, and `ways` lanes
-// share a bin. Each lane has a contiguous range of the bin's entries, in the order of pixels. The entries are
-// stored as [step][lane], padded with ones of zero weight. The frame's pixels are gathered once and cached in
-// local memory, as many as fit. A lane sums ROW_BLOCK entries at a time in single precision, and all else in
-// double.
+// share a bin. Each lane has a contiguous range of the bin's entries, in the order of pixels. The frame's
+// pixels are gathered once and cached in local memory, as many as fit. Their indices are stored as
+// [lane][step], so that adjacent lanes can gather adjacent pixels, and all else as [step][lane]. The number of
+// steps is odd, which keeps the lanes' ranges in different banks of the cache. A lane sums ROW_BLOCK entries at
+// a time in single precision, and all else in double.
 //
 // There is no flag for a dropped pixel. Each entry has a *key* that sorts by intensity and then by position
 // in the bin, and a bin keeps one interval of keys: sigma-clipping narrows it, and the median finds it by
 // bisection.
 
 #define ROW_BLOCK 16
+#define CACHED_STEPS ((ROW_CACHE / ROW_LANES - 1) | 1)
+#define NO_PIXEL 0xFFFFFFFF
 
 // ErrorModel of include/scatterd/config.hpp.
 enum { NO_ERRORS, POISSON, AZIMUTHAL, HYBRID, GIVEN_VARIANCE };
@@ -21,14 +24,11 @@ typedef struct {
   float least_variance, threshold, low_quantile, high_quantile, empty, peak_sigmas;
 } RowRule;
 
-typedef struct __attribute__((aligned(16))) {
-  uint pixel;
-  float weight, normalization, dark;
-} RowEntry;
-
 // One lane's range of entries, and what it needs to read their pixels.
 typedef struct {
-  __global const RowEntry* entries;
+  __global const uint* pixels;
+  __global const float* normalizations;
+  __global const float2* extras;  // weight and dark; null if they are all 1 and 0
   __global const uchar* frame;
   __local float* cache;
   PixelRule rule;
@@ -36,7 +36,6 @@ typedef struct {
 } LaneRange;
 
 typedef struct {
-  uint pixel;
   float raw, signal, weight, normalization, intensity;  // `intensity` is NaN for an invalid pixel or padding
   ulong key;
 } Sample;
@@ -46,6 +45,8 @@ INLINE uint ordered(float value) {
   const uint bits = as_uint(value + 0.0f);
   return bits >> 31 ? ~bits : bits | 0x80000000;
 }
+
+INLINE float from_ordered(uint bits) { return as_float(bits >> 31 ? bits & 0x7FFFFFFF : ~bits); }
 
 #ifdef __NV_CL_C_VERSION
 #define QUOTIENT(a, b) native_divide(a, b)  // accurate to 2 ulp on NVIDIA
@@ -66,32 +67,45 @@ INLINE double4 four_from_lane_before(double4 v, uint distance) {
 #define QUOTIENT(a, b) ((a) / (b))
 #endif
 
-INLINE float gather(const LaneRange* mine, RowEntry entry, uint dtype) {
-  const float value = valid_value(load_pixel(mine->frame, entry.pixel, dtype), mine->rule, dtype);
-  return entry.weight == 0 ? NAN : value;
+INLINE float gather(const LaneRange* mine, uint pixel, uint dtype) {
+  const uint bits = load_pixel(mine->frame, pixel == NO_PIXEL ? 0 : pixel, dtype);
+  return pixel == NO_PIXEL ? NAN : valid_value(bits, mine->rule, dtype);
 }
 
+// If all steps fit, the lanes fill the group's cache together. Otherwise each caches its own first steps.
 INLINE void fill_cache(const LaneRange* mine, uint dtype) {
+  const bool fits = mine->steps <= CACHED_STEPS;
+  const int first = fits ? (int)get_local_id(0) * (1 - (int)mine->steps) : 0, apart = fits ? ROW_LANES : 1;
 #pragma unroll 4
-  for (uint step = 0; step < min(mine->steps, (uint)(ROW_CACHE / ROW_LANES)); ++step) {
-    mine->cache[step * ROW_LANES] = gather(mine, mine->entries[step * ROW_LANES], dtype);
-  }
+  for (int i = 0; i < (int)min(mine->steps, (uint)CACHED_STEPS); ++i)
+    mine->cache[first + i * apart] = gather(mine, mine->pixels[first + i * apart], dtype);
 }
 
 // Pass `cached` if the step is known to be in the cache; the loads of several steps then need not wait for a
 // branch.
 INLINE Sample sample_at(const LaneRange* mine, uint step, bool cached) {
-  const RowEntry entry = mine->entries[step * ROW_LANES];
-  const float raw = cached || step < ROW_CACHE / ROW_LANES ? mine->cache[step * ROW_LANES]
-                                                           : gather(mine, entry, mine->dtype);
-  const float intensity = QUOTIENT(raw - entry.dark, entry.normalization);
-  const Sample sample = {entry.pixel, raw, raw - entry.dark, entry.weight, entry.normalization, intensity,
+  const float normalization = mine->normalizations[step * ROW_LANES];
+  const float2 extra = mine->extras != 0 ? mine->extras[step * ROW_LANES] : (float2)(1, 0);
+  const float raw =
+      cached || step < CACHED_STEPS ? mine->cache[step] : gather(mine, mine->pixels[step], mine->dtype);
+  const float intensity = QUOTIENT(raw - extra.y, normalization);
+  const Sample sample = {raw, raw - extra.y, extra.x, normalization, intensity,
                          (ulong)ordered(intensity) << mine->place_bits | (mine->first_place + step)};
   return sample;
 }
 
 INLINE bool is_kept(Sample sample, ulong2 keys) {
   return sample.intensity == sample.intensity && sample.key >= keys.x && sample.key <= keys.y;
+}
+
+// Only the median cuts between pixels of the same intensity. Without it, it is enough to compare with these.
+INLINE float2 intensities_of(ulong2 keys, uint place_bits) {
+  return (float2)(from_ordered(max((uint)(keys.x >> place_bits), ordered(-INFINITY))),
+                  from_ordered(min((uint)(keys.y >> place_bits), ordered(INFINITY))));
+}
+
+INLINE bool is_within(Sample sample, float2 range) {
+  return sample.intensity >= range.x && sample.intensity <= range.y;
 }
 
 // The sum of `value` over the bin's lanes before this one, and in `total` over all of them.
@@ -177,15 +191,16 @@ typedef struct {
 INLINE Kept sum_kept(const LaneRange* mine, ulong2 keys, RowRule rule,
                      __global const float* restrict variance, bool cached) {
   Kept kept = {(double4)0, 0, 0, INFINITY, -INFINITY};
+  const float2 range = intensities_of(keys, mine->place_bits);
   for (uint first = 0; first < mine->steps; first += ROW_BLOCK) {
     float4 sums = 0;
     float2 squares = 0;
 #pragma unroll 4
     for (uint step = first; step < min(mine->steps, first + ROW_BLOCK); ++step) {
       const Sample sample = sample_at(mine, step, cached);
-      const bool counts = is_kept(sample, keys);
+      const bool counts = cached ? is_within(sample, range) : is_kept(sample, keys);
       const float weight = sample.weight, share = weight * sample.normalization;
-      const float own = !cached && rule.model == GIVEN_VARIANCE ? variance[sample.pixel]
+      const float own = !cached && rule.model == GIVEN_VARIANCE ? variance[counts ? mine->pixels[step] : 0]
                                                                 : fmax(sample.raw, rule.least_variance);
       sums += counts ? (float4)(weight * sample.signal, share, weight, 1) : 0;
       squares += counts ? (float2)(weight * weight * own, share * share) : 0;
@@ -203,6 +218,7 @@ INLINE Kept sum_kept(const LaneRange* mine, ulong2 keys, RowRule rule,
 // the signal and normalization of the bin's earlier lanes.
 INLINE double sum_spread(const LaneRange* mine, ulong2 keys, double2 before, bool cached) {
   double spread = 0;
+  const float2 range = intensities_of(keys, mine->place_bits);
   for (uint first = 0; first < mine->steps; first += ROW_BLOCK) {
     const float weight_before = (float)before.y;
     float mean = before.y != 0 ? (float)(before.x / before.y) : 0, own = 0;
@@ -210,7 +226,7 @@ INLINE double sum_spread(const LaneRange* mine, ulong2 keys, double2 before, boo
 #pragma unroll 4
     for (uint step = first; step < min(mine->steps, first + ROW_BLOCK); ++step) {
       const Sample sample = sample_at(mine, step, cached);
-      const bool counts = is_kept(sample, keys);
+      const bool counts = cached ? is_within(sample, range) : is_kept(sample, keys);
       const float share = sample.weight * sample.normalization, excess = sample.intensity - mean;
       const float weight = weight_before + added.y, inverse = QUOTIENT(1.0f, weight + share);
       own = counts ? fma(share * excess, share * excess * (weight * inverse), own) : own;
@@ -240,30 +256,36 @@ INLINE ulong2 narrowed(ulong2 keys, double4 sums, double deviation, RowRule rule
                   min(keys.y, (((ulong)ordered((float)(mean + reach)) + 1) << place_bits) - 1));
 }
 
-// The grid is (groups of bins, frames). Patterns have all eight arrays. `cuts`, unless null, gets the
+// The grid is (groups of bins times `together`, frames / `together`). Patterns have all eight arrays. `cuts`, unless null, gets the
 // intensity above which a pixel of each bin is a peak, before division by the monitor.
-KERNEL(ROW_LANES) integrate_rows(__global const uchar* restrict dense, ulong stride, uint dtype,
+KERNEL(ROW_LANES) integrate_rows(uint together, __global const uchar* restrict dense, ulong stride, uint dtype,
                                  PixelRule pixel_rule, __global const FrameEntry* restrict table,
                                  __global const uint* restrict first_steps,
-                                 __global const RowEntry* restrict entries,
+                                 __global const uint* restrict pixels, __global const float* restrict normalizations,
+ __global const float2* restrict extras,
                                  __global const float* restrict variance, uint bins, uint ways, RowRule rule,
                                  __global float* restrict patterns, ulong first_pattern,
                                  __global float* restrict cuts) {
   __local float cache[ROW_CACHE];
   __local double4 scratch[ROW_LANES];
   __local uint votes[ROW_LANES];
-  const uint lane = get_local_id(0), way = lane & (ways - 1), bin = (uint)get_global_id(0) / ways;
-  const size_t frame = get_group_id(1);
-  const uint first = first_steps[get_group_id(0)], steps = first_steps[get_group_id(0) + 1] - first;
-  const LaneRange mine = {entries + (ulong)first * ROW_LANES + lane,
+  const uint group = (uint)get_group_id(0) / together, lane = get_local_id(0), way = lane & (ways - 1);
+  const uint bin = (group * ROW_LANES + lane) / ways;
+  const size_t frame = get_group_id(1) * together + (uint)get_group_id(0) % together;
+  const uint steps = first_steps[group + 1] - first_steps[group];
+  const ulong first = (ulong)first_steps[group] * ROW_LANES;
+  const LaneRange mine = {pixels + first + lane * steps,
+                          normalizations + first + lane,
+                          extras != 0 ? extras + first + lane : 0,
                           dense + frame * stride,
-                          cache + lane,
+                          cache + lane * min(steps, (uint)CACHED_STEPS),
                           pixel_rule,
                           dtype,
                           steps,
                           way * steps,
                           32 - clz(steps * ways)};
   FOR_TYPE(dtype, fill_cache(&mine, TYPE))
+  barrier(CLK_LOCAL_MEM_FENCE);
 
   ulong2 keys = (ulong2)(0, ~0UL), former = keys;
   if (rule.median) keys = keys_between_quantiles(&mine, rule, ways, scratch);
@@ -271,8 +293,8 @@ KERNEL(ROW_LANES) integrate_rows(__global const uchar* restrict dense, ulong str
   // The bin's totals: `sums` as in Kept, and `squares` as (variance, squared normalizations, spread).
   double4 sums = -1, squares = 0;
   bool by_spread = rule.model == AZIMUTHAL || rule.model == HYBRID, changed = true;
-  // `cached` is true if the sums need no pixel or variance from global memory.
-  const bool cached = steps <= ROW_CACHE / ROW_LANES && rule.model != GIVEN_VARIANCE;
+  // `cached` is true if the sums need no pixel or variance from global memory, and no keys.
+  const bool cached = steps <= CACHED_STEPS && rule.model != GIVEN_VARIANCE && !rule.median;
   uint cycles = rule.cycles, going_on;
   do {
     // A lane sums again only if the last cycle dropped one of its pixels, which is rare.

@@ -222,7 +222,7 @@ KERNEL(BIN_LANES) integrate_bins(__global const FrameEntry* restrict table, uint
                                  __global const float2* restrict constants,
                                  __global const float* restrict partial,
                                  __global const float* restrict recomputed, uint bins, uint ways, uint errors,
-                                 float empty, __global float* restrict patterns, ulong first_pattern) {
+                                 float empty, uint arrays, __global float* restrict patterns, ulong first_pattern) {
   __local double shares[BIN_RUNS][4][GROUP_FRAMES];
   const uint run = get_local_id(0) / RUN, place = get_local_id(0) % RUN * VECTOR, group = get_group_id(1);
   const uint first_bin = get_group_id(0) * (BIN_RUNS / ways), my_bin = first_bin + run / ways;
@@ -265,10 +265,16 @@ KERNEL(BIN_LANES) integrate_bins(__global const FrameEntry* restrict table, uint
     sums[1] = errors ? sums[1] : 0;
     sums[2] *= monitor;
     const double scale = monitor == 0 ? NAN : 1 / sums[2];
-    __global float* out = patterns + first_pattern + (ulong)frame * 6 * bins + bin;
-    out[0] = filled ? (float)(sums[0] * scale) : empty;
-    out[bins] = !errors ? 0 : filled ? (float)(sqrt(sums[1]) * scale) : empty;
+    const float numbers[6] = {filled ? (float)(sums[0] * scale) : empty,
+                              !errors ? 0 : filled ? (float)(sqrt(sums[1]) * scale) : empty,
+                              (float)sums[0], (float)sums[1], (float)sums[2], (float)sums[3]};
+    // `arrays` has a bit for each array that is wanted.
+    __global float* out = patterns + first_pattern + (ulong)frame * popcount(arrays) * bins + bin;
 #pragma unroll
-    for (uint sum = 0; sum < 4; ++sum) out[(2 + sum) * (ulong)bins] = (float)sums[sum];
+    for (uint array = 0; array < 6; ++array) {
+      if ((arrays >> array & 1) == 0) continue;
+      *out = numbers[array];
+      out += bins;
+    }
   }
 }

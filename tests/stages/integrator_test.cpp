@@ -51,14 +51,14 @@ struct Bench {
   /// [frame][array][bin], of the usual arrays.
   std::vector<float> run(const FrameFormat& format, const std::vector<Stream>& frames,
                          const std::vector<float>& monitors = {}) {
-    const std::size_t count = frames.size() * integration.arrays * integration.bins;
+    const std::size_t count = frames.size() * integration.arrays.count() * integration.bins;
     const Buffer patterns(rig.device, std::vector<float>(count + 1, -777));
     integrator.integrate(rig.load(format, frames, monitors), validity, corrections, integration,
                          {patterns, sizeof(float)});
     const std::vector<float> all = rig.read<float>(patterns, sizeof(float), count);
     std::vector<float> usual;
     for (std::size_t i = 0; i < count; ++i) {
-      if (i / integration.bins % integration.arrays < 6) usual.push_back(all[i]);
+      if (i / integration.bins % integration.arrays.count() < 6) usual.push_back(all[i]);
     }
     return usual;
   }

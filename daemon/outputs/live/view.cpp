@@ -36,15 +36,16 @@ void keep_pattern(Shown::Pattern& pattern, const PatternAxes& axes, const Series
   const auto cell = [&](const char* column) {
     return results.column(axes.config.name, column).cell<float>(row);
   };
-  const std::span<const float> intensity = cell("intensity"), sigma = cell("sigma"), count = cell("count");
+  const std::span<const float> intensity = cell("intensity"), count = cell("count");
+  const bool has_sigma = axes.azimuthal.empty() && axes.config.errors != ErrorModel::none;
+  const std::span<const float> sigma = has_sigma ? cell("sigma") : std::span<const float>();
   const std::size_t width = axes.radial.size();
   pattern.intensity.clear();
   pattern.sigma.clear();
   for (std::size_t first = 0; first < count.size(); first += pattern.azimuthal_step * width) {
     for (std::size_t bin = first; bin < first + width; bin += pattern.radial_step) {
       pattern.intensity.push_back(count[bin] != 0 ? intensity[bin] : NAN);
-      if (axes.azimuthal.empty() && axes.config.errors != ErrorModel::none)
-        pattern.sigma.push_back(sigma[bin]);
+      if (has_sigma) pattern.sigma.push_back(sigma[bin]);
     }
   }
 }
@@ -114,6 +115,8 @@ class LiveView::Feeder final : public ResultSink {
   explicit Feeder(LiveView& view) : view_(view) {}
 
   const char* name() const override { return "live"; }
+
+  PatternArrays cake_arrays() const override { return arrays_named({"intensity", "count"}); }
 
   bool wants_frame() override {
     const bool watched = seconds_since(view_.looked_at_) < watched_for_s;

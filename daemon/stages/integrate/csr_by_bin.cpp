@@ -23,19 +23,28 @@ ByBinMatrix by_bin_matrix(const Matrix& matrix, const PixelFactors& factors, con
     std::size_t steps = 0;
     for (std::size_t bin = first; bin < std::min(bins, first + lanes / ways); ++bin)
       steps = std::max(steps, steps_of(bin));
-    result.first_steps.push_back(to_u32(result.first_steps.back() + steps));
+    result.first_steps.push_back(to_u32(result.first_steps.back() + (steps | 1)));
   }
 
-  result.entries.resize(result.first_steps.back() * lanes);
+  const std::size_t size = result.first_steps.back() * lanes;
+  result.pixels.resize(size, ByBinMatrix::no_pixel);
+  result.entries.resize(size, 1);
+  if (!factors.dark.empty() ||
+      std::ranges::any_of(matrix.weights, [](float weight) { return weight != 0 && weight != 1; }))
+    result.extras.resize(size);
   parallel_for(bins, [&](std::size_t bin) {
-    const std::size_t first = result.first_steps[bin * ways / lanes] * lanes + bin * ways % lanes;
+    const std::size_t group = bin * ways / lanes, first = result.first_steps[group] * lanes;
+    const std::size_t group_steps = result.first_steps[group + 1] - result.first_steps[group];
     const std::size_t steps = steps_of(bin);
     for (std::size_t i = matrix.offsets[bin], place = 0; i < matrix.offsets[bin + 1]; ++i, ++place) {
       const std::uint32_t pixel = matrix.pixels[i];
-      if (factors.normalization[pixel] == 0) continue;
-      result.entries[first + place % steps * lanes + place / steps] = {
-          pixel, matrix.weights[i], factors.normalization[pixel],
-          factors.dark.empty() ? 0 : factors.dark[pixel]};
+      if (matrix.weights[i] == 0 || factors.normalization[pixel] == 0) continue;
+      const std::size_t lane = bin * ways % lanes + place / steps, step = place % steps;
+      result.pixels[first + lane * group_steps + step] = pixel;
+      result.entries[first + step * lanes + lane] = factors.normalization[pixel];
+      if (!result.extras.empty())
+        result.extras[first + step * lanes + lane] = {matrix.weights[i],
+                                                      factors.dark.empty() ? 0 : factors.dark[pixel]};
     }
   });
 

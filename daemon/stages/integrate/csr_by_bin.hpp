@@ -14,21 +14,24 @@ struct PixelFactors {
 };
 
 struct ByBinMatrix {
-  struct Entry {
-    std::uint32_t pixel = 0;
-    float weight = 0, normalization = 1, dark = 0;
+  static constexpr std::uint32_t no_pixel = ~0U;  ///< Marks padding.
+
+  struct Extra {
+    float weight = 1, dark = 0;
   };
 
   std::vector<std::uint32_t> sizes;        ///< {number of bins, lanes for each bin}
   std::vector<std::uint32_t> first_steps;  ///< Each work-group's first step, and then the total.
-  std::vector<Entry> entries;
+  std::vector<std::uint32_t> pixels;       ///< As [lane][step] for each work-group.
+  std::vector<float> entries;              ///< The pixels' normalizations, as [step][lane].
+  std::vector<Extra> extras;  ///< Like `entries`. It is empty if all weights are 1 and there is no dark.
   /// The bin in which each pixel has its largest weight, or the number of bins if it is in none.
   std::vector<std::uint32_t> bin_of_pixel;
   std::vector<double> radial, azimuthal;
 
   template <class Visit>
   auto with_vectors(Visit visit) {
-    return visit(sizes, first_steps, entries, bin_of_pixel, radial, azimuthal);
+    return visit(sizes, first_steps, pixels, entries, extras, bin_of_pixel, radial, azimuthal);
   }
 };
 

@@ -65,6 +65,22 @@ const Matrices& matrices_for(PlanInputs& inputs) {
   return inputs.part(hash.value(), [&] { return make_matrices(inputs, of_pixels); });
 }
 
+/// Gives the arrays that leave the device. All those of a cake take longer to download than its frame does to
+/// upload, so it has only those that something reads.
+PatternArrays arrays_needed(const PlanInputs& inputs, const IntegrationConfig& integration, bool is_cake) {
+  const Config& config = inputs.config;
+  if (!is_cake || needs_statistics(integration) || integration.average || !config.stages.empty())
+    return all_pattern_arrays;
+  PatternArrays needed = inputs.sink_arrays | arrays_named({"intensity"});
+  if (config.late_values) needed |= arrays_named({"count"});
+  const auto add = [&](const OutputConfig& output) {
+    for (const std::size_t array : arrays_taken(integration, output)) needed.set(array);
+  };
+  if (config.write) add(integration.write);
+  if (config.publish || config.push) add(integration.publish);
+  return needed;
+}
+
 bool is_wanted(const Config& config) {
   return !config.integrations.empty();
 }
@@ -72,34 +88,35 @@ bool is_wanted(const Config& config) {
 std::unique_ptr<const Stage> make(PlanInputs& inputs, const std::shared_ptr<const void>& /*compiled*/) {
   const Matrices& matrices = matrices_for(inputs);
   inputs.description.patterns = matrices.axes;
-  return std::make_unique<IntegrateStage>(matrices.integrations, matrices.axes,
+  std::vector<Integration> integrations = matrices.integrations;
+  for (std::size_t i = 0; i < integrations.size(); ++i)
+    integrations[i].arrays &=
+        arrays_needed(inputs, integrations[i].config, !matrices.axes[i].azimuthal.empty());
+  return std::make_unique<IntegrateStage>(std::move(integrations), matrices.axes,
                                           inputs.config.events.value_or(EventsConfig()).peaks,
                                           inputs.device.tuning());
 }
 
 }  // namespace
 
-constinit const StageType integrate_stage{.name = "integrate",
-                                          .is_wanted = is_wanted,
-                                          .needs = dense_frames,
-                                          .gives = curves,
+constinit const StageType integrate_stage{
+    .name = "integrate", .is_wanted = is_wanted, .needs = dense_frames, .gives = curves, .make = make};
 
-                                          .make = make};
-
-ColumnGroup pattern_columns(const PatternAxes& axes) {
+ColumnGroup pattern_columns(const PatternAxes& axes, PatternArrays arrays) {
   const IntegrationConfig& config = axes.config;
   ColumnGroup group{.name = config.name,
                     .topic = Topic::pattern,
                     .path = config.name + "/data",
                     .write_every = config.write.every,
                     .publish_every = config.publish.every,
-                    .count_column = "count"};
+                    .count_column = (arrays & arrays_named({"count"})).any() ? "count" : ""};
   group.axes.push_back({"radial", axes.unit(), std::make_shared<std::vector<double>>(axes.radial)});
   if (!axes.azimuthal.empty())
     group.axes.push_back({"azimuthal", "degrees", std::make_shared<std::vector<double>>(axes.azimuthal)});
   const std::vector<std::size_t> written = arrays_taken(config, config.write),
                                  published = arrays_taken(config, config.publish);
   for (std::size_t i = 0; i < arrays_of(config); ++i) {
+    if (!arrays[i]) continue;
     const PatternArray& array = pattern_arrays.at(i);
     const bool has_numbers = !array.needs_errors || config.errors != ErrorModel::none;
     group.columns.push_back({.name = std::string(array.published),
@@ -117,7 +134,8 @@ ColumnGroup pattern_columns(const PatternAxes& axes) {
 IntegrateStage::IntegrateStage(std::vector<Integration> integrations, const std::vector<PatternAxes>& axes,
                                std::optional<PeaksConfig> peaks, const Tuning& tuning)
     : integrations_(std::move(integrations)), peaks_(std::move(peaks)), tuning_(tuning) {
-  std::ranges::transform(axes, std::back_inserter(groups_), pattern_columns);
+  for (std::size_t i = 0; i < axes.size(); ++i)
+    groups_.push_back(pattern_columns(axes[i], integrations_[i].arrays));
 }
 
 void IntegrateStage::enqueue(DeviceBatch& batch) const {

@@ -6,7 +6,7 @@
 namespace scatterd {
 
 /// Declares an integration's arrays as columns, in the order in which the kernels write them.
-ColumnGroup pattern_columns(const PatternAxes& axes);
+ColumnGroup pattern_columns(const PatternAxes& axes, PatternArrays arrays = all_pattern_arrays);
 
 /// Corrects and integrates dense frames into patterns.
 class IntegrateStage final : public Stage {

@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "daemon/base/numbers.hpp"
-#include "scatterd/patterns.hpp"
 
 namespace scatterd {
 namespace {
@@ -49,17 +48,19 @@ void take_matrix(Integration& integration, const Device& device, const LaidOutMa
   integration.groups = to_u32(is_ell ? laid.segments.size() / device.tuning().ell_lanes : laid.tiles.size());
   integration.slots = laid.first_slots.back();
   integration.bins = to_u32(laid.first_slots.size() - 1);
-  integration.arrays = usual_arrays;
+  integration.arrays = (1U << usual_arrays) - 1;
 }
 
 void take_matrix(Integration& integration, const Device& device, const ByBinMatrix& laid) {
   integration.layout = MatrixLayout::rows;
   integration.tiles = Buffer(device, laid.first_steps);
+  integration.pixels = Buffer(device, laid.pixels);
+  integration.extras = Buffer(device, laid.extras);
   if (integration.config.sigma_clip) integration.bin_of_pixel = Buffer(device, laid.bin_of_pixel);
   integration.groups = to_u32(laid.first_steps.size() - 1);
   integration.bins = laid.sizes.at(0);
   integration.ways = laid.sizes.at(1);
-  integration.arrays = pattern_arrays.size();
+  integration.arrays = all_pattern_arrays;
 }
 
 }  // namespace
@@ -76,7 +77,7 @@ Integration::Integration(const Device& device, const DeviceMatrix& matrix, Integ
 
 std::size_t Integration::matrix_bytes() const {
   return tiles.bytes() + segments.bytes() + entries.bytes() + first_slots.bytes() + constants.bytes() +
-         bin_of_pixel.bytes();
+         pixels.bytes() + extras.bytes() + bin_of_pixel.bytes();
 }
 
 std::size_t Integration::partial_bytes(const Tuning& tuning, std::size_t frames) const {
@@ -97,8 +98,12 @@ void Integrator::integrate(const DenseFrames& frames, const Validity& validity,
   if (peak_sigmas)
     cuts_.reserve(queue_.device(),
                   std::size_t{std::bit_ceil(frames.count)} * integration.bins * sizeof(float));
-  queue_.run("integrate_rows", {integration.groups, frames.count}, frames.pixels, frames.stride,
-             frames.type_code(), rule, frames.table, integration.tiles, integration.entries,
+  // On a GPU adjacent groups take the same bins of all frames, so the matrix is read from its memory only
+  // once.
+  const std::uint32_t together = queue_.device().info().is_cpu() ? 1 : frames.count;
+  queue_.run("integrate_rows", {std::size_t{integration.groups} * together, frames.count / together},
+             together, frames.pixels, frames.stride, frames.type_code(), rule, frames.table,
+             integration.tiles, integration.pixels, integration.entries, integration.extras,
              corrections.variance, integration.bins, integration.ways,
              row_rule(integration.config, peak_sigmas.value_or(0)), place.buffer,
              cl_ulong{place.offset / sizeof(float)}, peak_sigmas ? cuts_ : Buffer());
@@ -123,8 +128,8 @@ void Integrator::sum(const DenseFrames& frames, const PixelRule& rule, const Cor
   const std::uint32_t ways = std::min(runs, std::bit_ceil(integration.slots / integration.bins / 8));
   queue_.run("integrate_bins", {divide_up(integration.bins, runs / ways), groups}, frames.table, frames.count,
              integration.first_slots, integration.constants, partial_, recomputed_, integration.bins, ways,
-             cl_uint{config.errors != ErrorModel::none}, static_cast<float>(config.empty), place.buffer,
-             cl_ulong{place.offset / sizeof(float)});
+             cl_uint{config.errors != ErrorModel::none}, static_cast<float>(config.empty),
+             to_u32(integration.arrays.to_ulong()), place.buffer, cl_ulong{place.offset / sizeof(float)});
 }
 
 }  // namespace scatterd

@@ -3,6 +3,7 @@
 #include "daemon/base/opencl/queue.hpp"
 #include "daemon/stages/device_data.hpp"
 #include "daemon/stages/integrate/layouts.hpp"
+#include "scatterd/patterns.hpp"
 
 namespace scatterd {
 
@@ -12,14 +13,16 @@ struct Integration {
 
   std::size_t matrix_bytes() const;
   /// Gives the size of one frame's pattern.
-  std::size_t pattern_bytes() const { return std::size_t{arrays} * bins * sizeof(float); }
+  std::size_t pattern_bytes() const { return arrays.count() * bins * sizeof(float); }
   std::size_t partial_bytes(const Tuning& tuning, std::size_t frames) const;
 
   IntegrationConfig config;
   MatrixLayout layout = MatrixLayout::csr;
   Buffer tiles, segments, entries, first_slots, constants;
-  Buffer bin_of_pixel;  ///< It is empty without sigma-clipping.
-  std::uint32_t groups = 0, slots = 0, bins = 0, arrays = 0, ways = 0;
+  Buffer pixels, extras;  ///< Only the layout `rows` has these.
+  Buffer bin_of_pixel;    ///< It is empty without sigma-clipping.
+  std::uint32_t groups = 0, slots = 0, bins = 0, ways = 0;
+  PatternArrays arrays;  ///< Those that are written. The layout `rows` always writes all.
 };
 
 /// Corrects and integrates a batch, with working memory of its own.

@@ -9,6 +9,13 @@ bool names(const OutputConfig& output, std::size_t index) {
 
 }  // namespace
 
+PatternArrays arrays_named(std::initializer_list<std::string_view> names) {
+  PatternArrays arrays;
+  for (const std::string_view name : names)
+    arrays.set(std::ranges::find(pattern_arrays, name, &PatternArray::published) - pattern_arrays.begin());
+  return arrays;
+}
+
 bool needs_statistics(const IntegrationConfig& config) {
   for (std::size_t i = usual_arrays; i < pattern_arrays.size(); ++i) {
     if (names(config.write, i) || names(config.publish, i)) return true;

@@ -100,7 +100,8 @@ class LitPixelFinder {
     const std::uint64_t* above_one = join_upper_planes();
     LitWord* next = words_.data();
     const auto list = [&](std::size_t i, std::uint64_t in_block) {
-      const std::uint64_t lit = (load<std::uint64_t>(bytes + 8 * i) | above_one[i]) & load<std::uint64_t>(usable + 8 * i) & in_block;
+      const std::uint64_t lit = (load<std::uint64_t>(bytes + 8 * i) | above_one[i]) &
+                                load<std::uint64_t>(usable + 8 * i) & in_block;
       *next = {lit, i};
       next += lit != 0 ? 1 : 0;
     };
@@ -157,8 +158,8 @@ class LitPixelFinder {
 
 }  // namespace
 
-std::optional<std::uint32_t> find_lit_pixels(Dtype dtype, Bytes frame,
-                                             std::span<const EncodedBlock> blocks, Bytes usable,
+std::optional<std::uint32_t> find_lit_pixels(Dtype dtype, Bytes frame, std::span<const EncodedBlock> blocks,
+                                             Bytes usable,
                                              const std::function<void(std::span<const LitPixel>)>& take) {
   return with_type(dtype, [&]<class T>(T) -> std::optional<std::uint32_t> {
     if constexpr (std::is_integral_v<T>) {

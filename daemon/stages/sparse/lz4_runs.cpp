@@ -1,6 +1,6 @@
-// A sparse frame has about one LZ4 sequence for each lit pixel, and no processor can predict their lengths. So
-// the usual sequence takes no branch: its literals are one line, and its match is two lines that are masked
-// to its length.
+// A sparse frame has about one LZ4 sequence for each lit pixel, and no processor can predict their lengths.
+// So the usual sequence takes no branch: its literals are one line, and its match is two lines that are
+// masked to its length.
 #include "daemon/stages/sparse/lz4_runs.hpp"
 
 #include <algorithm>
@@ -52,7 +52,8 @@ std::optional<std::size_t> decode_lz4_runs(Bytes block, std::uint8_t* out, std::
     std::size_t literals = token >> 4;
     store(out + done, load<Line>(in));
     if (literals == 15) [[unlikely]] {
-      if (!extend(literals, in, end) || literals > static_cast<std::size_t>(end - in) || literals > size - done)
+      if (!extend(literals, in, end) || literals > static_cast<std::size_t>(end - in) ||
+          literals > size - done)
         return std::nullopt;
       std::memcpy(out + done, in, literals);
     }
@@ -79,7 +80,8 @@ std::optional<std::size_t> decode_lz4_runs(Bytes block, std::uint8_t* out, std::
     bool repeats = false;
     if (period <= short_match) [[likely]] {
       const std::uint8_t* mask = ones_then_zeros.data() + short_match - period;
-      const Line low = load<Line>(to - distance) & load<Line>(mask), high = load<Line>(to - distance + line) & load<Line>(mask + line);
+      const Line low = load<Line>(to - distance) & load<Line>(mask),
+                 high = load<Line>(to - distance + line) & load<Line>(mask + line);
       store(to, low);
       store(to + line, high);
       const Line both = low | high;

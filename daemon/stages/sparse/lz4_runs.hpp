@@ -10,9 +10,10 @@ namespace scatterd {
 /// output.
 inline constexpr std::size_t lz4_spill = 64;
 
-/// Decodes one LZ4 block into exactly `size` bytes at `out`. These and their spill must be zeros before, since
-/// runs of zeros are not written. It is made for nearly empty bit planes, and is several times as fast on them
-/// as liblz4. Gives a length from which on all bytes are still zeros, or nothing if the block is corrupt.
+/// Decodes one LZ4 block into exactly `size` bytes at `out`. These and their spill must be zeros before,
+/// since runs of zeros are not written. It is made for nearly empty bit planes, and is several times as fast
+/// on them as liblz4. Gives a length from which on all bytes are still zeros, or nothing if the block is
+/// corrupt.
 std::optional<std::size_t> decode_lz4_runs(Bytes block, std::uint8_t* out, std::size_t size);
 
 }  // namespace scatterd

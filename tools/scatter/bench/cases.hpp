@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "scatterd/patterns.hpp"
 #include "scatterd/profile.hpp"
 #include "tools/scatter/bench/fixture.hpp"
 
@@ -16,7 +17,8 @@ struct Setting {
   std::shared_ptr<Device> device;
   Config config;  ///< The fixture's config, with the user's changes.
   double seconds;
-  std::filesystem::path folder;  ///< Result files go here.
+  std::filesystem::path folder;                    ///< Result files go here.
+  PatternArrays cake_arrays = all_pattern_arrays;  ///< Those that `measure_pipeline` brings to the host.
 };
 
 struct Measurement {

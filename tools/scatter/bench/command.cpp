@@ -45,7 +45,7 @@ struct Case {
   int outputs;
   const char* limit;
   Measurement (*measure)(const Fixture&, const Setting&);
-  BatchConfig batch;
+  BatchConfig batch{.sparse_frames = usual_sparse_frames};
 };
 
 template <std::size_t inputs>
@@ -58,12 +58,18 @@ Measurement lists_of(const Fixture& fixture, const Setting& setting) {
   return measure_pixel_lists(fixture, setting, frames);
 }
 
+Measurement intensity_alone(const Fixture& fixture, const Setting& setting) {
+  Setting narrowed = setting;
+  narrowed.cake_arrays = arrays_named({"intensity"});
+  return measure_pipeline(fixture, narrowed);
+}
+
 Measurement at_500_hz(const Fixture& fixture, const Setting& setting) {
   return measure_latency(fixture, setting, 500);
 }
 
 // Cases that share a fixture are adjacent, since only the latest fixture is kept.
-constexpr std::array<Case, 19> cases{{
+constexpr std::array<Case, 22> cases{{
     {"byte-offset", "powder", Encoding::byte_offset, patterns, "bare upload", measure_pipeline},
     {"integration", "powder", Encoding::byte_offset, patterns, "reading once", measure_integration},
     {"tcp-1", "powder", Encoding::byte_offset, patterns, "bare receiver", over_tcp<1>},
@@ -74,8 +80,11 @@ constexpr std::array<Case, 19> cases{{
     {"integration-csr", "powder", Encoding::byte_offset, patterns | csr, "reading once", measure_integration},
     {"sigma-clip", "powder", Encoding::byte_offset, patterns | clipped, "reading once", measure_integration},
     {"cake", "powder", Encoding::byte_offset, patterns | cake, "bare upload", measure_pipeline},
+    {"cake-intensity", "powder", Encoding::byte_offset, patterns | cake, "bare upload", intensity_alone},
     {"bslz4", "powder", Encoding::bslz4, patterns, "bare upload", measure_pipeline},
     {"sparse", "sparse", Encoding::bslz4, patterns | events, "bare upload", measure_pipeline},
+    {"sparse-tcp-1", "sparse", Encoding::bslz4, patterns | events, "bare receiver", over_tcp<1>},
+    {"sparse-tcp-4", "sparse", Encoding::bslz4, patterns | events, "bare receiver", over_tcp<4>},
     {"sparse-patterns", "sparse", Encoding::bslz4, patterns, "bare upload", measure_pipeline},
     {"sparse-events", "sparse", Encoding::bslz4, events, "bare upload", measure_pipeline},
     {"small", "small", Encoding::bslz4, events, "bare receiver", over_tcp<1>, {.frames = 256}},
@@ -119,7 +128,7 @@ void print(const Case& which, const Measurement& measurement, bool with_profile)
 Setting setting_for(const Case& which, const Fixture& fixture, const Arguments& given) {
   Setting setting{.config = fixture.config(), .seconds = given.seconds};
   setting.config.batch = which.batch;
-  if (given.batch) setting.config.batch.frames = static_cast<std::uint32_t>(*given.batch);
+  if (given.batch) setting.config.batch = {static_cast<std::uint32_t>(*given.batch), which.batch.timeout_ms};
   if (given.in_flight) setting.config.batch.in_flight = *given.in_flight;
   return setting;
 }

@@ -27,9 +27,10 @@ struct IntegratingWorker {
 };
 
 void check(const Fixture& fixture, const GroupResults& group, std::uint64_t id, std::size_t row) {
+  const bool has_sigma = group.group->find("sigma") != nullptr;
   if (group.group->topic == Topic::pattern)
     fixture.check_pattern(id, group.column("intensity").cell<float>(row),
-                          group.column("sigma").cell<float>(row));
+                          has_sigma ? std::optional(group.column("sigma").cell<float>(row)) : std::nullopt);
   if (group.group->topic == Topic::events)
     fixture.check_events(id, group.column("pixels").bytes(row), group.column("counts").bytes(row));
 }

@@ -111,7 +111,7 @@ double Fixture::mean_bytes() const {
 }
 
 void Fixture::check_pattern(std::uint64_t id, std::span<const float> intensity,
-                            std::span<const float> sigma) const {
+                            std::optional<std::span<const float>> sigma) const {
   const Expected& expected = expected_[id % distinct_frames];
   // With clipping, rounding decides whether some pixels are dropped, so a few numbers may be further off.
   int on_edges = config_.integrations.at(0).sigma_clip ? 6 : 0;
@@ -120,7 +120,7 @@ void Fixture::check_pattern(std::uint64_t id, std::span<const float> intensity,
            (on_edges-- > 0 && std::abs(got - want) <= 0.02 * want);
   };
   if (std::ranges::equal(intensity, expected.intensity, close) &&
-      std::ranges::equal(sigma, expected.sigma, close))
+      (!sigma || std::ranges::equal(*sigma, expected.sigma, close)))
     return;
   throw std::runtime_error(fmt::format("the pattern of frame {} is wrong", id));
 }

@@ -23,7 +23,8 @@ class Fixture {
 
   /// These throw std::runtime_error unless they are given the results of the frame `id`, as computed on the
   /// host in float64.
-  void check_pattern(std::uint64_t id, std::span<const float> intensity, std::span<const float> sigma) const;
+  void check_pattern(std::uint64_t id, std::span<const float> intensity,
+                     std::optional<std::span<const float>> sigma) const;
   void check_events(std::uint64_t id, Bytes pixels, Bytes counts) const;
 
  private:

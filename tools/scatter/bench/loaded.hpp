@@ -11,12 +11,14 @@ namespace scatterd::bench {
 struct Loaded {
   Loaded(const Fixture& fixture, const Setting& setting)
       : device(*setting.device), limits(setting.config, device.info()) {
-    SeriesPlanner planner(std::make_shared<Planner>(setting.config, std::vector{&device}, profile));
+    SeriesPlanner planner(std::make_shared<Planner>(setting.config, std::vector{&device}, profile, nullptr,
+                                                    setting.cake_arrays));
     const BatchSpec spec = planner.spec_for(0, fixture.format(), fixture.frame(0).data.size());
     BatchLimits one_slot = limits;
     one_slot.slots = 1;
     for (std::uint64_t id = 0; id < Fixture::distinct_frames;) {
       Batcher batcher(device, one_slot, 0, profile);
+      batcher.prepare(spec, 2 * fixture.frame(id).data.size(), 1);
       std::size_t used = 0;
       for (std::size_t count = 0; count < spec.most_frames; ++count, ++id) {
         const Frame frame = fixture.frame(id);

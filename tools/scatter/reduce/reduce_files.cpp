@@ -78,6 +78,8 @@ ReduceOutcome reduce_files(Config config, const ReduceOptions& options) {
 
   Engine engine(config);
   FileSource source(files, start, std::move(values), rank);
+  if (const std::optional<FileFrame> first = files.frame(0); first && first->frame.error.empty())
+    engine.expect(start, first->frame.format, first->data.size(), files.size() / rank.count);
   Intake intake(engine);
   source.run(intake, interrupt_token());
   engine.finish();
