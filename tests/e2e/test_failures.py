@@ -5,9 +5,10 @@ import sys
 import threading
 
 import harness
+import numpy as np
 import pytest
 import stacks
-from contract import check, config, end, frame, send, start, wait_for_rows, wait_for_total
+from contract import SHAPE, THRESHOLD, check, config, end, frame, send, start, wait_for_rows, wait_for_total
 from harness import Daemon
 
 
@@ -71,6 +72,26 @@ def test_a_full_disk_is_latched_and_writing_resumes_with_the_next_series(tmp_pat
         check(daemon.run_series("next", [frame(0)]), "complete", "d")
         assert daemon.request("/healthz")[0] == 200
         daemon.stop()
+
+
+def test_a_chunk_that_fails_behind_the_writer_is_reported_and_its_rows_are_never_done(tmp_path):
+    count = 3500  # These take 12 MB, and chunks are written behind once the file has 4 MiB.
+    bright = np.random.default_rng(0).integers(THRESHOLD, 1 << 30, (count, *SHAPE), np.int32)
+    with faulty(tmp_path) as daemon:
+        (tmp_path / "behind").touch()
+        heard = daemon.run_series("s", list(bright))
+        assert "Input/output error" in heard.end["write_error"]
+        (tmp_path / "behind").unlink()
+        assert not daemon.run_series("next", list(bright)).end.get("write_error")
+        daemon.stop()
+    harness.run("scatter", "recover", heard.end["file"])
+    for name, least, most in (("s", 0, count - 1), ("next", count, count)):
+        stored = stacks.read(daemon.out / f"{name}.h5")
+        done = np.flatnonzero(stored["ledger/state"] == 1)
+        assert least <= len(done) <= most
+        for row in done:
+            counts = stored["events/counts"][int(stored["events/start"][row]) :]
+            assert np.array_equal(counts[: bright[row].size], bright[row].ravel())
 
 
 def test_a_device_error_enters_its_frames_in_the_ledger_closes_the_file_and_exits(tmp_path):

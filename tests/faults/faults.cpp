@@ -2,11 +2,13 @@
 // file in the folder $SCATTERD_FAULTS:
 //   stall    HDF5's writes wait until that file is gone; the file `stalled` shows that one does
 //   full     they fail as on a full disk
+//   behind   only the chunks that are written behind fail, as on a broken disk
 //   device   kernels cannot be launched
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -29,13 +31,23 @@ Function* real(Function* /*own*/, const char* name) {
   return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
 }
 
+bool may_write() {
+  if (is_on("stall")) close(creat(path_of("stalled").c_str(), 0600));
+  while (is_on("stall")) usleep(10'000);
+  if (!is_on("full")) return true;
+  errno = ENOSPC;
+  return false;
+}
+
 }  // namespace
 
 extern "C" ssize_t pwrite64(int file, const void* data, size_t bytes, off64_t offset) {
-  if (is_on("stall")) close(creat(path_of("stalled").c_str(), 0600));
-  while (is_on("stall")) usleep(10'000);
-  if (!is_on("full")) return real(pwrite64, "pwrite64")(file, data, bytes, offset);
-  errno = ENOSPC;
+  return may_write() ? real(pwrite64, "pwrite64")(file, data, bytes, offset) : -1;
+}
+
+extern "C" ssize_t pwritev(int file, const iovec* parts, int count, off_t offset) {
+  if (!is_on("behind")) return may_write() ? real(pwritev, "pwritev")(file, parts, count, offset) : -1;
+  errno = EIO;
   return -1;
 }
 

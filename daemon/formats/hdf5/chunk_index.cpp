@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "daemon/formats/hdf5/posix_driver.hpp"
+
 namespace scatterd::h5in {
 namespace {
 
@@ -20,12 +22,10 @@ struct SkippedRead {
   std::optional<haddr_t> address;
 } skipped_read;
 
-decltype(H5FD_class_t::read) posix_read = nullptr;
-
 herr_t read_or_skip(H5FD_t* file, H5FD_mem_t type, hid_t transfer, haddr_t address, std::size_t bytes,
                     void* buffer) {
   if (buffer != skipped_read.buffer || bytes != skipped_read.bytes)
-    return posix_read(file, type, transfer, address, bytes, buffer);
+    return h5::posix_driver().read(file, type, transfer, address, bytes, buffer);
   skipped_read.address = address;
   return 0;
 }
@@ -33,13 +33,8 @@ herr_t read_or_skip(H5FD_t* file, H5FD_mem_t type, hid_t transfer, haddr_t addre
 /// Registers a copy of HDF5's POSIX driver that reads with `read_or_skip`. Gives H5P_DEFAULT if it cannot.
 hid_t make_locating_access() {
   const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-  if (H5Pset_fapl_sec2(access) < 0) return H5P_DEFAULT;
-  // Only an open file leads to its driver's table of functions.
-  H5FD_t* any_file = H5FDopen("/dev/null", H5F_ACC_RDONLY, access, HADDR_UNDEF);
-  if (any_file == nullptr) return H5P_DEFAULT;
-  H5FD_class_t driver = *any_file->cls;
-  H5FDclose(any_file);
-  posix_read = std::exchange(driver.read, read_or_skip);
+  H5FD_class_t driver = h5::posix_driver();
+  driver.read = read_or_skip;
   return H5Pset_driver(access, H5FDregister(&driver), nullptr) < 0 ? H5P_DEFAULT : access;
 }
 

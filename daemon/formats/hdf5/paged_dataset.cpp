@@ -8,6 +8,7 @@
 #include "daemon/base/numbers.hpp"
 #include "daemon/base/parallel.hpp"
 #include "daemon/formats/hdf5/deflate.hpp"
+#include "daemon/formats/hdf5/write_behind.hpp"
 
 namespace scatterd {
 namespace {
@@ -82,9 +83,10 @@ void GrowingDataset::grow_to(std::uint64_t rows) {
   h5::check(H5Dset_extent(node_.id(), shape_.data()), "extend a dataset");
 }
 
-void GrowingDataset::write_chunk(std::uint64_t first_row, Bytes chunk) const {
+void GrowingDataset::write_chunk(std::uint64_t first_row, Bytes chunk,
+                                 std::shared_ptr<const void> owner) const {
   const std::array<hsize_t, H5S_MAX_RANK> offset{first_row};
-  h5::check(H5Dwrite_chunk(node_.id(), H5P_DEFAULT, 0, offset.data(), chunk.size(), chunk.data()), writing);
+  h5::write_chunk(node_.id(), offset.data(), chunk, std::move(owner));
 }
 
 void GrowingDataset::write_rows(std::uint64_t first_row, std::uint64_t count, const void* data) const {
@@ -176,7 +178,7 @@ void PagedDataset::write_whole(std::uint64_t chunk, const std::uint8_t* bytes,
   first_unwritten_chunk_ = chunk + 1;
   if (compressed_) return queue(chunk, {bytes, page_bytes()}, std::move(owner));
   dataset_.grow_to(rows_);
-  dataset_.write_chunk(chunk * chunk_rows_, {bytes, page_bytes()});
+  dataset_.write_chunk(chunk * chunk_rows_, {bytes, page_bytes()}, std::move(owner));
 }
 
 void PagedDataset::queue(std::uint64_t chunk, Bytes bytes, std::shared_ptr<const void> owner) {
@@ -203,7 +205,8 @@ void PagedDataset::write_oldest() {
   queued_.pop_front();
   budget_.used -= page_bytes();
   dataset_.grow_to(rows_);
-  dataset_.write_chunk(oldest.chunk * chunk_rows_, oldest.compressed.get());
+  const auto bytes = std::make_shared<const std::vector<std::uint8_t>>(oldest.compressed.get());
+  dataset_.write_chunk(oldest.chunk * chunk_rows_, *bytes, bytes);
 }
 
 void PagedDataset::write_queued() {

@@ -22,8 +22,9 @@ class GrowingDataset {
   std::uint64_t rows() const { return shape_[0]; }
   void grow_to(std::uint64_t rows);
 
-  /// Stores a whole chunk as it is, bypassing HDF5's cache and filters.
-  void write_chunk(std::uint64_t first_row, Bytes chunk) const;
+  /// Stores a whole chunk as it is, bypassing HDF5's cache and filters. With an `owner` that keeps it valid,
+  /// it may be written behind.
+  void write_chunk(std::uint64_t first_row, Bytes chunk, std::shared_ptr<const void> owner = {}) const;
   void write_rows(std::uint64_t first_row, std::uint64_t count, const void* data) const;
 
  private:

@@ -1,6 +1,7 @@
 #include "daemon/outputs/nexus/series_file.hpp"
 
 #include "daemon/base/log.hpp"
+#include "daemon/formats/hdf5/write_behind.hpp"
 #include "daemon/outputs/nexus/file_name.hpp"
 #include "daemon/outputs/nexus/provenance.hpp"
 #include "proto/text.hpp"
@@ -20,6 +21,7 @@ h5::Handle file_access() {
   // closes, and a close that fails leaves a dangling identifier in the library.
   h5::check(H5Pset_cache(access, 0, 0, 0, 1), doing);
   h5::check(H5Pset_sieve_buf_size(access, 0), doing);
+  h5::allow_write_behind(access);
   return access;
 }
 

@@ -9,12 +9,13 @@
 #include "daemon/service/service.hpp"
 #include "scatterd/published.hpp"
 #include "tools/scatter/bench/cases.hpp"
+#include "tools/scatter/correlate/stored_events.hpp"
 #include "tools/scatter/replay/sender.hpp"
 
 namespace scatterd::bench {
 namespace {
 
-constexpr int receive_timeout_ms = 60'000;
+constexpr int receive_timeout_ms = 20'000;
 constexpr std::uint64_t checked_every = 61;  // A prime, so that each of the distinct frames gets checked.
 
 std::vector<Endpoint> free_endpoints(std::size_t count) {
@@ -94,6 +95,17 @@ ReceivedResults listen_to_end(Socket& socket, const Fixture& fixture) {
   }
 }
 
+void check_stored_events(const Fixture& fixture, const std::filesystem::path& file, std::uint64_t frames) {
+  const StoredEvents stored(file);
+  if (std::cmp_not_equal(std::ranges::count(stored.present(), 1), frames))
+    throw std::runtime_error("the file lacks the events of some frames");
+  for (std::uint64_t id = 0; id < frames; id += checked_every) {
+    std::vector<std::uint32_t> pixels(stored.count(id)), counts(pixels.size());
+    stored.read(id, pixels.data(), counts.data());
+    fixture.check_events(id, bytes_of<std::uint32_t>(pixels), bytes_of<std::uint32_t>(counts));
+  }
+}
+
 /// Runs a daemon through a warm-up and then a timed series.
 Measurement run_daemon(const Fixture& fixture, const Setting& setting, std::size_t inputs, double rate,
                        ReceivedResults& received) {
@@ -106,7 +118,10 @@ Measurement run_daemon(const Fixture& fixture, const Setting& setting, std::size
   Sender sender = sender_for(endpoints, rate);
   Service service(config, setting.device);
   Socket subscriber(zmq::socket_type::sub, {.queue_messages = 0, .timeout_ms = receive_timeout_ms});
-  subscriber.raw().set(zmq::sockopt::subscribe, "");
+  // Published events are larger than their sparse frames, so one connection could not carry them as fast.
+  const bool hears_events = config.integrations.empty();
+  subscriber.raw().set(zmq::sockopt::subscribe, hears_events ? "events/" : "pattern/");
+  subscriber.raw().set(zmq::sockopt::subscribe, "end/");
   subscriber.open({config.publish->bind}, "the benchmark");
 
   std::uint64_t frames = 0;
@@ -120,13 +135,14 @@ Measurement run_daemon(const Fixture& fixture, const Setting& setting, std::size
     elapsed = seconds_since(start);
   }
   if (received.patterns != frames * config.integrations.size() ||
-      received.events != (config.events ? frames : 0)) {
+      received.events != (hears_events ? frames : 0)) {
     throw std::runtime_error(
         fmt::format("of {} frames, the subscriber got {} patterns and {} lists of events", frames,
                     received.patterns, received.events));
   }
   sender.finish();
   service.drain();
+  if (config.events) check_stored_events(fixture, config.write->directory / "timed.h5", frames);
   std::filesystem::remove_all(config.write->directory);
   return {{{"us", 1e6 * elapsed / static_cast<double>(frames)}}, service.engine().status().profile};
 }
