@@ -27,6 +27,9 @@ class Stack {
   /// Finds an image, reading as little as it can. Gives nothing if the image was never written.
   virtual std::optional<StoredImage> image(std::uint64_t index) const = 0;
 
+  /// Gives a frame the time, the monitor and the values that the file has for an image.
+  virtual void add_values(std::uint64_t /*index*/, Frame& /*frame*/) const {}
+
   /// What the file says of the detector that made it.
   virtual std::optional<DetectorInfo> detector() const { return std::nullopt; }
 

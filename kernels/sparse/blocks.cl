@@ -1,4 +1,5 @@
-// The sparse route: from bitshuffle-LZ4 blocks to the sums of curves and to events, with no dense frame.
+// The sparse route: from bitshuffle-LZ4 blocks, or those of the encoding `events`, to the sums of curves and
+// to events, with no dense frame.
 //
 //   sparse_blocks  A work-group decodes one block, lists its lit pixels (tiles.cl), and gives each lane one
 //                  at a time. The lane adds it to the frame's sums (curves.cl), and stores it if it is an
@@ -20,7 +21,7 @@ enum { NOWHERE, TO_POOL, TO_WINDOW };
 
 // Job of daemon/stages/sparse/device_sparse_stage.cpp.
 typedef struct {
-  uint dtype;
+  uint dtype, is_event_stream;
   uint batch_frames;
   uint first_frame, frames, most_blocks;
   uint destination;
@@ -53,30 +54,32 @@ typedef struct {
   __global uint* counts;
 } Outputs;
 
-// Takes the listed pixels of a tile. Its events are stored from `place` on, and it returns the next place.
+// Takes a pixel for each lane that has one. The events are stored from `place` on, and it returns the next place.
+INLINE uint take_pixels(Job job, Outputs to, bool has_pixel, uint pixel, uint bits, uint place, __local Work* work) {
+  if (has_pixel) {
+    if (INTEGER_IN_RANGE(bits, job.valid) & INTEGER_NO_DUMMY(bits, job.valid)) {
+      add_valid_pixel(to.curves, pixel, job.dtype == UINT32 ? (float)bits : (float)(int)bits, to.sums);
+    } else {
+      add_invalid_pixel(to.curves, pixel, to.sums);
+    }
+  }
+  if (job.destination == NOWHERE) return place;
+  const bool is_event = has_pixel & INTEGER_IN_RANGE(bits, job.is_event) & INTEGER_NO_DUMMY(bits, job.is_event);
+  uint events;
+  const uint own = place + scan_lanes(is_event, work->listing.scratch, LZ4_LANES, &events);
+  if (is_event && own < job.room) {
+    to.pixels[own] = pixel;
+    to.counts[own] = bits;
+  }
+  return place + events;
+}
+
 INLINE uint take_list(Job job, Outputs to, Tile tile, uint length, uint place, __local Work* work) {
 #pragma unroll 1
   for (uint first = 0; first < length; first += LZ4_LANES) {
     const bool has_pixel = first + get_local_id(0) < length;
     const uint index = work->listing.list[has_pixel ? first + get_local_id(0) : first];
-    const uint pixel = tile.first_pixel + index, bits = pixel_in_tile(tile, index, job.dtype);
-    if (has_pixel) {
-      if (INTEGER_IN_RANGE(bits, job.valid) & INTEGER_NO_DUMMY(bits, job.valid)) {
-        add_valid_pixel(to.curves, pixel, job.dtype == UINT32 ? (float)bits : (float)(int)bits, to.sums);
-      } else {
-        add_invalid_pixel(to.curves, pixel, to.sums);
-      }
-    }
-    if (job.destination == NOWHERE) continue;
-    const bool is_event =
-        has_pixel & INTEGER_IN_RANGE(bits, job.is_event) & INTEGER_NO_DUMMY(bits, job.is_event);
-    uint events;
-    const uint own = place + scan_lanes(is_event, work->listing.scratch, LZ4_LANES, &events);
-    if (is_event && own < job.room) {
-      to.pixels[own] = pixel;
-      to.counts[own] = bits;
-    }
-    place += events;
+    place = take_pixels(job, to, has_pixel, tile.first_pixel + index, pixel_in_tile(tile, index, job.dtype), place, work);
   }
   return place;
 }
@@ -137,6 +140,20 @@ INLINE uint2 take_planes(Job job, Outputs to, Planes planes, __global const ucha
   return (uint2)(start, place - start);
 }
 
+// Does the same for a block of an event stream.
+INLINE uint2 take_events(Job job, Outputs to, EventBlock events, __global const uchar* restrict usable, uint place,
+                         __global uint* asked, __local Work* work) {
+  if (job.destination == TO_POOL) place = take_room(get_local_id(0) == 0 ? events.size : 0, asked, work);
+  const uint start = place;
+#pragma unroll 1
+  for (uint first = 0; first < events.size; first += LZ4_LANES) {
+    const uint own = first + get_local_id(0), event = min(own, events.size - 1), pixel = events.pixels[event];
+    const bool has_pixel = own < events.size && (usable[pixel / 8] >> pixel % 8 & 1) != 0;
+    place = take_pixels(job, to, has_pixel, pixel, load_pixel(events.counts, event, job.dtype), place, work);
+  }
+  return (uint2)(start, place - start);
+}
+
 // Adjacent groups take the same block of different frames. They read the same part of the matrices, and add
 // to different sums. `far` has room for the planes of blocks that are too large for local memory.
 KERNEL(LZ4_LANES) sparse_blocks(Job job, __global const uchar* restrict input, __global FrameEntry* table,
@@ -165,7 +182,15 @@ KERNEL(LZ4_LANES) sparse_blocks(Job job, __global const uchar* restrict input, _
   }
 
   uint2 run = 0;
-  if (is_wanted) {
+  const Outputs to = {{curves, records, normalization, dark, curve_count, bins},
+                      sums + (size_t)frame * SUMS * DIGITS * bins,
+                      pixels,
+                      counts};
+  __global uint* asked = offsets + job.batch_frames + 1;
+  if (is_wanted && job.is_event_stream) {
+    const EventBlock events = event_block(input + frame_start, blocks[first_block + index], job.dtype);
+    run = take_events(job, to, events, usable, place, asked, &work);
+  } else if (is_wanted) {
     const Block block = blocks[first_block + index];
     const uint source = frame_start + block.source, width = width_of(job.dtype), shift = width / 2;
     Planes planes = {0, 8 * width, ((block.target_bytes >> shift) + 7) / 8, block.target >> shift};
@@ -180,11 +205,7 @@ KERNEL(LZ4_LANES) sparse_blocks(Job job, __global const uchar* restrict input, _
       planes.far = target;
     }
     if (valid) {
-      const Outputs to = {{curves, records, normalization, dark, curve_count, bins},
-                          sums + (size_t)frame * SUMS * DIGITS * bins,
-                          pixels,
-                          counts};
-      run = take_planes(job, to, planes, usable, place, offsets + job.batch_frames + 1, buffer, &work);
+      run = take_planes(job, to, planes, usable, place, asked, buffer, &work);
     } else {
       report_bad_block(entry, index);
     }

@@ -33,7 +33,7 @@ struct Hdf5Filter {
 };
 
 /// The kernels that decode an encoding. With `none`, the host decodes each frame before it is uploaded.
-enum class DeviceDecoder : std::uint8_t { none, raw, byte_offset, lz4, bitshuffle_lz4 };
+enum class DeviceDecoder : std::uint8_t { none, raw, byte_offset, lz4, bitshuffle_lz4, events };
 
 /// The code for one encoding. Any thread may call its functions. They throw InputError, saying what is wrong,
 /// for a damaged stream or a pixel type that the encoding cannot hold.

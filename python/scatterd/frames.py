@@ -29,6 +29,18 @@ def as_frame(frame: Any) -> NDArray[Any]:
     return np.ascontiguousarray(array, np.dtype(name).newbyteorder("<"))
 
 
+def encode_events(pixels: Any, counts: Any) -> tuple[bytes, np.dtype[Any]]:
+    """Gives a frame in the encoding `events`, and its dtype. `pixels` are flat indices, in any order."""
+    indices, values = np.asarray(pixels).ravel(), as_frame(np.reshape(counts, (1, -1)))[0]
+    if len(indices) != len(values):
+        raise ValueError(f"there are {len(indices)} pixels but {len(values)} counts")
+    stored = indices.astype("<u4")
+    if not np.array_equal(stored, indices):
+        raise ValueError("the pixels must be whole numbers from 0 to 2**32 - 1")
+    order = np.argsort(stored)
+    return len(stored).to_bytes(4, "little") + stored[order].tobytes() + values[order].tobytes(), values.dtype
+
+
 def as_frames(frames: Iterable[Any]) -> list[NDArray[Any]]:
     """Of one shape and dtype."""
     arrays = [as_frame(frame) for frame in frames]

@@ -8,7 +8,7 @@ import numpy as np
 import zmq
 from numpy.typing import DTypeLike
 
-from .frames import as_frame, is_encoded
+from .frames import as_frame, encode_events, is_encoded
 from .keys import Keys, open_socket
 
 
@@ -102,6 +102,11 @@ class Series:
         self._sender.send_message(header | self._numbers(row, values, monitor), frame)
         self._length = max(self._length, row + 1)
         return row
+
+    def send_events(self, pixels: Any, counts: Any, shape: tuple[int, int], **keys: Any) -> int:
+        """Sends a frame as the flat indices of its lit pixels and their counts. `keys` are those of `send`."""
+        stream, dtype = encode_events(pixels, counts)
+        return self.send(stream, encoding="events", shape=shape, dtype=dtype, **keys)
 
     def send_values(
         self, id: int, values: Mapping[str, float] | None = None, monitor: float | None = None

@@ -16,7 +16,7 @@ from dectris import StreamV1, StreamV2
 
 SHAPE = (8, 12)
 IMAGE = np.random.default_rng(1).poisson(2, SHAPE).astype(np.uint32) ** 9
-CODECS = ("raw", "byte_offset", "bslz4", "lz4")
+CODECS = ("raw", "byte_offset", "bslz4", "lz4", "events")
 
 
 def stream(*messages):
@@ -47,7 +47,7 @@ def detector(kind):
 
 
 def codecs():
-    for number, encoding in enumerate(CODECS):
+    for number, encoding in zip((0, 1, 2, 3, 5), CODECS, strict=True):  # the numbers of Encoding
         for code, dtype in ((0, "uint8"), (2, "uint16"), (5, "int32")):
             head = bytes([SHAPE[0] - 1, SHAPE[1] - 1, code, number])
             yield head + harness.encode((IMAGE % 200).astype(dtype), encoding, 32)

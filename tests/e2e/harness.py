@@ -153,6 +153,9 @@ def encode(frame: np.ndarray, encoding: str, block: int = 0) -> bytes:
         return _hdf5_chunk(frame, hdf5plugin.Bitshuffle(nelems=block, cname="lz4"))
     if encoding == "lz4":
         return _hdf5_chunk(frame, hdf5plugin.LZ4(nbytes=block))
+    if encoding == "events":
+        lit = np.flatnonzero(frame)
+        return np.array([len(lit), *lit], "<u4").tobytes() + frame.ravel()[lit].tobytes()
     assert encoding == "cbf", encoding
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "frame.cbf"

@@ -73,7 +73,7 @@ def damaged(stream, chance):
 def send_good_and_damaged(daemon):
     """Gives the ids of the frames that are surely good."""
     chance, good, row = random.Random(1), [], 0
-    for encoding, block in [("byte_offset", 0), ("bslz4", 256), ("lz4", 0)]:
+    for encoding, block in [("byte_offset", 0), ("bslz4", 256), ("lz4", 0), ("events", 0)]:
         streams = [encode(one, encoding, block) for one in FRAMES]
         streams += [damaged(stream, chance) for stream in streams * 2]
         ids = list(range(row, row := row + len(streams)))
@@ -108,12 +108,18 @@ def run_sparse(folder, common, env):
     chance, files = random.Random(2), []
     with Daemon(folder, common | SPARSE | own, env=env) as daemon:
         # The blocks have the usual size, planes of an odd length, and more bytes than local memory.
-        for dtype, block in [("uint16", 0), ("uint8", 5000), ("int32", 20000)]:
-            good = encode(sparse_frame(dtype), "bslz4", block)
-            assert 8 * len(good) <= mask.size
+        kinds = [
+            ("uint16", "bslz4", 0),
+            ("uint8", "bslz4", 5000),
+            ("int32", "bslz4", 20000),
+            ("int16", "events", 0),
+        ]
+        for dtype, encoding, block in kinds:
+            good = encode(sparse_frame(dtype), encoding, block)
+            assert encoding == "events" or 8 * len(good) <= mask.size
             streams = [good, *(damaged(good, chance) for _ in range(2))]
             header = {"type": "frames", "series": dtype, "shape": SPARSE_SHAPE, "dtype": dtype}
-            daemon.send(header | {"encoding": "bslz4", "ids": list(range(len(streams)))}, *streams)
+            daemon.send(header | {"encoding": encoding, "ids": list(range(len(streams)))}, *streams)
             end(daemon, dtype, len(streams))
             files.append(daemon.until_end().end["file"])
         ran = [stage for stage in daemon.stats()["profile"] if stage.startswith("sparse_")]

@@ -39,11 +39,14 @@ void stream(Bytes input) {
 /// Runs the host's decoders of the sparse route on any stream. Gives the frame that its lit pixels make,
 /// unless it is refused.
 std::optional<std::vector<std::uint8_t>> frame_of_lit_pixels(const FrameFormat& format, Bytes stream) {
-  if (format.encoding != Encoding::bslz4 || format.dtype == Dtype::float32) return std::nullopt;
+  if ((format.encoding != Encoding::bslz4 && format.encoding != Encoding::events) ||
+      format.dtype == Dtype::float32)
+    return std::nullopt;
   check_encoded_size(format, stream.size());
   const std::vector<EncodedBlock> blocks = codec_of(format.encoding).index(format, stream);
   PlaneReader reader(format.dtype, stream.data(), blocks);
-  for (std::size_t first = 0; first < format.shape.pixels(); first += PlaneReader::most_pixels)
+  for (std::size_t first = 0; format.encoding == Encoding::bslz4 && first < format.shape.pixels();
+       first += PlaneReader::most_pixels)
     reader.read(first, PlaneReader::most_pixels);
 
   const std::vector<std::uint8_t> usable(format.shape.pixels() / 8 + 1 + usable_padding, 0xFF);
@@ -52,7 +55,7 @@ std::optional<std::vector<std::uint8_t>> frame_of_lit_pixels(const FrameFormat& 
   const auto fill = [&](std::span<const LitPixel> lit) {
     for (const LitPixel& pixel : lit) std::memcpy(&frame.at(pixel.index * width), &pixel.bits, width);
   };
-  if (find_lit_pixels(format.dtype, stream, blocks, usable, fill)) return std::nullopt;
+  if (find_lit_pixels(format, stream, blocks, usable, fill)) return std::nullopt;
   return frame;
 }
 

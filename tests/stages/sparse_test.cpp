@@ -161,12 +161,13 @@ TEST_CASE("the sparse route equals the float64 reference at any fill, and in any
           "[kernels][sparse]") {
   const auto& [kind, make] = kinds.at(GENERATE(range(std::size_t{0}, kinds.size())));
   const bool with_events = GENERATE(true, false);  // Without events, a CPU takes bright frames side by side.
+  const Encoding encoding = GENERATE(Encoding::bslz4, Encoding::events);
   std::mt19937 random(3);
   for (const Dtype dtype : std::span(all_dtypes).first(6)) {
     const auto index = static_cast<std::size_t>(dtype);
     const std::size_t block_bytes = std::array<std::size_t, 6>{8192, 200, 8192, 1 << 17, 8192, 96}.at(index);
-    CAPTURE(kind, with_events, name_of(dtype), block_bytes);
-    const FrameFormat format{{259, 257}, dtype, Encoding::bslz4};  // Its last three pixels are in no block.
+    CAPTURE(kind, with_events, name_of(encoding), name_of(dtype), block_bytes);
+    const FrameFormat format{{259, 257}, dtype, encoding};  // Its last three pixels are in no block.
     const Validity validity = index % 3 == 0 ? Validity{.saturation = 90, .dummy = 7, .delta_dummy = 1}
                                              : Validity{.markers = index != 5};
     std::optional<EventsConfig> events;
@@ -269,6 +270,7 @@ TEST_CASE("a frame takes the sparse route by its own format and size, if no stag
   CHECK(takes("", format, 8192));
   CHECK(takes(R"(, "integrations": [{"name": "q", "bins": 99, "windows": [{"name": "w", "range": [1, 9]}]}])",
               format, 999));
+  CHECK(takes("", {format.shape, Dtype::uint16, Encoding::events}, 99999));
   CHECK_FALSE(takes("", format, 8193));
   CHECK_FALSE(takes("", {format.shape, Dtype::float32, Encoding::bslz4}, 999));
   CHECK_FALSE(takes("", {format.shape, Dtype::uint16, Encoding::lz4}, 999));

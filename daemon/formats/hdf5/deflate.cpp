@@ -111,6 +111,27 @@ void declare_deflate(hid_t creation) {
   h5::check(H5Pset_deflate(creation, zlib_level), "set a filter");
 }
 
+bool is_deflated(hid_t creation) {
+  const auto filter = [&](unsigned index) {
+    return H5Pget_filter2(creation, index, nullptr, nullptr, nullptr, 0, nullptr, nullptr);
+  };
+  return H5Pget_nfilters(creation) == 2 && filter(0) == H5Z_FILTER_SHUFFLE && filter(1) == H5Z_FILTER_DEFLATE;
+}
+
+void inflate_chunk(Bytes packed, std::size_t width, std::span<std::uint8_t> chunk) {
+  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> decompressor(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!decompressor) throw std::bad_alloc();
+  std::vector<std::uint8_t> planes(chunk.size());
+  if (libdeflate_zlib_decompress(decompressor.get(), packed.data(), packed.size(), planes.data(),
+                                 planes.size(), nullptr) != LIBDEFLATE_SUCCESS)
+    throw h5::Error("cannot unpack a chunk: it is damaged");
+  const std::size_t count = chunk.size() / width;
+  for (std::size_t byte = 0; byte < width; ++byte) {
+    for (std::size_t i = 0; i < count; ++i) chunk[i * width + byte] = planes[byte * count + i];
+  }
+}
+
 std::vector<std::uint8_t> deflated(Bytes chunk, std::size_t width) {
   thread_local const auto compressor = std::make_unique<Compressor>();
   return compressor->compress(chunk, width);

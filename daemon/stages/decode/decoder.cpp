@@ -42,7 +42,10 @@ const DenseFrames& Decoder::decode(const FrameFormat& format, const std::uint8_t
       break;
     case DeviceDecoder::lz4:
     case DeviceDecoder::bitshuffle_lz4:
-      decode_lz4(upload_lz4(format, slot, frames), decoder == DeviceDecoder::bitshuffle_lz4);
+      decode_lz4(upload_blocks(format, slot, frames), decoder == DeviceDecoder::bitshuffle_lz4);
+      break;
+    case DeviceDecoder::events:
+      place_events(upload_blocks(format, slot, frames));
       break;
   }
   return dense_;
@@ -121,8 +124,8 @@ void Decoder::decode_byte_offset(Bytes slot, std::span<const EncodedFrame> frame
              dense_.pixels, dense_.stride, to_u32(size_of(dense_.dtype)));
 }
 
-DeviceBlocks Decoder::upload_lz4(const FrameFormat& format, const std::uint8_t* slot,
-                                 std::span<const EncodedFrame> frames, std::size_t spare_bytes) {
+DeviceBlocks Decoder::upload_blocks(const FrameFormat& format, const std::uint8_t* slot,
+                                    std::span<const EncodedFrame> frames, std::size_t spare_bytes) {
   const std::size_t bytes = frames.back().offset + frames.back().bytes;
   if (input_.bytes() < bytes + read_ahead) input_.reserve(queue_.device(), std::bit_ceil(bytes + read_ahead));
   queue_.upload("upload_frames", slot, bytes, input_);
@@ -142,6 +145,12 @@ DeviceBlocks Decoder::upload_lz4(const FrameFormat& format, const std::uint8_t* 
           to_u32(blocks.most),
           any_large_,
           host_table_.data<FrameEntry>()};
+}
+
+void Decoder::place_events(const DeviceBlocks& batch) {
+  queue_.clear(dense_.pixels, 0, batch.frames * dense_.stride);
+  queue_.run("place_events", {batch.most, batch.frames}, input_, dense_.table, blocks_, dense_.pixels,
+             dense_.stride, dense_.type_code());
 }
 
 void Decoder::decode_lz4(const DeviceBlocks& batch, bool shuffled) {

@@ -6,7 +6,7 @@
 
 namespace scatterd {
 
-/// A batch of LZ4 blocks on the device, as kernels/decode/lz4_block.cl reads it.
+/// A batch of blocks on the device, as kernels/decode/lz4_block.cl reads it.
 struct DeviceBlocks {
   Buffer input, table, blocks;
   /// Has room for the frames, `stride` bytes apart, if a shuffled block is too large for local memory.
@@ -35,10 +35,10 @@ class Decoder {
   /// takes its turn on the device; otherwise it is done with the upload.
   void list_blocks(std::span<const EncodedFrame> frames);
 
-  /// Like `decode`, but only uploads a batch of LZ4 blocks, for a kernel that decodes them itself. The table
+  /// Like `decode`, but only uploads a batch of blocks, for a kernel that decodes them itself. The table
   /// gets `spare_bytes` of zeros after its entries.
-  DeviceBlocks upload_lz4(const FrameFormat& format, const std::uint8_t* slot,
-                          std::span<const EncodedFrame> frames, std::size_t spare_bytes = 0);
+  DeviceBlocks upload_blocks(const FrameFormat& format, const std::uint8_t* slot,
+                             std::span<const EncodedFrame> frames, std::size_t spare_bytes = 0);
 
   /// Queues the download of the frames' entries, which are valid after the queue's next `wait`.
   std::span<const FrameEntry> download_table();
@@ -53,6 +53,7 @@ class Decoder {
                          std::size_t spare_bytes = 0);
   void decode_byte_offset(Bytes slot, std::span<const EncodedFrame> frames);
   void decode_lz4(const DeviceBlocks& batch, bool shuffled);
+  void place_events(const DeviceBlocks& batch);
 
   Queue& queue_;
   DenseFrames dense_;

@@ -20,6 +20,7 @@ enum class Destination : std::uint32_t { nowhere, pool, window };
 /// What one launch does, as the kernels read it.
 struct Job {
   std::uint32_t dtype = 0;
+  std::uint32_t is_event_stream = 0;  ///< Otherwise the blocks are bitshuffle-LZ4.
   std::uint32_t batch_frames = 0;
   std::uint32_t first_frame = 0, frames = 0, most_blocks = 0;
   Destination destination = Destination::nowhere;  ///< Of the events.
@@ -80,12 +81,13 @@ class DeviceSparseStage final : public SparseStage {
     reserve(batch.workspace, batch.count());
     Queue& queue = batch.queue();
     auto& scratch = batch.workspace.get<Scratch>();
-    scratch.blocks = batch.workspace.get<Decoder>().upload_lz4(batch.format, batch.slot, batch.encoded,
-                                                               offsets_bytes(batch.count()));
+    scratch.blocks = batch.workspace.get<Decoder>().upload_blocks(batch.format, batch.slot, batch.encoded,
+                                                                  offsets_bytes(batch.count()));
     const Validity& validity = batch.frames.validity;
     const Dtype dtype = batch.format.dtype;
     const EventsConfig events = events_.value_or(EventsConfig());
     scratch.job = {.dtype = static_cast<std::uint32_t>(dtype),
+                   .is_event_stream = batch.format.encoding == Encoding::events,
                    .batch_frames = batch.count(),
                    .frames = batch.count(),
                    .most_blocks = scratch.blocks.most,
@@ -195,10 +197,10 @@ bool has_wide_atomics(const Device& device) {
 }
 
 cl::Program build_program(const Device& device) {
-  return device.build(
-      kernel_files({"common", "decode/bitshuffle", "decode/lz4_sequences", "decode/lz4_short",
-                    "decode/lz4_block", "pixel_rule", "sparse/curves", "sparse/tiles", "sparse/blocks"}),
-      build_options(device.tuning(), device.info()));
+  return device.build(kernel_files({"common", "decode/bitshuffle", "decode/lz4_sequences", "decode/lz4_short",
+                                    "decode/lz4_block", "decode/events", "pixel_rule", "sparse/curves",
+                                    "sparse/tiles", "sparse/blocks"}),
+                      build_options(device.tuning(), device.info()));
 }
 
 }  // namespace

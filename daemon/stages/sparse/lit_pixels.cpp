@@ -7,12 +7,15 @@
 
 #include "daemon/base/bytes.hpp"
 #include "daemon/stages/sparse/lz4_runs.hpp"
+#include "proto/codecs/events.hpp"
 
 namespace scatterd {
 namespace {
 
 /// The pixels are handed on after each block, or when there are so many.
 constexpr std::size_t pixels_at_a_time = 2048;
+/// Events need no decoding, and only so many can have their weights fetched ahead.
+constexpr std::size_t events_at_a_time = 64;
 using Line = std::uint64_t __attribute__((vector_size(16)));
 using Lines = std::array<Line, 4>;
 static_assert(sizeof(Lines) <= lz4_spill);
@@ -51,6 +54,13 @@ class LitPixelFinder {
     return true;
   }
 
+  void add_events(const EventStream& events) {
+    for (std::size_t i = 0; i < events.size(); ++i) {
+      add_pixel(events.pixel(i), load<T>(events.count(i)));
+      if (count_ == events_at_a_time) flush();
+    }
+  }
+
   void flush() {
     take_(std::span(found_).first(count_));
     count_ = 0;
@@ -69,12 +79,13 @@ class LitPixelFinder {
     return static_cast<std::uint32_t>(static_cast<std::int64_t>(value));
   }
 
+  void add_pixel(std::uint32_t index, T value) {
+    if (value != 0 && (usable_[index / 8] >> index % 8 & 1) != 0) found_[count_++] = {index, widened(value)};
+  }
+
   void add_plain(const std::uint8_t* pixels, std::uint32_t first, std::uint32_t count) {
     for (std::uint32_t i = 0; i < count; ++i) {
-      const T value = load<T>(pixels + i * sizeof(T));
-      const std::uint32_t index = first + i;
-      if (value != 0 && (usable_[index / 8] >> index % 8 & 1) != 0)
-        found_[count_++] = {index, widened(value)};
+      add_pixel(first + i, load<T>(pixels + i * sizeof(T)));
       if (count_ >= pixels_at_a_time) flush();
     }
   }
@@ -158,14 +169,18 @@ class LitPixelFinder {
 
 }  // namespace
 
-std::optional<std::uint32_t> find_lit_pixels(Dtype dtype, Bytes frame, std::span<const EncodedBlock> blocks,
-                                             Bytes usable,
+std::optional<std::uint32_t> find_lit_pixels(const FrameFormat& format, Bytes frame,
+                                             std::span<const EncodedBlock> blocks, Bytes usable,
                                              const std::function<void(std::span<const LitPixel>)>& take) {
-  return with_type(dtype, [&]<class T>(T) -> std::optional<std::uint32_t> {
+  return with_type(format.dtype, [&]<class T>(T) -> std::optional<std::uint32_t> {
     if constexpr (std::is_integral_v<T>) {
       LitPixelFinder<T> finder(usable, take);
-      for (std::uint32_t i = 0; i < blocks.size(); ++i) {
-        if (!finder.add_block(frame, blocks[i])) return i;
+      if (format.encoding == Encoding::events) {
+        finder.add_events({format.dtype, frame});
+      } else {
+        for (std::uint32_t i = 0; i < blocks.size(); ++i) {
+          if (!finder.add_block(frame, blocks[i])) return i;
+        }
       }
       finder.flush();
     }

@@ -16,11 +16,11 @@ struct LitPixel {
 /// The bytes that `usable` must have beyond its last pixel's.
 inline constexpr std::size_t usable_padding = 64;
 
-/// Decodes a bitshuffle-LZ4 frame of whole numbers block by block on the host, and calls `take` with its lit
-/// pixels in order, a block at a time or less. It skips those that have no bit in `usable`. If a block is
-/// corrupt, it stops there and gives the block's index.
-std::optional<std::uint32_t> find_lit_pixels(Dtype dtype, Bytes frame, std::span<const EncodedBlock> blocks,
-                                             Bytes usable,
+/// Decodes a frame of whole numbers, in `bslz4` or `events`, block by block on the host, and calls `take`
+/// with its lit pixels in order, a block at a time or less. It skips those that have no bit in `usable`. If a
+/// block is corrupt, it stops there and gives the block's index.
+std::optional<std::uint32_t> find_lit_pixels(const FrameFormat& format, Bytes frame,
+                                             std::span<const EncodedBlock> blocks, Bytes usable,
                                              const std::function<void(std::span<const LitPixel>)>& take);
 
 }  // namespace scatterd

@@ -104,7 +104,11 @@ class NativeSparseStage final : public SparseStage {
       scratch.curves[i].resize(frames * record_floats(i));
     std::vector<std::size_t> sparse, bright;
     for (std::size_t frame = 0; frame < frames; ++frame)
-      (events_ || is_sparse(factors_.shape, batch.encoded[frame].bytes) ? sparse : bright).push_back(frame);
+      (events_ || batch.format.encoding == Encoding::events ||
+               is_sparse(factors_.shape, batch.encoded[frame].bytes)
+           ? sparse
+           : bright)
+          .push_back(frame);
     parallel_for(sparse.size(), [&](std::size_t i) { reduce_sparse(batch, sparse[i], scratch); });
     for (std::size_t first = 0; first < bright.size(); first += frames_side_by_side())
       reduce_bright(batch,
@@ -145,7 +149,7 @@ class NativeSparseStage final : public SparseStage {
   std::optional<std::uint32_t> scan(const DeviceBatch& batch, std::size_t frame,
                                     const std::function<void(std::span<const LitPixel>)>& take) const {
     const EncodedFrame& encoded = batch.encoded[frame];
-    return find_lit_pixels(batch.format.dtype, {batch.slot + encoded.offset, encoded.bytes}, encoded.blocks,
+    return find_lit_pixels(batch.format, {batch.slot + encoded.offset, encoded.bytes}, encoded.blocks,
                            bytes_of(std::span(usable_)), take);
   }
 

@@ -51,9 +51,10 @@ bool SparseStage::is_sparse(Shape shape, std::size_t encoded_bytes) {
 
 bool SparseStage::takes(const FrameFormat& format, std::size_t encoded_bytes,
                         const Validity& validity) const {
-  return codec_of(format.encoding).device_decoder == DeviceDecoder::bitshuffle_lz4 &&
-         format.dtype != Dtype::float32 && is_sparse(format.shape, encoded_bytes) &&
-         rule_for(validity, format.dtype).keeps(0);
+  const bool is_listed = format.encoding == Encoding::events ||
+                         (codec_of(format.encoding).device_decoder == DeviceDecoder::bitshuffle_lz4 &&
+                          is_sparse(format.shape, encoded_bytes));
+  return is_listed && format.dtype != Dtype::float32 && rule_for(validity, format.dtype).keeps(0);
 }
 
 std::uint64_t pixel_matrix_checksum(PlanInputs& inputs, const IntegrationConfig& integration) {

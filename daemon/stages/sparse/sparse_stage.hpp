@@ -10,7 +10,8 @@ namespace scatterd {
 /// a GPU share.
 class SparseStage : public Stage {
  public:
-  /// It takes the frames of whole numbers that are compressed well, if a pixel of 0 is valid.
+  /// It takes the frames of whole numbers that are compressed well or come as events, if a pixel of 0 is
+  /// valid.
   bool takes(const FrameFormat& format, std::size_t encoded_bytes, const Validity& validity) const override;
 
  protected:

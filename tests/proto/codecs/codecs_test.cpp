@@ -33,8 +33,8 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
 
 TEST_CASE("every encoding gives back every frame, and refuses one of another length") {
   std::mt19937 random(1);
-  const Encoding encoding =
-      GENERATE(Encoding::raw, Encoding::byte_offset, Encoding::bslz4, Encoding::lz4, Encoding::lz4_block);
+  const Encoding encoding = GENERATE(Encoding::raw, Encoding::byte_offset, Encoding::bslz4, Encoding::lz4,
+                                     Encoding::lz4_block, Encoding::events);
   for (const Dtype dtype :
        {Dtype::uint8, Dtype::int8, Dtype::uint16, Dtype::int16, Dtype::uint32, Dtype::int32}) {
     for (std::uint32_t columns = 1; columns < 80; ++columns) {

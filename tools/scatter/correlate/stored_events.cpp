@@ -8,11 +8,6 @@
 #include "scatterd/errors.hpp"
 
 namespace scatterd {
-namespace {
-
-constexpr std::string_view reading = "read the events";
-
-}  // namespace
 
 StoredEvents::StoredEvents(const std::filesystem::path& path) : name_(path.string()) {
   const auto held = h5::lock();
@@ -23,29 +18,31 @@ StoredEvents::StoredEvents(const std::filesystem::path& path) : name_(path.strin
   for (const FrameState state : read_states(file_)) present_.push_back(state == FrameState::done ? 1 : 0);
   starts_ = entry_numbers<std::uint64_t>(file_, "events/start");
   lengths_ = entry_numbers<std::uint32_t>(file_, "events/length");
-  const auto left_out = entry_numbers<std::uint8_t>(file_, "events/left_out");
-  pixels_ = h5in::open_dataset(file_, "/entry/events/pixels");
-  counts_ = h5in::open_dataset(file_, "/entry/events/counts");
+  left_out_ = entry_numbers<std::uint8_t>(file_, "events/left_out");
   describe();
-  const h5in::Sizes listed = h5in::sizes_of(pixels_);
-  if (listed.size() != 1 || h5in::sizes_of(counts_).size() != 1 ||
-      std::min({starts_.size(), lengths_.size(), left_out.size()}) < frames()) {
+  pixels_.emplace(h5in::open_dataset(file_, "/entry/events/pixels"), H5T_NATIVE_UINT32);
+  counts_.emplace(h5in::open_dataset(file_, "/entry/events/counts"),
+                  dtype_ == Dtype::float32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_UINT32);
+  const std::uint64_t listed = std::min(pixels_->size(), counts_->size());
+  if (std::min({starts_.size(), lengths_.size(), left_out_.size()}) < frames()) {
     throw InputError("the events of {} are damaged", name_);
   }
   for (std::size_t i = 0; i < frames(); ++i) {
-    if (left_out[i] != 0) present_[i] = 0;
-    if (present_[i] != 0 && (lengths_[i] > description_.shape.pixels() || starts_[i] > listed[0] ||
-                             lengths_[i] > listed[0] - starts_[i])) {
+    if (present_[i] == 0) left_out_[i] = 0;
+    if (left_out_[i] != 0) present_[i] = 0;
+    if (present_[i] != 0 && (lengths_[i] > description_.shape.pixels() || starts_[i] > listed ||
+                             lengths_[i] > listed - starts_[i])) {
       throw InputError("the events of frame {} of {} are damaged", i, name_);
     }
   }
 }
 
-StoredEvents::~StoredEvents() {
+std::vector<double> StoredEvents::values(const std::string& name) const {
   const auto held = h5::lock();
-  pixels_ = {};
-  counts_ = {};
-  file_ = {};
+  std::vector<double> all;
+  if (h5in::has_dataset(file_, "/entry/values/" + name)) all = entry_numbers<double>(file_, "values/" + name);
+  all.resize(frames(), no_value);
+  return all;
 }
 
 std::string StoredEvents::text(const std::string& path_in_entry) const {
@@ -83,14 +80,8 @@ void StoredEvents::describe() {
 void StoredEvents::read(std::uint64_t frame, std::uint32_t* pixels, std::uint32_t* counts) const {
   const hsize_t start = starts_[frame], length = count(frame);
   if (length == 0) return;
-  const auto held = h5::lock();
-  const auto read_list = [&](hid_t dataset, hid_t type, std::uint32_t* to) {
-    const h5::Handle part(H5Dget_space(dataset), reading);
-    h5::check(H5Sselect_hyperslab(part, H5S_SELECT_SET, &start, nullptr, &length, nullptr), reading);
-    h5::check(H5Dread(dataset, type, space_of({&length, 1}), part, H5P_DEFAULT, to), reading);
-  };
-  read_list(pixels_, H5T_NATIVE_UINT32, pixels);
-  read_list(counts_, dtype_ == Dtype::float32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_UINT32, counts);
+  pixels_.value().read(start, {pixels, length});
+  counts_.value().read(start, {counts, length});
   if (std::adjacent_find(pixels, pixels + length, std::greater_equal()) != pixels + length ||
       pixels[length - 1] >= description_.shape.pixels()) {
     throw InputError("the events of frame {} of {} are damaged", frame, name_);

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "daemon/formats/hdf5/handle.hpp"
+#include "daemon/formats/hdf5/list_reader.hpp"
 #include "scatterd/sink.hpp"
 
 namespace scatterd {
@@ -12,18 +12,20 @@ namespace scatterd {
 class StoredEvents {
  public:
   explicit StoredEvents(const std::filesystem::path& path);
-  ~StoredEvents();
 
   /// Has the file's own XPCS regions, if any, but no integrations.
   const ReductionInfo& description() const { return description_; }
   Dtype dtype() const { return dtype_; }
   std::optional<double> frame_time() const { return frame_time_; }
   std::string text(const std::string& path_in_entry) const;
+  /// Gives a value of each frame, which is NaN where the file lacks it.
+  std::vector<double> values(const std::string& name) const;
 
   std::uint64_t frames() const { return present_.size(); }
 
   /// 1 for each frame that is done and whose events were kept; the others have none.
   const std::vector<std::uint8_t>& present() const { return present_; }
+  bool was_left_out(std::uint64_t frame) const { return left_out_[frame] != 0; }
   std::uint64_t count(std::uint64_t frame) const { return present_[frame] != 0 ? lengths_[frame] : 0; }
 
   /// `pixels` and `counts` must have room for `count(frame)` numbers each. If `dtype` is float32, the counts
@@ -34,11 +36,12 @@ class StoredEvents {
   void describe();
 
   std::string name_;
-  h5::Handle file_, pixels_, counts_;
+  h5::Handle file_;
+  std::optional<h5in::ListReader> pixels_, counts_;
   ReductionInfo description_;
   Dtype dtype_ = Dtype::uint32;
   std::optional<double> frame_time_;
-  std::vector<std::uint8_t> present_;
+  std::vector<std::uint8_t> present_, left_out_;
   std::vector<std::uint64_t> starts_;
   std::vector<std::uint32_t> lengths_;
 };

@@ -6,6 +6,7 @@
 
 #include "daemon/base/log.hpp"
 #include "daemon/base/parallel.hpp"
+#include "tools/scatter/files/event_stack.hpp"
 
 namespace scatterd {
 namespace {
@@ -28,7 +29,7 @@ void FileFrame::fail(std::string_view reason) {
 }
 
 FileSeries::FileSeries(const std::vector<std::string>& arguments, const FileSeriesOptions& options)
-    : channel_(options.channel) {
+    : channel_(options.channel), values_(options.values) {
   for (ListedFile& listed : list_files(arguments))
     files_.push_back({std::move(listed.location), listed.named});
   if (files_.empty()) throw InputError("no files were given");
@@ -54,9 +55,16 @@ FileSeries::FileSeries(const std::vector<std::string>& arguments, const FileSeri
   }
 }
 
+std::unique_ptr<Stack> FileSeries::open(const SeriesFile& file) const {
+  return file.is_events ? open_event_stack(file.location, values_) : open_stack(file.location, channel_);
+}
+
 void FileSeries::examine(SeriesFile& file) const {
   try {
-    const std::unique_ptr<Stack> stack = open_stack(file.location, channel_);
+    // A result file that only lies in a folder of frames is not one of them.
+    file.is_events =
+        (file.named || file_of(file.location) != file.location) && names_stored_events(file.location);
+    const std::unique_ptr<Stack> stack = open(file);
     file.rows = file.images = stack->size();
     file.count_known = !stack->breaks_off();
     file.linked = stack->linked_files();
@@ -126,12 +134,13 @@ std::optional<FileFrame> FileSeries::frame(std::uint64_t index) const {
   result.frame.source = file->rows == 1 ? file->location : fmt::format("{}[{}]", file->location, within);
   try {
     if (!file->error.empty()) throw InputError("{}", file->error);
-    const auto open = [&] { return open_stack(file->location, channel_); };
+    const auto open_it = [&] { return open(*file); };
     const std::shared_ptr<const Stack> stack =
-        file->rows == 1 ? open() : open_.get(file - files_.begin(), open);
+        file->rows == 1 ? open_it() : open_.get(file - files_.begin(), open_it);
     if (stack->size() < file->images) throw InputError("it has lost images since it was first opened");
     const std::optional<StoredImage> stored = stack->image(std::min(within, file->images - 1));
     if (!stored) return std::nullopt;
+    stack->add_values(std::min(within, file->images - 1), result.frame);
     StoredFrame encoded = frame_of(*stored);
     result.frame.format = encoded.format;
     result.data = std::move(encoded.data);
@@ -149,13 +158,21 @@ bool FileSeries::reads(const std::filesystem::path& path) const {
          });
 }
 
+std::vector<std::string> FileSeries::event_files() const {
+  std::vector<std::string> locations;
+  for (const SeriesFile& file : files_) {
+    if (file.is_events && file.error.empty()) locations.push_back(file.location);
+  }
+  return locations;
+}
+
 StartMessage FileSeries::start_message(const std::string& series) const {
   const SeriesFile& file =
       *std::ranges::find_if(files_, [](const SeriesFile& each) { return each.error.empty(); });
   StartMessage start{.series = series.empty() ? series_name_for(file_of(file.location)) : series,
                      .frames = length()};
   try {
-    start.detector = open_stack(file.location, channel_)->detector();
+    start.detector = open(file)->detector();
   } catch (const std::runtime_error& error) {
     throw InputError("cannot read {}: {}", file.location, error.what());
   }

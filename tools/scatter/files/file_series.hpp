@@ -20,6 +20,7 @@ struct FileSeriesOptions {
   bool consecutive = false;  ///< Count ids up, even in a numbered sequence.
   /// Files to skip if a folder or a pattern holds them, such as a mask or the output.
   std::vector<std::filesystem::path> left_out;
+  std::vector<std::string> values;  ///< The values to take from a result file, along with its events.
 };
 
 /// Reads files as one series. In a numbered sequence whose files hold equally many frames, ids follow the
@@ -42,6 +43,9 @@ class FileSeries {
   /// Returns whether frames come from this file.
   bool reads(const std::filesystem::path& path) const;
 
+  /// Returns the result files whose stored events are read as frames.
+  std::vector<std::string> event_files() const;
+
   /// The start has the series' length, and what the first file says of the detector. An empty `series` takes
   /// the name from the files. Throws InputError if that file's pixel mask cannot be read.
   StartMessage start_message(const std::string& series) const;
@@ -50,7 +54,8 @@ class FileSeries {
   struct SeriesFile {
     std::string location;
     bool named = true;
-    std::string error;  ///< Why it cannot be opened; empty if it can.
+    std::string error;       ///< Why it cannot be opened; empty if it can.
+    bool is_events = false;  ///< It is a result file, whose events are the frames.
     bool without_images = false;
     bool count_known = false;  ///< It opens, and does not break off.
     std::uint64_t images = 1;
@@ -59,11 +64,13 @@ class FileSeries {
     std::uint64_t first = 0, first_id = 0;  ///< The index and the id of its first frame.
   };
 
+  std::unique_ptr<Stack> open(const SeriesFile& file) const;
   void examine(SeriesFile& file) const;
   void drop_other_files(const std::vector<std::filesystem::path>& left_out);
   bool follow_numbers();
 
   std::string channel_;
+  std::vector<std::string> values_;
   std::vector<SeriesFile> files_;
   mutable OpenStacks open_{4};
 };

@@ -1,9 +1,11 @@
 #include "tools/scatter/reduce/reduce_files.hpp"
 
 #include "daemon/base/interrupt.hpp"
+#include "daemon/base/log.hpp"
 #include "daemon/calibration/calibration.hpp"
 #include "daemon/config/rules.hpp"
 #include "daemon/outputs/nexus/file_name.hpp"
+#include "tools/scatter/files/event_stack.hpp"
 #include "tools/scatter/reduce/file_source.hpp"
 
 namespace scatterd {
@@ -61,7 +63,12 @@ ReduceOutcome reduce_files(Config config, const ReduceOptions& options) {
   reading.left_out.emplace_back(options.values);
   for (std::uint32_t other = 0; options.rank && other < options.rank->count; ++other)
     reading.left_out.push_back(shard_of(options.output, other));
+  reading.values = config.values;
   const FileSeries files(options.files, reading);
+  for (const std::string& file : files.event_files()) {
+    for (const std::string& caution : cautions_for_events(file, config))
+      log_warning("the events of {}: {}", quoted_text(file), caution);
+  }
   if (files.reads(output))
     throw InputError("the output {} is one of the files to reduce", options.output.string());
   StartMessage start = files.start_message(options.series);

@@ -107,9 +107,11 @@ ValueTable::ValueTable(const std::filesystem::path& path, const std::vector<std:
 void ValueTable::fill(Frame& frame) const {
   const auto found = rows_.find(frame.id);
   if (found == rows_.end()) return;
-  frame.monitor = found->second.monitor;
-  frame.values = found->second.values;
-  if (!std::isnan(found->second.time)) frame.time = found->second.time;
+  const auto replace = [](double& value, double given) { value = std::isnan(given) ? value : given; };
+  replace(frame.monitor, found->second.monitor);
+  replace(frame.time, found->second.time);
+  frame.values.resize(found->second.values.size(), no_value);
+  for (std::size_t i = 0; i < frame.values.size(); ++i) replace(frame.values[i], found->second.values[i]);
 }
 
 }  // namespace scatterd
