@@ -76,7 +76,7 @@ INLINE float gather(const LaneRange* mine, uint pixel, uint dtype) {
 INLINE void fill_cache(const LaneRange* mine, uint dtype) {
   const bool fits = mine->steps <= CACHED_STEPS;
   const int first = fits ? (int)get_local_id(0) * (1 - (int)mine->steps) : 0, apart = fits ? ROW_LANES : 1;
-#pragma unroll 4
+#pragma unroll 8
   for (int i = 0; i < (int)min(mine->steps, (uint)CACHED_STEPS); ++i)
     mine->cache[first + i * apart] = gather(mine, mine->pixels[first + i * apart], dtype);
 }
@@ -195,7 +195,7 @@ INLINE Kept sum_kept(const LaneRange* mine, ulong2 keys, RowRule rule,
   for (uint first = 0; first < mine->steps; first += ROW_BLOCK) {
     float4 sums = 0;
     float2 squares = 0;
-#pragma unroll 4
+#pragma unroll 8
     for (uint step = first; step < min(mine->steps, first + ROW_BLOCK); ++step) {
       const Sample sample = sample_at(mine, step, cached);
       const bool counts = cached ? is_within(sample, range) : is_kept(sample, keys);
@@ -223,7 +223,7 @@ INLINE double sum_spread(const LaneRange* mine, ulong2 keys, double2 before, boo
     const float weight_before = (float)before.y;
     float mean = before.y != 0 ? (float)(before.x / before.y) : 0, own = 0;
     float2 added = 0;
-#pragma unroll 4
+#pragma unroll 8
     for (uint step = first; step < min(mine->steps, first + ROW_BLOCK); ++step) {
       const Sample sample = sample_at(mine, step, cached);
       const bool counts = cached ? is_within(sample, range) : is_kept(sample, keys);

@@ -104,7 +104,7 @@ class Series:
         return row
 
     def send_events(self, pixels: Any, counts: Any, shape: tuple[int, int], **keys: Any) -> int:
-        """Sends a frame as the flat indices of its lit pixels and their counts. `keys` are those of `send`."""
+        """Sends a frame as its lit pixels' flat indices and counts. `keys` are those of `send`."""
         stream, dtype = encode_events(pixels, counts)
         return self.send(stream, encoding="events", shape=shape, dtype=dtype, **keys)
 

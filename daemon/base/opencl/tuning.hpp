@@ -27,7 +27,7 @@ struct Tuning {
   std::uint32_t group_frames = 32;
   std::uint32_t vector = 1;  ///< Frames for each lane.
   std::uint32_t bin_lanes = 256;
-  std::uint32_t row_lanes = 256;   ///< A power of two.
+  std::uint32_t row_lanes = 128;   ///< A power of two.
   std::uint32_t row_cache = 9216;  ///< Pixels that a group keeps in local memory between its passes.
   std::uint32_t map_lanes = 128;   ///< For kernels that treat every pixel alike.
   std::uint32_t map_share = 4;     ///< Items for each lane of those kernels.
