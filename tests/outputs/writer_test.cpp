@@ -5,6 +5,7 @@
 #include <catch2/catch.hpp>
 #include <csignal>
 #include <random>
+#include <set>
 
 #include "daemon/formats/hdf5/paged_dataset.hpp"
 #include "daemon/outputs/nexus/file_name.hpp"
@@ -123,6 +124,22 @@ TEST_CASE("a column holds what was put last, whatever the order, the flushes and
         stored, [](double value) { return std::isnan(value); }, -1);
     REQUIRE(stored == expected);
   }
+}
+
+TEST_CASE("a chunk is known to be unwritten until it is written, in whatever order they come") {
+  UnwrittenChunks unwritten;
+  std::set<std::uint64_t> written;
+  std::mt19937 random(2);
+  for (std::uint64_t step = 0; step < 2000; ++step) {
+    const bool roughly_in_order = step < 50;
+    const std::uint64_t chunk = roughly_in_order ? step + random() % 8 : random() % 1000;
+    // It may forget old gaps, but never takes a written chunk for an unwritten one.
+    if (roughly_in_order || written.contains(chunk))
+      REQUIRE(unwritten.contains(chunk) == !written.contains(chunk));
+    if (unwritten.contains(chunk)) unwritten.erase(chunk);
+    written.insert(chunk);
+  }
+  CHECK(unwritten.contains(1000));
 }
 
 TEST_CASE("a compressed list is whole, keeps to its budget, and gives back the memory that it was lent") {

@@ -2,9 +2,9 @@
 
 import argparse
 import json
-import os
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from . import option_peers, peers, processes
@@ -12,48 +12,91 @@ from .headline import headline_figures, headline_table
 from .plot import save_plot
 from .programs import Programs, Stack
 from .table import Figures, markdown, rows_of
+from .timing import CORES, Times, Work, if_installed, peer_processes
 
 XPCS_FRAMES = 3000
+#: The cases of `scatter bench` that each type of device has, beside those of the headline.
+CASES = {
+    "gpu": "byte-offset integration tcp-1 tcp-4 latency expression matrix integration-csr sigma-clip cake "
+    "cake-intensity sparse-tcp-1 sparse-tcp-4 small lists lists-long live-g2 byte-offset-16m",
+    "cpu": "byte-offset lists",
+}
 
 
-def measure_gpu(programs: Programs, seconds: float, stack_frames: int) -> Figures:
-    powder, sparse = Stack(programs, "powder", "gpu"), Stack(programs, "sparse", "gpu")
-    long = Stack(programs, "powder", "gpu", stack_frames)
-    figures = programs.bench("gpu", seconds, [])
-    figures["daemon"] = processes.daemon_figures(powder, Stack(programs, "powder16m", "gpu"), 1000)
-    figures["reduce"] = processes.reduce_figures(powder, long)
-    measures: dict[str, Callable[[], float]] = {
-        "byte-offset": lambda: peers.silx_pyfai(powder, "byte_offset", seconds),
-        "bslz4": lambda: peers.silx_pyfai(powder, "bslz4", seconds),
-        "sparse": lambda: peers.silx_pyfai(sparse, "bslz4", seconds),
-        "reduce": lambda: peers.silx_pyfai_on_file(powder, long, seconds),
-        "cusparse-int32": lambda: peers.cusparse(powder, "int32", seconds),
-        "cusparse-float32": lambda: peers.cusparse(powder, "float32", seconds),
-        "sigma-clip": lambda: option_peers.sigma_clip(powder, seconds),
-        "cake": lambda: option_peers.cake(powder, seconds),
-        "matrix": lambda: option_peers.matrix(powder),
-        "numpy-expression": lambda: option_peers.numpy_expression(powder, seconds),
-        "cupy-expression": lambda: option_peers.cupy_expression(powder, seconds),
-        "lists": lambda: option_peers.numpy_lists(Stack(programs, "xpcs", "gpu"), XPCS_FRAMES),
+def time_peers(
+    stacks: list[Stack],
+    swept: dict[str, Callable[[], Work]],
+    others: dict[str, Callable[[], Times]],
+    seconds: float,
+) -> dict[str, Times | None]:
+    """The `swept` peers run in several processes, which read the `stacks`."""
+    for stack in stacks:
+        assert len(stack.intensity) == stack.length  # This makes the files, before the processes want them.
+    times: dict[str, Times | None] = {}
+
+    def record(name: str, measure: Callable[[], Times]) -> None:
+        times[name] = if_installed(measure)
+        print("the peer of", name, times[name], flush=True)
+
+    with peer_processes(stacks[0].device) as team:
+        for name, make_work in swept.items():
+            record(name, partial(team.time, make_work, seconds))
+    for name, measure in others.items():
+        record(name, measure)
+    return times
+
+
+def gpu_peers(programs: Programs, seconds: float, stack_frames: int) -> dict[str, Times | None]:
+    powder, sparse, xpcs = (Stack(programs, name, "gpu") for name in ("powder", "sparse", "xpcs"))
+    swept: dict[str, Callable[[], Work]] = {
+        "byte-offset": partial(peers.silx_pyfai, powder, "byte_offset"),
+        "bslz4": partial(peers.silx_pyfai, powder, "bslz4"),
+        "sparse": partial(peers.silx_pyfai, sparse, "bslz4"),
+        "reduce": partial(peers.silx_pyfai_on_file, powder, Stack(programs, "powder", "gpu", stack_frames)),
+        "sigma-clip": partial(option_peers.sigma_clip, powder),
+        "cake": partial(option_peers.cake, powder),
+        "numpy-expression": partial(option_peers.numpy_expression, powder),
     }
-    return figures | {"peers": {name: peers.if_installed(measure) for name, measure in measures.items()}}
-
-
-def measure_cpu(programs: Programs, seconds: float) -> Figures:
-    powder, sparse = Stack(programs, "powder", "cpu"), Stack(programs, "sparse", "cpu")
-    figures = programs.bench("cpu", seconds, ["byte-offset", "sparse-patterns", "lists"])
-    figures["daemon"] = processes.daemon_figures(powder, Stack(programs, "powder16m", "cpu"), 200)
-    figures["peers"] = {
-        "byte-offset": peers.host_pyfai(powder, "byte_offset", seconds),
-        "sparse": peers.host_pyfai(sparse, "bslz4", seconds),
-        "lists": option_peers.numpy_lists(Stack(programs, "xpcs", "cpu"), XPCS_FRAMES),
+    others: dict[str, Callable[[], Times]] = {
+        "cusparse-int32": partial(peers.cusparse, powder, "int32", seconds),
+        "cusparse-float32": partial(peers.cusparse, powder, "float32", seconds),
+        "matrix": partial(option_peers.matrix, powder),
+        "cupy-expression": partial(option_peers.cupy_expression, powder, seconds),
+        "lists": partial(option_peers.numpy_lists, xpcs, XPCS_FRAMES, sorted({max(1, CORES // 2), CORES})),
     }
-    return figures
+    return time_peers([powder, sparse], swept, others, seconds)
 
 
-def measure(arguments: argparse.Namespace) -> dict[str, Figures]:
+def cpu_peers(programs: Programs, seconds: float) -> dict[str, Times | None]:
+    powder, sparse, xpcs = (Stack(programs, name, "cpu") for name in ("powder", "sparse", "xpcs"))
+    swept: dict[str, Callable[[], Work]] = {
+        "byte-offset": partial(peers.host_pyfai, powder, "byte_offset"),
+        "sparse": partial(peers.host_pyfai, sparse, "bslz4"),
+    }
+    others: dict[str, Callable[[], Times]] = {
+        "lists": partial(option_peers.numpy_lists, xpcs, XPCS_FRAMES, [1]),
+        "lists-threads": partial(
+            option_peers.numpy_lists, xpcs, XPCS_FRAMES, sorted({max(1, CORES // 2), CORES})
+        ),
+    }
+    return time_peers([powder, sparse], swept, others, seconds)
+
+
+def measure_rest(
+    figures: Figures, programs: Programs, device: str, seconds: float, stack_frames: int
+) -> None:
+    figures["cases"] |= programs.bench(device, seconds, CASES[device].split())["cases"]
+    usual, large = Stack(programs, "powder", device), Stack(programs, "powder16m", device)
+    figures["daemon"] = processes.daemon_figures(usual, large, 1000 if device == "gpu" else 200)
+    print("the daemon", figures["daemon"], flush=True)
+    figures["peers"] = (
+        gpu_peers(programs, seconds, stack_frames) if device == "gpu" else cpu_peers(programs, seconds)
+    )
+
+
+def measure(arguments: argparse.Namespace, report: dict[str, Figures]) -> None:
     with tempfile.TemporaryDirectory(prefix="scatter-bench-") as folder:
-        programs, report = Programs(arguments.bin.resolve(), Path(folder)), {}
+        programs = Programs(arguments.bin.resolve(), Path(folder))
         listed = programs.run("scatterd", "--list-devices")
         print(listed, flush=True)
         wanted = (
@@ -62,13 +105,9 @@ def measure(arguments: argparse.Namespace) -> dict[str, Figures]:
         for device in wanted:
             # A CPU is slower, so a stack of a quarter of the length lasts long enough.
             frames = arguments.stack_frames if device == "gpu" else max(100, arguments.stack_frames // 4)
-            headline = headline_figures(programs, device, arguments.seconds, frames)
-            report[device] = {"device": headline["device"], "headline": headline}
-            if not arguments.headline and device == "gpu":
-                report[device] |= measure_gpu(programs, arguments.seconds, frames)
-            elif not arguments.headline:
-                report[device] |= measure_cpu(programs, arguments.seconds)
-    return report
+            report[device] = headline_figures(programs, device, arguments.seconds, frames)
+            if not arguments.headline:
+                measure_rest(report[device], programs, device, arguments.seconds, frames)
 
 
 def main() -> None:
@@ -86,18 +125,20 @@ def main() -> None:
     if arguments.stack_frames < 100:
         parser.error("--stack-frames must be at least 100")
 
-    report = measure(arguments)
-    if arguments.json:
-        arguments.json.write_text(json.dumps(report, indent=2))
+    report: dict[str, Figures] = {}
+    try:
+        measure(arguments, report)
+    finally:
+        if arguments.json:
+            arguments.json.write_text(json.dumps(report, indent=2))
     for figures in report.values():
-        print(f"\n{headline_table(figures['headline'])}")
-    if arguments.headline:
-        return
+        print(f"\n{headline_table(figures)}")
     rows = rows_of(report)
     title = " and ".join(figures["device"] for figures in report.values())
-    print(f"\n{title}; {len(os.sched_getaffinity(0))} host cores\n\n{markdown(rows)}")
+    print(f"\n{title}; {CORES} host cores\n\n{markdown(rows)}")
     if arguments.plot:
         save_plot(rows, title.replace(" and ", "\n"), arguments.plot)
 
 
-main()
+if __name__ == "__main__":
+    main()

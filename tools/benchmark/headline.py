@@ -1,6 +1,5 @@
 """scatterd beside the fastest peer, bslz4_to_sparse: in memory, and from a stack to a closed file."""
 
-import os
 import statistics
 import time
 from collections.abc import Callable
@@ -13,22 +12,18 @@ import h5py
 import numpy as np
 import scipy.sparse
 
-from .peers import BINS, check_pattern, frames_of, host_integrator, if_installed
+from .peers import BINS, check_pattern, frames_of, host_integrator
 from .processes import time_reduce
-from .programs import DISTINCT_FRAMES, Programs, Stack
-from .table import Figures
+from .programs import DISTINCT_FRAMES, ROUNDS, Programs, Stack
+from .table import Figures, with_range
+from .timing import CORES, Times, at_its_best, if_installed, summary
 
-ROUNDS = 3
 #: The work, its workload, whether it has events, and its case in `scatter bench`.
 WORKS = [
     ("`sparse` to patterns and events", "sparse", True, "sparse"),
     ("`sparse` to patterns", "sparse", False, "sparse-patterns"),
     ("`powder` bslz4 to patterns", "powder", False, "bslz4"),
 ]
-
-
-def summary(times: list[float]) -> dict[str, float]:
-    return {"us": statistics.median(times), "least": min(times), "most": max(times)}
 
 
 class Peer:
@@ -87,15 +82,12 @@ class Peer:
         return 1e6 * (time.perf_counter() - start) / (calls * self.frames)
 
 
-def time_peer(stack: Stack, seconds: float) -> dict[str, float]:
-    """Its times with the number of workers that is fastest in a sweep."""
-    peer, cores = Peer(stack), len(os.sched_getaffinity(0))
-    choices = [1, 2, 4, 8, 12] if stack.device == "gpu" else sorted({max(1, cores // 2), cores})
-    workers = min(choices, key=lambda count: peer.time(count, seconds / 2))
-    return summary([peer.time(workers, seconds) for _ in range(ROUNDS)]) | {"workers": workers}
+def time_peer(stack: Stack, seconds: float) -> Times:
+    choices = [1, 2, 4, 8, 12, 16] if stack.device == "gpu" else sorted({max(1, CORES // 2), CORES})
+    return at_its_best(Peer(stack).time, choices, seconds)
 
 
-def time_to_closed_file(short: Stack, long: Stack) -> dict[str, float]:
+def time_to_closed_file(short: Stack, long: Stack) -> Times:
     """The time for a frame leaves the program's start out; the time of the whole command is beside it."""
     runs = [time_reduce(long) for _ in range(ROUNDS)]
     if long.events:
@@ -110,37 +102,34 @@ def time_to_closed_file(short: Stack, long: Stack) -> dict[str, float]:
 
 
 def headline_figures(programs: Programs, device: str, seconds: float, powder_frames: int) -> Figures:
-    """A `sparse` stack has five times the frames of a `powder` one."""
-    reports = [programs.bench(device, seconds, [case for *_, case in WORKS]) for _ in range(ROUNDS)]
+    """Gives the report of `scatter bench` for the works' cases, and their "headline".
+
+    A `sparse` stack has five times the frames of a `powder` one.
+    """
+    report = programs.bench(device, seconds, [case for *_, case in WORKS])
     works = {}
     for work, workload, events, case in WORKS:
         short = Stack(programs, workload, device, events=events)
         long = replace(short, length=powder_frames * (5 if workload == "sparse" else 1))
         works[work] = {
             "file": time_to_closed_file(short, long),
-            "memory": summary([report["cases"][case]["us"] for report in reports]),
+            "memory": report["cases"][case],
             "peer": if_installed(partial(time_peer, short, seconds)),
         }
         print(work, works[work], flush=True)
-    return {"device": reports[0]["device"], "works": works}
+    return report | {"headline": works}
 
 
 def headline_table(figures: Figures) -> str:
-    def shown(times: dict[str, float]) -> str:
-        digits = 0 if times["us"] >= 100 else 1
-        return "{:,.{d}f} ({:,.{d}f} to {:,.{d}f})".format(
-            times["us"], times["least"], times["most"], d=digits
-        )
-
     lines = [
         f"{figures['device']}: microseconds a frame, as the median of {ROUNDS} runs and their range\n",
         "| Work | Stack to closed file | Memory to memory | Peer in memory | Its workers | Whole command |",
         "|---|---|---|---|---|---|",
     ]
-    for work, times in figures["works"].items():
+    for work, times in figures["headline"].items():
         peer = times["peer"]
-        cells = [shown(times["file"]), shown(times["memory"])]
-        cells += [shown(peer), str(peer["workers"])] if peer else ["not installed", ""]
+        cells = [with_range(times["file"]), with_range(times["memory"])]
+        cells += [with_range(peer), str(peer["workers"])] if peer else ["not installed", ""]
         cells.append("{frames:,} frames in {seconds:.1f} s".format(**times["file"]))
         lines.append(f"| {work} | {' | '.join(cells)} |")
     return "\n".join(lines)

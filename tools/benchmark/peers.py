@@ -1,11 +1,9 @@
-"""Other programs on their best paths. Each gives microseconds a frame, and checks its results."""
+"""Other programs on their best paths. Each is set up, has a result checked, and gives its work."""
 
-import sys
-import time
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 import fabio.compression
 import h5py
@@ -15,29 +13,10 @@ import pyFAI
 from numpy.typing import NDArray
 
 from .programs import DATASET, Stack
+from .timing import Times, Work, time_batches
 
 BINS, POLARIZATION = 1000, 0.99
 Array = NDArray[Any]
-Figure = TypeVar("Figure")
-
-
-def if_installed(measure: Callable[[], Figure]) -> Figure | None:
-    try:
-        return measure()
-    except ImportError as error:
-        print(f"A peer is left out: {error}", file=sys.stderr)
-        return None
-
-
-def time_frames(work: Callable[[int], object], seconds: float, frames_a_call: int = 1) -> float:
-    """Calls `work` with 0, 1, …, after a warm-up."""
-    for index in range(3):
-        work(index)
-    calls, start = 0, time.perf_counter()
-    while time.perf_counter() - start < seconds:
-        work(calls)
-        calls += 1
-    return 1e6 * (time.perf_counter() - start) / (calls * frames_a_call)
 
 
 def check_pattern(stack: Stack, index: int, intensity: Array) -> None:
@@ -91,7 +70,7 @@ def host_integrator(stack: Stack) -> Integrator:
 def gpu_integrator(stack: Stack, split: str = "bbox") -> Integrator:
     from silx.opencl import ocl
 
-    integrator = Integrator(stack, "opencl", tuple(ocl.select_device("gpu")), split)
+    integrator = Integrator(stack, "opencl", tuple(ocl.select_device(stack.device)), split)
     print("pyFAI runs on", integrator.engine.ctx.devices[0].name)
     return integrator
 
@@ -114,45 +93,40 @@ def gpu_reducer(stack: Stack, encoding: str, largest: int) -> Callable[[bytes], 
     return reduce
 
 
-def silx_pyfai(stack: Stack, encoding: str, seconds: float) -> float:
+def silx_pyfai(stack: Stack, encoding: str) -> Work:
     encoded = byte_offset_streams(stack) if encoding == "byte_offset" else stack.chunks()
     reduce = gpu_reducer(stack, encoding, max(map(len, encoded)))
-    us = time_frames(lambda i: reduce(encoded[i % len(encoded)]), seconds)
     check_pattern(stack, 5, reduce(encoded[5]))
-    return us
+    return lambda i: reduce(encoded[i % len(encoded)])
 
 
-def silx_pyfai_on_file(stack: Stack, long: Stack, seconds: float) -> float:
-    """With direct chunk reads, and without its start."""
+def silx_pyfai_on_file(stack: Stack, long: Stack) -> Work:
+    """With direct chunk reads. It writes no file."""
     reduce = gpu_reducer(stack, "bslz4", max(map(len, stack.chunks())))
-    with h5py.File(long.path) as file:
-        read = file[DATASET].id.read_direct_chunk
-        us = time_frames(lambda i: reduce(read((i % long.length, 0, 0))[1]), seconds)
-        check_pattern(stack, 5, reduce(read((5, 0, 0))[1]))
-    return us
+    read = h5py.File(long.path)[DATASET].id.read_direct_chunk
+    check_pattern(stack, 5, reduce(read((5, 0, 0))[1]))
+    return lambda i: reduce(read((i % long.length, 0, 0))[1])
 
 
-def host_pyfai(stack: Stack, encoding: str, seconds: float) -> float:
-    """fabio or hdf5plugin decodes, and pyFAI's Cython engine integrates on all cores."""
+def host_pyfai(stack: Stack, encoding: str) -> Work:
+    """fabio or hdf5plugin decodes, and pyFAI's Cython engine integrates."""
     integrator = host_integrator(stack)
     streams = byte_offset_streams(stack) if encoding == "byte_offset" else []
-    frame = np.empty_like(frames_of(stack)[0])
-    with h5py.File(stack.path, driver="core") as file:
-        dataset = file[DATASET]
+    dataset = h5py.File(stack.path, driver="core")[DATASET]
+    frame = dataset[0]
 
-        def reduce(index: int) -> Array:
-            if streams:
-                pixels = fabio.compression.decByteOffset(streams[index], frame.size, "int32")
-                return integrator(pixels.reshape(frame.shape))
-            dataset.read_direct(frame, np.s_[index])
-            return integrator(frame)
+    def reduce(index: int) -> Array:
+        if streams:
+            pixels = fabio.compression.decByteOffset(streams[index % stack.length], frame.size, "int32")
+            return integrator(pixels.reshape(frame.shape))
+        dataset.read_direct(frame, np.s_[index % stack.length])
+        return integrator(frame)
 
-        us = time_frames(lambda i: reduce(i % stack.length), seconds)
-        check_pattern(stack, 5, reduce(5))
-    return us
+    check_pattern(stack, 5, reduce(5))
+    return reduce
 
 
-def cusparse(stack: Stack, dtype: str, seconds: float) -> float:
+def cusparse(stack: Stack, dtype: str, seconds: float) -> Times:
     """The signal alone, for a batch of frames of `dtype` that lie on the device, and stay there."""
     import cupy
     import cupyx.scipy.sparse
@@ -168,7 +142,6 @@ def cusparse(stack: Stack, dtype: str, seconds: float) -> float:
         cupy.cuda.Device().synchronize()
         return signal
 
-    us = time_frames(multiply, seconds, stack.length)
     divisor = matrix @ (integrator.corrections["solidangle"] * integrator.corrections["polarization"]).ravel()
     check_pattern(stack, 5, multiply(0).get()[:, 5] / np.where(divisor > 0, divisor, 1))
-    return us
+    return time_batches(multiply, seconds, stack.length)

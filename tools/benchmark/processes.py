@@ -42,12 +42,6 @@ def time_reduce(stack: Stack) -> ReduceTime:
     return ReduceTime(seconds, 1e6 / int(rate))
 
 
-def reduce_figures(short: Stack, long: Stack) -> dict[str, float]:
-    """The time for each further frame leaves the start out, as the peer's does."""
-    short_s, long_s = (min(time_reduce(stack).seconds for _ in range(2)) for stack in (short, long))
-    return {"us": 1e6 * (long_s - short_s) / (long.length - short.length), "s": long_s, "frames": long.length}
-
-
 @dataclass
 class Daemon:
     """A scatterd that is ready for the frames of `stack`'s workload, on four inputs."""

@@ -3,7 +3,7 @@
 import json
 import subprocess
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 DISTINCT_FRAMES = 32
+ROUNDS = 3  # of each measurement
 DATASET = "/entry/data/data"
 
 
@@ -32,7 +33,17 @@ class Programs:
     def bench(self, device: str, seconds: float, cases: list[str]) -> dict[str, Any]:
         """The report of `scatter bench`, whose own lines and profiles go to standard output."""
         report = self.folder / "bench.json"
-        options = ("--device", device, "--seconds", seconds, "--json", report, "--profile")
+        options = (
+            "--device",
+            device,
+            "--seconds",
+            seconds,
+            "--rounds",
+            ROUNDS,
+            "--json",
+            report,
+            "--profile",
+        )
         subprocess.run(self.command("scatter", "bench", *options, *cases), check=True)
         return dict(json.loads(report.read_text()))
 
@@ -60,10 +71,11 @@ class Stack:
     @cached_property
     def config(self) -> Path:
         usual = self.programs.folder / f"{self.workload}.json"
-        self._simulate("--frames", 0, "--write-config", usual)
-        settings = json.loads(usual.read_text()) | {"device": {"type": self.device}}
         path = usual.with_suffix(f".{self.device}.{'usual' if self.events else 'patterns'}.json")
-        path.write_text(json.dumps(settings | ({} if self.events else {"events": None})))
+        if not path.exists():
+            self._simulate("--frames", 0, "--write-config", usual)
+            settings = json.loads(usual.read_text()) | {"device": {"type": self.device}}
+            path.write_text(json.dumps(settings | ({} if self.events else {"events": None})))
         return path
 
     @property
@@ -77,18 +89,16 @@ class Stack:
     def reduce_arguments(self) -> list[object]:
         return ["reduce", "--config", self.config, "--output", self.result, "--overwrite", self.path]
 
-    @property
+    @cached_property
     def intensity(self) -> NDArray[np.float32]:
-        """scatterd's patterns, which a peer's must agree with."""
-        return _patterns_of(self)
+        """scatterd's patterns, which a peer's must agree with. They are kept in a file, for its processes."""
+        kept = self.config.with_suffix(f".{self.length}.npy")
+        if not kept.exists():
+            self.programs.run("scatter", *self.reduce_arguments())
+            with h5py.File(self.result) as file:
+                np.save(kept, file["/entry/q/data/I"])
+        return np.asarray(np.load(kept))
 
     def chunks(self) -> list[bytes]:
         with h5py.File(self.path) as file:
             return [file[DATASET].id.read_direct_chunk((i, 0, 0))[1] for i in range(self.length)]
-
-
-@cache
-def _patterns_of(stack: Stack) -> NDArray[np.float32]:
-    stack.programs.run("scatter", *stack.reduce_arguments())
-    with h5py.File(stack.result) as file:
-        return np.asarray(file["/entry/q/data/I"])

@@ -7,9 +7,9 @@
 namespace scatterd {
 namespace {
 
-cl::Buffer allocate(const Device& device, cl_mem_flags flags, std::size_t bytes) {
+cl::Buffer allocate(const Device& device, cl_mem_flags flags, std::size_t bytes, void* memory = nullptr) {
   cl_int status = CL_SUCCESS;
-  cl::Buffer buffer(device.context(), CL_MEM_READ_WRITE | flags, bytes, nullptr, &status);
+  cl::Buffer buffer(device.context(), CL_MEM_READ_WRITE | flags, bytes, memory, &status);
   check_cl(status, fmt::format("allocate {} MiB", divide_up(bytes, mebibyte)));
   return buffer;
 }
@@ -22,6 +22,13 @@ Buffer::Buffer(const Device& device, Bytes content) {
   check_cl(device.uploads().enqueueWriteBuffer(buffer_, CL_FALSE, 0, content.size(), content.data()),
            "upload");
   check_cl(device.uploads().finish(), "upload");
+}
+
+Buffer Buffer::in_place(const Device& device, const void* memory, std::size_t bytes) {
+  Buffer made;
+  if (bytes > 0) made.buffer_ = allocate(device, CL_MEM_USE_HOST_PTR, bytes, const_cast<void*>(memory));
+  made.bytes_ = bytes;
+  return made;
 }
 
 void Buffer::reserve(const Device& device, std::size_t bytes) {

@@ -18,6 +18,10 @@ class Buffer {
   Buffer(const Device& device, const std::vector<T>& content)
       : Buffer(device, bytes_of(std::span(content))) {}
 
+  /// Gives a buffer that lies in the host's `memory`, for a CPU. Kernels read what is there. What they write
+  /// is there after a download to the same place, which copies nothing. `memory` must outlast the commands.
+  static Buffer in_place(const Device& device, const void* memory, std::size_t bytes);
+
   /// Makes it hold at least `bytes`. Growing loses the content; commands already queued keep the old memory.
   void reserve(const Device& device, std::size_t bytes);
 

@@ -28,7 +28,7 @@ struct Tuning {
   std::uint32_t vector = 1;  ///< Frames for each lane.
   std::uint32_t bin_lanes = 256;
   std::uint32_t row_lanes = 128;   ///< A power of two.
-  std::uint32_t row_cache = 9216;  ///< Pixels that a group keeps in local memory between its passes.
+  std::uint32_t row_cache = 9856;  ///< Pixels that a group keeps in local memory between its passes.
   std::uint32_t map_lanes = 128;   ///< For kernels that treat every pixel alike.
   std::uint32_t map_share = 4;     ///< Items for each lane of those kernels.
   std::uint32_t lag_lanes = 64;
@@ -37,7 +37,7 @@ struct Tuning {
   std::uint32_t registers = 0;  ///< NVIDIA's limit for each lane; 0 leaves it to the compiler.
 
   /// The words of the event bitmap that each lane handles in kernels/xpcs/pixel_lists.cl.
-  std::uint32_t lists_share() const { return map_lanes > 1 ? 1 : 128; }
+  std::uint32_t lists_share() const { return map_lanes > 1 ? 1 : 32; }
 
   bool operator==(const Tuning&) const = default;
 };

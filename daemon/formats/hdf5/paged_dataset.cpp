@@ -19,8 +19,8 @@ constexpr std::size_t chunk_bytes = std::size_t{128} << 10;
 constexpr std::size_t compressed_chunk_bytes = std::size_t{256} << 10;
 /// This much may be on its way through the compressors for each dataset, however small the budget.
 constexpr std::size_t least_queued_bytes = 2 * mebibyte;
-/// This many compress events faster than one thread can write them.
-constexpr std::size_t most_compressors = 12;
+/// This many compress events about as fast as one thread can write them.
+constexpr std::size_t most_compressors = 20;
 constexpr std::string_view writing = "write rows";
 
 std::vector<hsize_t> with_rows(hsize_t rows, std::vector<hsize_t> row_shape) {
@@ -159,7 +159,7 @@ void PagedDataset::write_page(Pages::iterator found) {
     if (joined.empty() || range.begin > joined.back().end) joined.push_back(range);
     joined.back().end = std::max(joined.back().end, range.end);
   }
-  if (chunk < first_unwritten_chunk_) {  // the file may hold the other rows
+  if (!unwritten_.contains(chunk)) {  // the file may hold the other rows
     for (const RowRange& range : joined) write_range(chunk, range, page.bytes.get());
     return;
   }
@@ -174,8 +174,8 @@ void PagedDataset::write_whole(std::uint64_t chunk, const std::uint8_t* bytes,
                                std::shared_ptr<const void> owner) {
   // HDF5 1.10 relocates an unfiltered chunk when it is written directly a second time, which breaks readers
   // that have the file open. So a chunk that may exist is written with H5Dwrite.
-  if (chunk < first_unwritten_chunk_) return write_range(chunk, {0, chunk_rows_}, bytes);
-  first_unwritten_chunk_ = chunk + 1;
+  if (!unwritten_.contains(chunk)) return write_range(chunk, {0, chunk_rows_}, bytes);
+  unwritten_.erase(chunk);
   if (compressed_) return queue(chunk, {bytes, page_bytes()}, std::move(owner));
   dataset_.grow_to(rows_);
   dataset_.write_chunk(chunk * chunk_rows_, {bytes, page_bytes()}, std::move(owner));

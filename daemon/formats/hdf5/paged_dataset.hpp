@@ -7,6 +7,7 @@
 
 #include "daemon/base/thread_pool.hpp"
 #include "daemon/formats/hdf5/node.hpp"
+#include "daemon/formats/hdf5/unwritten_chunks.hpp"
 #include "scatterd/frame.hpp"
 
 namespace scatterd {
@@ -110,7 +111,7 @@ class PagedDataset {
   bool compressed_;
   std::deque<QueuedChunk> queued_;  ///< Each counts as a page in the budget.
   std::uint64_t rows_ = 0;
-  std::uint64_t first_unwritten_chunk_ = 0;  ///< No chunk from this one on is in the file.
+  UnwrittenChunks unwritten_;
 };
 
 /// PagedDatasets that are kept at the same number of rows.

@@ -18,6 +18,7 @@ struct Arguments {
   std::vector<std::string> cases;
   DeviceArgument device;
   double seconds = 2;
+  std::uint64_t rounds = 1;
   std::optional<std::uint64_t> batch, in_flight;
   std::string json;
   bool profile = false, tune = false;
@@ -133,9 +134,29 @@ Setting setting_for(const Case& which, const Fixture& fixture, const Arguments& 
   return setting;
 }
 
+/// Gives the median of each figure, the range of "us" as "least" and "most", and the last profile.
+Measurement measure_in_rounds(const Case& which, const Fixture& fixture, const Setting& setting,
+                              std::uint64_t rounds) {
+  std::map<std::string, std::vector<double>> all;
+  Measurement summary;
+  for (std::uint64_t round = 0; round < rounds; ++round) {
+    summary = which.measure(fixture, setting);
+    for (const auto& [name, figure] : summary.figures) all[name].push_back(figure);
+  }
+  for (auto& [name, figures] : all) {
+    std::ranges::sort(figures);
+    summary.figures[name] = (figures[(rounds - 1) / 2] + figures[rounds / 2]) / 2;
+  }
+  summary.figures["least"] = all.at("us").front();
+  summary.figures["most"] = all.at("us").back();
+  summary.figures["bytes"] = fixture.mean_bytes();
+  return summary;
+}
+
 int run(const Arguments& given) {
   if (!(given.seconds > 0 && given.seconds <= 3600))
     throw InputError("--seconds must be above 0 and at most 3600");
+  if (given.rounds - 1 >= 100) throw InputError("--rounds must be from 1 to 100");
   if (given.batch.value_or(1) - 1 >= 4096) throw InputError("--batch must be from 1 to 4096");
   if (given.in_flight.value_or(1) - 1 >= 16) throw InputError("--in-flight must be from 1 to 16");
   const DeviceConfig choice = given.device.config();
@@ -163,8 +184,7 @@ int run(const Arguments& given) {
     Setting setting = setting_for(which, fixture.value(), given);
     setting.device = device;
     setting.folder = folder.path();
-    Measurement measurement = which.measure(fixture.value(), setting);
-    measurement.figures["bytes"] = fixture.value().mean_bytes();
+    const Measurement measurement = measure_in_rounds(which, fixture.value(), setting, given.rounds);
     print(which, measurement, given.profile);
     report["cases"][which.name] = measurement.figures;
   }
@@ -181,6 +201,7 @@ Command make() {
   return {{{"CASE", &given->cases, "What to measure (default: all)", false, names},
            given->device.argument(),
            {"--seconds", &given->seconds, "How long to time each case"},
+           {"--rounds", &given->rounds, "How often to measure each case; the median is shown"},
            {"--batch", &given->batch, "Frames in a batch"},
            {"--in-flight", &given->in_flight, "Batches on the device at once"},
            {"--profile", &given->profile, "Show where each case's time goes"},

@@ -41,6 +41,16 @@ void check(const Fixture& fixture, const BatchResults& reduced) {
   }
 }
 
+/// Adds up the stages of a profile that are neither copies nor the ledger.
+double kernel_microseconds(const std::vector<Profile::Summary>& profile) {
+  double milliseconds = 0;
+  for (const Profile::Summary& row : profile) {
+    if (row.stage.find("load_") == std::string::npos && row.stage != "ledger")
+      milliseconds += row.mean * static_cast<double>(row.count);
+  }
+  return 1e3 * milliseconds;
+}
+
 }  // namespace
 
 // The same batches are reduced again and again without a pause: first untimed, then timed, and then once more
@@ -83,9 +93,11 @@ Measurement measure_pipeline(const Fixture& fixture, const Setting& setting) {
   workers.join();
   if (!workers.failure().empty()) throw DeviceError(workers.failure());
   if (wrong) std::rethrow_exception(wrong);
-  measurement.figures = {{"us", 1e6 * elapsed.value() / static_cast<double>(timed_frames)},
-                         {"limit_us", time_upload(loaded, setting.seconds / 2)},
-                         {"batch_frames", static_cast<double>(loaded.batches[0]->members.size())}};
+  measurement.figures = {
+      {"us", 1e6 * elapsed.value() / static_cast<double>(timed_frames)},
+      {"limit_us", time_upload(loaded, setting.seconds / 2)},
+      {"batch_frames", static_cast<double>(loaded.batches[0]->members.size())},
+      {"kernels_us", kernel_microseconds(measurement.profile) / static_cast<double>(timed_frames)}};
   return measurement;
 }
 

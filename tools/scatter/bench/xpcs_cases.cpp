@@ -115,14 +115,23 @@ Measurement measure_pixel_lists(const Fixture& fixture, const Setting& setting, 
     return &decoders.at(slab % 2).decode(
         format, slot.data(), std::span(places).first(std::min(slab_frames, frames - slab * slab_frames)));
   };
+  // A CPU reads the frames where they lie, as numpy does.
+  DenseFrames in_place = *upload(0);
+  queues[0].wait();
+  if (device.info().is_cpu()) in_place.pixels = Buffer::in_place(device, slot.data(), slot.bytes());
+  const auto bring = [&](std::size_t slab) {
+    in_place.count = to_u32(std::min(slab_frames, frames - slab * slab_frames));
+    return device.info().is_cpu() ? in_place : *upload(slab);
+  };
   const std::size_t slabs = divide_up(frames, slab_frames);
   std::span<const std::uint64_t> offsets;
   const auto make_lists = [&] {
     lists.clear();
-    const DenseFrames* next = upload(0);
+    DenseFrames next = bring(0);
     for (std::size_t slab = 0; slab < slabs; ++slab) {
-      lists.add(queues.at(slab % 2), *next, {}, 1, usable, [&] {
-        if (slab + 1 < slabs) next = upload(slab + 1);
+      const DenseFrames current = next;
+      lists.add(queues.at(slab % 2), current, {}, 1, usable, [&] {
+        if (slab + 1 < slabs) next = bring(slab + 1);
       });
     }
     times.reserve(device, lists.events() * sizeof(std::uint32_t));

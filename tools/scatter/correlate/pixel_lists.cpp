@@ -22,8 +22,9 @@ PixelLists::PixelLists(const Device& device, Profile& profile, Shape shape, std:
   starts_.reserve(device, word * (words_ + 1));
   offsets_.reserve(device, host_offsets_.bytes());
   for (Copier& copier : copiers_) {
-    copier.records.reserve(device, window * sizeof(Record));
     copier.placed.reserve(device, totals_.bytes());
+    if (device.info().is_cpu()) continue;
+    copier.records.reserve(device, window * sizeof(Record));
     copier.times.reserve(device, window * word);
     copier.counts.reserve(device, window * word);
   }
@@ -43,6 +44,10 @@ std::size_t PixelLists::device_bytes() const {
   for (const Copier& copier : copiers_)
     bytes += copier.records.bytes() + copier.placed.bytes() + copier.times.bytes() + copier.counts.bytes();
   return bytes;
+}
+
+Buffer PixelLists::output_for(const void* host, std::size_t bytes, const Buffer& on_device) const {
+  return device_.info().is_cpu() ? Buffer::in_place(device_, host, bytes) : on_device;
 }
 
 /// Reserves host memory for up to `records` records; fewer if the current block has less room.
@@ -69,9 +74,10 @@ void PixelLists::add(Queue& queue, const DenseFrames& slab, const Validity& vali
   const std::uint32_t length = *host_length_.data<std::uint32_t>();
   for (std::uint32_t start = 0; start < length;) {
     const std::span<Record> room = make_room(length - start);
+    const Buffer records = output_for(room.data(), room.size_bytes(), copiers_[0].records);
     queue.run("lists_record", grid, slab.pixels, slab.stride, slab.type_code(), slab.count, frames_,
-              bitmap_.bits, words_, slab_events_, starts_, start, to_u32(room.size()), copiers_[0].records);
-    queue.download("download_records", copiers_[0].records, 0, room.size_bytes(), room.data());
+              bitmap_.bits, words_, slab_events_, starts_, start, to_u32(room.size()), records);
+    queue.download("download_records", records, 0, room.size_bytes(), room.data());
     start += to_u32(room.size());
   }
   queue.wait();
@@ -79,7 +85,7 @@ void PixelLists::add(Queue& queue, const DenseFrames& slab, const Validity& vali
 }
 
 void PixelLists::copy_window(Copier& copier, std::span<const std::uint64_t> offsets, std::uint64_t start,
-                             std::uint32_t length) {
+                             std::uint32_t length, const Buffer& times, const Buffer& counts) {
   const auto pixel_at = [&](std::uint64_t place) {
     return to_u32(std::ranges::upper_bound(offsets, place) - offsets.begin() - 1);
   };
@@ -89,15 +95,21 @@ void PixelLists::copy_window(Copier& copier, std::span<const std::uint64_t> offs
   for (const std::span<const Record> run : runs_) {
     const std::span part(std::ranges::lower_bound(run, first, {}, &Record::pixel),
                          std::ranges::upper_bound(run, last, {}, &Record::pixel));
+    const auto copy = [&](const Buffer& records, std::size_t first_record) {
+      copier.queue.run("lists_copy", {device_.groups_for(part.size())}, records, to_u32(first_record),
+                       to_u32(part.size()), offsets_, copier.placed, cl_ulong{start}, length, times, counts);
+    };
+    if (device_.info().is_cpu()) {
+      copy(Buffer::in_place(device_, part.data(), part.size_bytes()), 0);
+      continue;
+    }
     if (used + part.size() > window_) {  // the pixels at both ends reach past the window
       copier.queue.wait();
       used = 0;
     }
     copier.queue.upload("upload_records", part.data(), part.size_bytes(), copier.records,
                         used * sizeof(Record));
-    copier.queue.run("lists_copy", {device_.groups_for(part.size())}, copier.records, to_u32(used),
-                     to_u32(part.size()), offsets_, copier.placed, cl_ulong{start}, length, copier.times,
-                     copier.counts);
+    copy(copier.records, used);
     used += part.size();
   }
 }
@@ -115,9 +127,11 @@ std::span<const std::uint64_t> PixelLists::finish(std::uint32_t* times, std::uin
     Copier& copier = copiers_.at(start / step % 2);
     const std::uint32_t length = to_u32(std::min<std::uint64_t>(step, events_ - start));
     copier.queue.wait();
-    copy_window(copier, offsets, start, length);
-    copier.queue.download("download_lists", copier.times, 0, length * word, times + start);
-    copier.queue.download("download_lists", copier.counts, 0, length * word, counts + start);
+    const Buffer window_times = output_for(times + start, length * word, copier.times),
+                 window_counts = output_for(counts + start, length * word, copier.counts);
+    copy_window(copier, offsets, start, length, window_times, window_counts);
+    copier.queue.download("download_lists", window_times, 0, length * word, times + start);
+    copier.queue.download("download_lists", window_counts, 0, length * word, counts + start);
     copier.queue.flush();
   }
   for (Copier& copier : copiers_) copier.queue.wait();

@@ -43,9 +43,11 @@ class PixelLists {
     Buffer records, placed, times, counts;
   };
 
+  /// Gives the buffer for a kernel's output that is bound for `host`. A CPU writes it there at once.
+  Buffer output_for(const void* host, std::size_t bytes, const Buffer& on_device) const;
   std::span<Record> make_room(std::size_t records);
   void copy_window(Copier& copier, std::span<const std::uint64_t> offsets, std::uint64_t start,
-                   std::uint32_t length);
+                   std::uint32_t length, const Buffer& times, const Buffer& counts);
 
   const Device& device_;
   std::uint32_t pixels_, words_, window_;
