@@ -1,6 +1,7 @@
 """The built programs, and the simulated stacks that they and the peers reduce."""
 
 import json
+import os
 import subprocess
 from dataclasses import dataclass
 from functools import cached_property
@@ -66,6 +67,7 @@ class Stack:
         path = self.programs.folder / f"{self.workload}-{self.length}.h5"
         if not path.exists():
             self._simulate("--frames", self.length, "--output", path)
+            os.sync()  # Or else the disk would still be busy with it while it is reduced.
         return path
 
     @cached_property
