@@ -181,7 +181,17 @@ TEST_CASE("the sparse route equals the float64 reference at any fill, and in any
     std::vector<double> any_counts(format.shape.pixels());
     for (double& value : any_counts)
       value = std::floor(std::pow(greatest, std::uniform_real_distribution()(random)));
+    // Like a detector's gaps, these pixels have the same bit in all planes, or in all but the lowest.
+    std::vector<double> stripes(format.shape.pixels()), photons_and_stripes = single_photons;
+    const double all_ones =
+        with_type(dtype, []<class T>(T) { return static_cast<double>(static_cast<T>(-1)); });
+    for (std::size_t i = 0; i < stripes.size(); ++i) {
+      if (i % 257 < 3 || i % 4093 == 0)
+        photons_and_stripes[i] = (stripes[i] = all_ones) - static_cast<double>(i % 2);
+    }
     const std::vector<Stream> frames{pixels_of(single_photons, dtype),
+                                     pixels_of(stripes, dtype),
+                                     pixels_of(photons_and_stripes, dtype),
                                      pixels_of(any_counts, dtype),
                                      random_counts(random, format, 0, 0),
                                      random_counts(random, format, 0.01, 0.001),

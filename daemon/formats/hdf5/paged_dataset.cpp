@@ -97,8 +97,9 @@ void GrowingDataset::write_rows(std::uint64_t first_row, std::uint64_t count, co
   h5::check(H5Dwrite(node_.id(), type, space_of(block), target, H5P_DEFAULT, data), writing);
 }
 
+// A quarter of the cores is left to the threads that feed the compressors, and to those that write.
 PageBudget::PageBudget(std::size_t bytes)
-    : limit(bytes), compressors(std::min(usable_cores(), most_compressors)) {}
+    : limit(bytes), compressors(std::min(usable_cores() - usable_cores() / 4, most_compressors)) {}
 
 PagedDataset::PagedDataset(const Node& group, const std::string& name, const DatasetFormat& format,
                            PageBudget& budget)

@@ -45,11 +45,13 @@ class LitPixelFinder {
       words_.resize(divide_up(plane_bytes_, 8) + 1);
       above_one_.resize(round_up(plane_bytes_, sizeof(Lines)) / 8);
     }
-    const std::optional<std::size_t> filled = decode_lz4_runs(source, planes_.data(), block.target_bytes);
+    const std::optional<FilledPlanes> filled =
+        decode_lz4_runs(source, planes_.data(), block.target_bytes, plane_bytes_);
     if (!filled) return false;
-    used_planes_ = divide_up(*filled, plane_bytes_);
+    used_planes_ = divide_up(filled->bytes, plane_bytes_);
+    last_repeats_ = filled->last_repeats;
     add_words(find_words(first), first);
-    std::fill_n(planes_.begin(), *filled, 0);
+    std::fill_n(planes_.begin(), filled->bytes, 0);
     flush();
     return true;
   }
@@ -90,11 +92,11 @@ class LitPixelFinder {
     }
   }
 
-  /// A detector's gaps have bits in all planes, so most blocks have as many planes as their pixels have bits.
   const std::uint64_t* join_upper_planes() {
+    const std::size_t first_plane = last_repeats_ && used_planes_ == 1 ? 0 : 1;
     for (std::size_t at = 0; at < plane_bytes_; at += sizeof(Lines)) {
       Lines joined{};
-      for (std::size_t plane = 1; plane < used_planes_; ++plane) {
+      for (std::size_t plane = first_plane; plane < used_planes_; ++plane) {
         const std::uint8_t* bytes = &planes_[plane * plane_bytes_ + at];
 #pragma GCC unroll 4
         for (std::size_t i = 0; i < joined.size(); ++i) joined[i] |= load<Line>(bytes + i * sizeof(Line));
@@ -153,6 +155,7 @@ class LitPixelFinder {
     std::uint32_t bits = 0;
     for (std::size_t plane = 0; plane < used_planes_; ++plane)
       bits |= (planes_[plane * plane_bytes_ + pixel / 8] >> pixel % 8 & 1U) << plane;
+    if (last_repeats_ && (bits >> (used_planes_ - 1)) != 0) bits |= ~0U << (used_planes_ - 1);
     return widened(static_cast<T>(bits));
   }
 
@@ -161,6 +164,7 @@ class LitPixelFinder {
   std::vector<std::uint8_t> padded_source_;  ///< A copy of a block that lies too near the frame's end.
   std::vector<std::uint8_t> planes_;         ///< Is all zeros between blocks.
   std::size_t plane_bytes_ = 0, used_planes_ = 0;
+  bool last_repeats_ = false;
   std::vector<std::uint64_t> above_one_;  ///< The OR of all planes but the lowest.
   std::vector<LitWord> words_;
   std::array<LitPixel, pixels_at_a_time + 64 + 1> found_;

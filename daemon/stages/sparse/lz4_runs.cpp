@@ -7,6 +7,7 @@
 #include <array>
 
 #include "daemon/base/bytes.hpp"
+#include "daemon/base/numbers.hpp"
 
 namespace scatterd {
 namespace {
@@ -43,9 +44,20 @@ void repeat(std::uint8_t* to, std::size_t distance, std::size_t length) {
   }
 }
 
+/// Says whether `rest` is a last sequence of just so many `literals`, which go on with a `period` that a
+/// match has repeated for `length` bytes.
+bool ends_in_step(Bytes rest, std::size_t literals, Bytes period, std::size_t length) {
+  if (literals >= 15 || rest.size() != 1 + literals || rest[0] >> 4 != literals) return false;
+  for (std::size_t i = 0; i < literals; ++i) {
+    if (rest[1 + i] != period[(length + i) % period.size()]) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
-std::optional<std::size_t> decode_lz4_runs(Bytes block, std::uint8_t* out, std::size_t size) {
+std::optional<FilledPlanes> decode_lz4_runs(Bytes block, std::uint8_t* out, std::size_t size,
+                                            std::size_t plane_bytes) {
   const std::uint8_t *in = block.data(), *const end = in + block.size();
   for (std::size_t done = 0, filled = 0;;) {
     const std::size_t token = *in++;
@@ -62,7 +74,7 @@ std::optional<std::size_t> decode_lz4_runs(Bytes block, std::uint8_t* out, std::
     if (end - in < 3) [[unlikely]] {  // The last sequence has no match.
       if (in != end || done != size) return std::nullopt;
       store(out + size, Line{});
-      return is_zero({in - literals, literals}) ? filled : size;
+      return FilledPlanes{is_zero({in - literals, literals}) ? filled : size};
     }
 
     const std::size_t distance = in[0] | in[1] << 8, is_extended = ((token & 15) + 1) >> 4;
@@ -94,6 +106,12 @@ std::optional<std::size_t> decode_lz4_runs(Bytes block, std::uint8_t* out, std::
     }
     done += length;
     if (repeats) [[unlikely]] {
+      if (distance == plane_bytes && distance > short_match &&
+          ends_in_step({in, end}, size - done, {to - distance, distance}, length)) {
+        filled = round_up(done - length, plane_bytes);
+        repeat(to, distance, out + filled - to);
+        return FilledPlanes{filled, true};
+      }
       repeat(to, distance, length);
       filled = done;
     }

@@ -10,10 +10,18 @@ namespace scatterd {
 /// output.
 inline constexpr std::size_t lz4_spill = 64;
 
-/// Decodes one LZ4 block into exactly `size` bytes at `out`. These and their spill must be zeros before,
-/// since runs of zeros are not written. It is made for nearly empty bit planes, and is several times as fast
-/// on them as liblz4. Gives a length from which on all bytes are still zeros, or nothing if the block is
-/// corrupt.
-std::optional<std::size_t> decode_lz4_runs(Bytes block, std::uint8_t* out, std::size_t size);
+/// How much of a block's planes was written.
+struct FilledPlanes {
+  std::size_t bytes = 0;  ///< From here on the output is still zeros.
+  /// The last plane that was written stands for all higher ones. That is usual, since a detector's gaps have
+  /// the same bits in every plane.
+  bool last_repeats = false;
+};
+
+/// Decodes one LZ4 block of `size` bytes, which are planes of `plane_bytes`, to `out`. That and its spill
+/// must be zeros before, since runs of zeros are not written. It is made for nearly empty planes, and is
+/// several times as fast on them as liblz4. Gives nothing if the block is corrupt.
+std::optional<FilledPlanes> decode_lz4_runs(Bytes block, std::uint8_t* out, std::size_t size,
+                                            std::size_t plane_bytes);
 
 }  // namespace scatterd
