@@ -122,6 +122,8 @@ void print(const Case& which, const Measurement& measurement, bool with_profile)
     fmt::print("   median {:.2f} ms, p99 {:.2f} ms, max {:.2f} ms", figures.at("median_ms"),
                figures.at("p99_ms"), figures.at("max_ms"));
   }
+  if (figures.at("least") < figures.at("most"))
+    fmt::print("   from {:.1f} to {:.1f} us", figures.at("least"), figures.at("most"));
   fmt::print("\n{}", with_profile ? profile_table(measurement.profile) + "\n" : "");
   std::fflush(stdout);
 }
