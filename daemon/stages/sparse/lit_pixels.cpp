@@ -130,16 +130,13 @@ class LitPixelFinder {
     for (const auto [lit, word] : words) {
       const auto start = static_cast<std::uint32_t>(first + 64 * word);
       LitPixel* const begin = next;
-      std::uint64_t rest = lit;
-      const auto take_lowest = [&] {
-        *next = {start + std::countr_zero(rest | top), 1};
-        next += rest != 0 ? 1 : 0;
-        rest &= rest - 1;
+      const auto take_lowest = [&](std::uint64_t bits) {
+        *next = {start + std::countr_zero(bits | top), 1};
+        next += bits != 0 ? 1 : 0;
+        return bits & (bits - 1);
       };
-      take_lowest();
-      take_lowest();
-      take_lowest();
-      while (rest != 0) take_lowest();
+      std::uint64_t rest = take_lowest(take_lowest(take_lowest(lit)));
+      while (rest != 0) rest = take_lowest(rest);
       if ((above_one_[word] & lit) != 0) {
         for (LitPixel& pixel : std::span(begin, next)) pixel.bits = value_at(pixel.index - first);
       }
@@ -152,10 +149,13 @@ class LitPixelFinder {
   }
 
   std::uint32_t value_at(std::size_t pixel) const {
-    std::uint32_t bits = 0;
-    for (std::size_t plane = 0; plane < used_planes_; ++plane)
-      bits |= (planes_[plane * plane_bytes_ + pixel / 8] >> pixel % 8 & 1U) << plane;
-    if (last_repeats_ && (bits >> (used_planes_ - 1)) != 0) bits |= ~0U << (used_planes_ - 1);
+    std::uint32_t bits = 0, higher = 0;
+    for (std::size_t plane = 0; plane < used_planes_; ++plane) {
+      const std::uint32_t bit = planes_[plane * plane_bytes_ + pixel / 8] >> pixel % 8 & 1U;
+      bits |= bit << plane;
+      higher = -bit << plane;
+    }
+    if (last_repeats_) bits |= higher;
     return widened(static_cast<T>(bits));
   }
 
