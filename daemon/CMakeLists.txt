@@ -5,7 +5,7 @@ target_include_directories(scatterd_internal SYSTEM INTERFACE ${CPPZMQ_INCLUDE_D
 target_compile_definitions(scatterd_internal INTERFACE CL_TARGET_OPENCL_VERSION=120)
 set(libraries Threads::Threads OpenCL::OpenCL hdf5::hdf5 hwy::hwy ICU::uc ICU::i18n simdjson::simdjson spdlog::spdlog
     TIFF::TIFF ZLIB::ZLIB PkgConfig::cbor PkgConfig::deflate PkgConfig::isal PkgConfig::lz4 PkgConfig::xxhash
-    PkgConfig::zip PkgConfig::zmq)
+    PkgConfig::zip PkgConfig::zmq BZip2::BZip2 PkgConfig::blosc PkgConfig::zstd)
 target_link_libraries(scatterd_internal INTERFACE ${libraries} fmt::fmt nlohmann_json::nlohmann_json)
 
 # The library is proto/ and all of daemon/ but the service. Its headers need fmt and nothing else.

@@ -7,6 +7,8 @@
 
 #include "daemon/base/hash.hpp"
 #include "daemon/base/log.hpp"
+#include "daemon/calibration/geometry/detector.hpp"
+#include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
 namespace scatterd {
@@ -27,6 +29,39 @@ bool is_same_field(const std::vector<float>& flat, const std::vector<float>& fac
         flat, factors, [&](float a, float b) { return !(b > 0) || std::abs(ratio(a, b) - 1) < 1e-4F; });
   };
   return all_match(std::divides<>()) || all_match(std::multiplies<>());
+}
+
+void orient_mask(Image& mask, const CorrectionsConfig& corrections) {
+  if (!corrections.flip_mask && lowercase(corrections.mask).ends_with(".mask")) {
+    log_warning(
+        "Dioptas saves a .mask upside down; set corrections.flip_mask to true if {} is one, or to false if "
+        "not",
+        quoted_text(corrections.mask));
+  }
+  const std::size_t rows = corrections.flip_mask.value_or(false) ? mask.shape.rows : 0;
+  const auto row = [&](std::size_t index) {
+    return std::span(mask.values).subspan(index * mask.shape.columns, mask.shape.columns);
+  };
+  for (std::size_t index = 0; index < rows / 2; ++index)
+    std::ranges::swap_ranges(row(index), row(rows - 1 - index));
+}
+
+/// Takes the detector's word for which of its values are data.
+void take_markers(Validity& validity, const DetectorInfo& detector) {
+  validity.saturation = detector.saturation;
+  validity.underload = detector.underload;
+  if (!detector.error_value) return;
+  const double error = *detector.error_value;
+  // A detector that has a marker of its own does not use the other negative values as such.
+  if (!validity.underload && error < -2) validity.underload = error + 1;
+  if (error < validity.underload.value_or(validity.markers ? 0 : error)) return;
+  if (!validity.dummy) {
+    validity.dummy = error;
+    validity.delta_dummy = 0;
+  } else if (std::abs(*validity.dummy - error) > validity.delta_dummy) {
+    log_warning("the detector's error_value of {} is not used, since the config has corrections.dummy",
+                error);
+  }
 }
 
 }  // namespace
@@ -62,6 +97,10 @@ void Calibration::check_shape(Shape shape, std::string_view what) const {
     if (other->image.shape == shape) continue;
     throw InputError("{} has the shape {}, but {} has {}", what, to_string(shape), other->origin,
                      to_string(other->image.shape));
+  }
+  if (geometry && geometry->is_announced && shape_of(*geometry).value_or(shape) != shape) {
+    throw InputError("{} has the shape {}, but the detector has announced {}", what, to_string(shape),
+                     to_string(shape_of(*geometry).value_or(shape)));
   }
   try {
     // Another shape may be a binned mode of the detector. detector_mask throws if it is not.
@@ -150,8 +189,14 @@ void CalibrationFiles::read_files() {
   calibration.validity = {corrections.invalid_markers, std::nullopt, corrections.dummy,
                           corrections.delta_dummy};
   if (config_.geometry) calibration.geometry = read_poni(*config_.geometry);
+  // An Eiger's own files mark bad pixels with -2 in an unsigned type. pyFAI leaves out -3 to -1.
+  if (calibration.geometry && calibration.geometry->detector->name.starts_with("Eiger"))
+    calibration.validity.unsigned_markers = 3;
   for (const auto& [role, location] : image_locations(config_)) {
-    add_image(calibration, role, fmt::format("the {} {}", role, location), read_image(location));
+    const bool is_mean = role == "dark" || role == "flat" || role == "photon_dark";
+    Image image = is_mean ? read_mean_image(location) : read_image(location);
+    if (role == "mask") orient_mask(image, corrections);
+    add_image(calibration, role, fmt::format("the {} {}", role, location), std::move(image));
   }
   for (const IntegrationConfig& integration : config_.integrations) {
     if (integration.matrix.empty()) continue;
@@ -182,7 +227,7 @@ Calibration CalibrationFiles::for_series(const DetectorInfo* detector) {
 
 void CalibrationFiles::add_detector(Calibration& calibration, const DetectorInfo& detector) const {
   if (!calibration.geometry && config_.needs_geometry()) calibration.geometry = geometry_of(detector);
-  calibration.validity.saturation = detector.saturation;
+  take_markers(calibration.validity, detector);
   if (!detector.shape) return;
   if (!detector.mask.empty()) {
     add_image(calibration, "detector_mask", "the detector's mask",

@@ -28,9 +28,9 @@ PixelRule float_rule(const Validity& validity, double least, double greatest) {
 template <class T>
 PixelRule integer_rule(const Validity& validity, double least, double greatest) {
   using Limits = std::numeric_limits<T>;
-  least = std::max<double>(std::ceil(least), validity.markers ? 0 : Limits::lowest());
-  greatest =
-      std::min(greatest, static_cast<double>(Limits::max()) - (validity.markers && !Limits::is_signed));
+  least = std::max<double>(std::ceil(least), validity.markers && !validity.underload ? 0 : Limits::lowest());
+  greatest = std::min(greatest, static_cast<double>(Limits::max()) -
+                                    (validity.markers && !Limits::is_signed ? validity.unsigned_markers : 0));
   const double first =
       validity.dummy ? std::max(least, std::ceil(*validity.dummy - validity.delta_dummy)) : infinity;
   const double last =
@@ -49,7 +49,7 @@ PixelRule integer_rule(const Validity& validity, double least, double greatest) 
 }  // namespace
 
 PixelRule rule_for(const Validity& validity, Dtype dtype, std::optional<double> threshold) {
-  const double least = threshold.value_or(-infinity);
+  const double least = std::max(threshold.value_or(-infinity), validity.underload.value_or(-infinity));
   const double greatest = validity.saturation ? static_cast<double>(*validity.saturation) : infinity;
   return with_type(dtype, [&]<class T>(T) {
     if constexpr (std::is_same_v<T, float>) {

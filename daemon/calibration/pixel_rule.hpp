@@ -12,6 +12,9 @@ struct Validity {
   std::optional<std::uint64_t> saturation;  ///< Values above this are invalid.
   std::optional<double> dummy;              ///< Values within `delta_dummy` of this are invalid.
   double delta_dummy = 0;
+  std::optional<double>
+      underload;  ///< Values below this are invalid, and other negative ones are no markers.
+  std::uint8_t unsigned_markers = 1;  ///< So many of the highest values of an unsigned type are markers.
 
   bool operator==(const Validity&) const = default;
 };

@@ -122,6 +122,8 @@ void read(const Section& in, CorrectionsConfig& corrections) {
   in.value("delta_dummy", corrections.delta_dummy);
   in.value("invalid_markers", corrections.invalid_markers);
   in.value("detector_flat", corrections.detector_flat);
+  in.value("least_monitor", corrections.least_monitor);
+  in.value("flip_mask", corrections.flip_mask);
 }
 
 void read(const Section& in, Binning& binning) {

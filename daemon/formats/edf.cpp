@@ -1,18 +1,18 @@
 // The ESRF data format: blocks of a text header in braces, with `key = value ;` entries, and binary data.
 #include <algorithm>
 #include <array>
-#include <map>
+#include <cmath>
 
+#include "daemon/base/log.hpp"
 #include "daemon/formats/stack.hpp"
+#include "daemon/formats/text_header.hpp"
 #include "proto/text.hpp"
 
 namespace scatterd {
 namespace {
 
 using Kind = Element::Kind;
-using Header = std::map<std::string, std::string, std::less<>>;  ///< Keys and values in lower case.
-
-constexpr std::size_t header_limit = 1 << 20;
+using Header = TextHeader;
 
 enum class Packing : std::uint8_t { none, deflate, byte_offset };
 
@@ -21,6 +21,7 @@ struct EdfBlock {
   Element element;
   Packing packing = Packing::none;
   Extent data;
+  std::optional<Dummy> dummy;
 };
 
 /// Reads the header at `at` and moves past it; gives nothing if only blanks or padding are left.
@@ -28,7 +29,8 @@ std::optional<Header> read_header(const Extent& file, std::uint64_t& at) {
   std::string text;
   std::size_t end = std::string::npos;
   for (std::size_t size = 2048; end == std::string::npos; size *= 2) {
-    if (size > header_limit) throw InputError("an EDF header is past the limit of {} bytes", header_limit);
+    if (size > Header::most_bytes)
+      throw InputError("an EDF header is past the limit of {} bytes", Header::most_bytes);
     text = file.text(at, size);
     end = std::min(text.find("}\n"), text.find("}\r\n"));
     if (text.size() < size) break;
@@ -38,29 +40,7 @@ std::optional<Header> read_header(const Extent& file, std::uint64_t& at) {
   if (text[start] != '{') throw InputError("no EDF header starts at byte {}", at);
   if (end == std::string::npos) throw InputError("it is truncated inside an EDF header");
   at += text.find('\n', end) + 1;
-
-  Header header;
-  for (std::string_view rest = std::string_view(text).substr(start + 1, end - start); !rest.empty();) {
-    const std::string_view entry = rest.substr(0, rest.find_first_of(";\n}"));
-    rest.remove_prefix(entry.size() + 1);
-    if (const std::size_t equals = entry.find('='); equals != std::string_view::npos) {
-      header[lowercase(trimmed(entry.substr(0, equals)))] = lowercase(trimmed(entry.substr(equals + 1)));
-    }
-  }
-  return header;
-}
-
-std::string_view text_in(const Header& header, std::string_view key) {
-  const auto entry = header.find(lowercase(key));
-  return entry == header.end() ? std::string_view() : entry->second;
-}
-
-std::uint64_t number_in(const Header& header, std::string_view key,
-                        std::optional<std::uint64_t> fallback = {}) {
-  const std::string_view text = text_in(header, key);
-  if (!text.empty()) return whole_number(text, fmt::format("the EDF header's {}", key));
-  if (!fallback) throw InputError("the EDF header has no {}", key);
-  return *fallback;
+  return Header("EDF", std::string_view(text).substr(start + 1, end - start));
 }
 
 Element element_in(const Header& header) {
@@ -83,11 +63,11 @@ Element element_in(const Header& header) {
                                                {"float64", 8},
                                                {"floatieee64", 8},
                                                {"doubleieee64", 8}}};
-  const std::string_view order = text_in(header, "ByteOrder");
+  const std::string_view order = header.text("ByteOrder");
   if (!order.empty() && order != "lowbytefirst" && order != "highbytefirst") {
     throw InputError("the EDF ByteOrder {} is not supported", quoted_text(order));
   }
-  const std::string_view name = text_in(header, "DataType");
+  const std::string_view name = header.text("DataType");
   const auto [kind, prefix] = name.starts_with("unsigned") ? std::pair(Kind::unsigned_integer, 8)
                               : name.starts_with("signed") ? std::pair(Kind::signed_integer, 6)
                                                            : std::pair(Kind::real, 0);
@@ -98,7 +78,7 @@ Element element_in(const Header& header) {
 }
 
 Packing packing_in(const Header& header) {
-  const std::string_view name = text_in(header, "Compression");
+  const std::string_view name = header.text("Compression");
   if (name.empty() || name.starts_with("no") || name == "uncompressed") return Packing::none;
   if (name.starts_with("gz") || name == "z" || name == "zlib" || name == "zcompression")
     return Packing::deflate;
@@ -106,23 +86,37 @@ Packing packing_in(const Header& header) {
   throw InputError("the EDF Compression {} is not supported", quoted_text(name));
 }
 
+/// By the format's rules, a dummy that cannot be told from zero is none.
+std::optional<Dummy> dummy_in(const Header& header) {
+  const double value = header.real("Dummy").value_or(0);
+  const double delta = header.real("DDummy").value_or(std::max(0.1, 1e-4 * std::abs(value)));
+  return std::abs(value) > delta ? std::optional(Dummy{value, delta}) : std::nullopt;
+}
+
 /// Takes the data at `at` and moves past it.
 EdfBlock read_block(const Header& header, const Extent& file, std::uint64_t& at) {
   if (header.contains("edf_binaryfilename")) {
     throw InputError("EDF data in another file (EDF_BinaryFileName) is not supported");
   }
-  if (number_in(header, "Dim_3", 1) != 1) throw InputError("an EDF block with a Dim_3 is not supported");
-  const std::uint64_t columns = number_in(header, "Dim_1");
-  EdfBlock block{checked_shape(number_in(header, "Dim_2"), columns), element_in(header), packing_in(header)};
+  if (header.number("Dim_3", 1) != 1) throw InputError("an EDF block with a Dim_3 is not supported");
+  const std::uint64_t columns = header.number("Dim_1");
+  EdfBlock block{checked_shape(header.number("Dim_2"), columns), element_in(header), packing_in(header)};
   const std::uint64_t plain_size = block.shape.pixels() * block.element.bytes;
-  const std::uint64_t size = number_in(header, "EDF_BinarySize", number_in(header, "Size", plain_size));
+  const std::uint64_t size = header.number("EDF_BinarySize", header.number("Size", plain_size));
   if (block.packing == Packing::none && size < plain_size) {
     throw InputError("the EDF header's Size is {}, but its {} image needs {} bytes", size,
                      to_string(block.shape), plain_size);
   }
   block.data = file.part(at, size);
+  block.dummy = dummy_in(header);
   at += size;
   return block;
+}
+
+bool starts_header(const Extent& file, std::uint64_t at) {
+  const std::string text = file.text(at, 64);
+  return at == file.size() || (trimmed(text).starts_with('{') && text.find('=') != std::string::npos &&
+                               text.find('\0') == std::string::npos);
 }
 
 class EdfFile : public Stack {
@@ -140,30 +134,40 @@ class EdfFile : public Stack {
 
   std::optional<StoredImage> image(std::uint64_t index) const override {
     if (index >= blocks_.size()) throw InputError("{}", damage_);
-    const auto& [shape, element, packing, data] = blocks_[index];
+    const auto& [shape, element, packing, data, dummy] = blocks_[index];
     if (packing == Packing::byte_offset) {
       const Element pixel{element.kind, element.bytes};
       if (!dtype_of(pixel)) throw InputError("64-bit byte-offset data in an EDF is not supported");
-      return StoredImage{shape, pixel, Encoding::byte_offset, data};
+      return StoredImage{shape, pixel, Encoding::byte_offset, data, dummy};
     }
-    return raw_image_at(packing == Packing::none ? data : inflated(data, shape.pixels() * element.bytes), 0,
-                        shape, element);
+    StoredImage stored = raw_image_at(
+        packing == Packing::none ? data : inflated(data, shape.pixels() * element.bytes), 0, shape, element);
+    stored.dummy = dummy;
+    return stored;
   }
 
  private:
   void read_blocks(const Extent& file) {
-    Header defaults;
+    Header defaults("EDF");
     std::uint64_t at = 0;
     for (bool first = true; std::optional<Header> header = read_header(file, at); first = false) {
       // A file may open with a general header, which has no data and gives defaults to the blocks.
       if (first && header->contains("edf_dataformatversion") && !header->contains("edf_datablockid") &&
-          number_in(*header, "EDF_BinarySize", number_in(*header, "Size", 0)) == 0) {
+          header->number("EDF_BinarySize", header->number("Size", 0)) == 0) {
         defaults = *header;
-        std::erase_if(defaults, [](const auto& entry) { return entry.first.ends_with("size"); });
         continue;
       }
-      header->insert(defaults.begin(), defaults.end());
-      blocks_.push_back(read_block(*header, file, at));
+      header->inherit(defaults);
+      const EdfBlock block = read_block(*header, file, at);
+      if (header->text("EDF_DataBlockID").ends_with(".error")) {
+        log_warning("an EDF block of variances is not a frame, and is not used; errors come from the config");
+        continue;
+      }
+      blocks_.push_back(block);
+      // A GE detector writes all its frames behind one header, which describes the first.
+      const bool has_more = first && block.packing == Packing::none && !starts_header(file, at);
+      for (std::uint64_t frame = 1; has_more && frame < header->number("Num_Images", 1); ++frame)
+        blocks_.push_back(read_block(*header, file, at));
     }
   }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 
+#include "daemon/formats/bzip2.hpp"
 #include "proto/codecs/cbf.hpp"
 #include "proto/text.hpp"
 
@@ -89,23 +90,25 @@ std::unique_ptr<Stack> open_plain(const Extent& file) {
   if (head.starts_with("\x93NUMPY")) return open_npy(file);
   if (head.starts_with("M\0\0\0A\0\0\0S\0\0\0K\0\0\0"sv)) return std::make_unique<Fit2dMask>(file);
   if (is_tiff(head)) return open_tiff(file);
+  if (head.starts_with('{') && trimmed(std::string_view(head).substr(1)).starts_with("HEADER_BYTES") &&
+      head.find("SIZE1") != std::string::npos)
+    return open_smv(file);
   if (is_edf(head)) return open_edf(file);
   if (is_cbf(head)) return std::make_unique<CbfFile>(file);
   return nullptr;
 }
 
 [[noreturn]] void refuse(const Extent& file) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 5> others{
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 4> others{
       {{"PK\3\4", "a ZIP or NPZ archive"},
-       {"BZh", "compressed with bzip2"},
        {"\x89PNG", "a PNG picture"},
        {"\xFF\xD8\xFF", "a JPEG picture"},
-       {"\x89HDF", "HDF5 inside gzip"}}};
+       {"\x89HDF", "HDF5 inside gzip or bzip2"}}};
   if (file.size() == 0) throw InputError("it is empty");
   for (const auto& [magic, name] : others) {
     if (file.text(0, magic.size()) == magic) throw InputError("it is {}, which is not supported", name);
   }
-  throw InputError("it is none of EDF, TIFF, NPY, CBF, Fit2D msk and HDF5");
+  throw InputError("it is none of EDF, TIFF, NPY, CBF, SMV, Fit2D msk and HDF5");
 }
 
 }  // namespace
@@ -114,8 +117,10 @@ std::unique_ptr<Stack> open_stack(const std::string& location, const std::string
   const std::filesystem::path path = file_of(location);
   const bool names_dataset = path.native().size() < location.size();
   Extent file = Extent::of_file(path);
-  const bool packed = file.text(0, 2) == "\x1F\x8B";
-  if (packed) file = inflated(file, in_memory_limit);
+  const bool is_gzip = file.text(0, 2) == "\x1F\x8B", packed = is_gzip || file.text(0, 3) == "BZh";
+  if (packed)
+    file = is_gzip ? inflated(file, in_memory_limit)
+                   : Extent(unpack_bzip2(file.loaded().bytes(), in_memory_limit));
   if (std::unique_ptr<Stack> stack = open_plain(file)) {
     if (names_dataset) throw InputError("it is not an HDF5 file, so no dataset can follow '::'");
     return stack;

@@ -53,6 +53,7 @@ std::unique_ptr<Stack> open_stack(const std::string& location, const std::string
 // `open_stack` calls one of these, by the content of the file.
 std::unique_ptr<Stack> open_edf(const Extent& file);
 std::unique_ptr<Stack> open_npy(const Extent& file);
+std::unique_ptr<Stack> open_smv(const Extent& file);
 std::unique_ptr<Stack> open_tiff(const Extent& file);
 std::unique_ptr<Stack> open_hdf5(const std::filesystem::path& file, const std::string& dataset,
                                  const std::string& channel);

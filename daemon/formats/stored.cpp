@@ -8,6 +8,7 @@
 #include <limits>
 #include <utility>
 
+#include "daemon/base/log.hpp"
 #include "proto/codecs/codecs.hpp"
 #include "scatterd/errors.hpp"
 
@@ -85,6 +86,24 @@ Extent numbers_of(const StoredImage& stored) {
   return Extent(decode_frame({stored.shape, *dtype, stored.encoding}, data.bytes()));
 }
 
+/// Whole numbers stay as they are, since the config decides which of them are markers.
+StoredFrame with_dummies_marked(const StoredFrame& frame, Dummy dummy) {
+  if (frame.format.dtype != Dtype::float32) {
+    const double highest = std::exp2(8 * size_of(frame.format.dtype)) - 1;
+    if (dummy.value > 0 && dummy.value < highest)
+      log_warning("a file's header has the dummy {}, which is left out only if corrections.dummy has it too",
+                  dummy.value);
+    return frame;
+  }
+  std::vector<std::uint8_t> pixels = decode_frame(frame.format, frame.data.loaded().bytes());
+  constexpr float no_data = std::numeric_limits<float>::quiet_NaN();
+  for (std::size_t i = 0; i < frame.format.shape.pixels(); ++i) {
+    if (std::abs(value_at<float>(pixels, i, false) - dummy.value) <= dummy.delta)
+      std::memcpy(&pixels[i * sizeof no_data], &no_data, sizeof no_data);
+  }
+  return {{frame.format.shape, frame.format.dtype}, Extent(std::move(pixels))};
+}
+
 }  // namespace
 
 Element checked_element(Kind kind, std::size_t bytes, bool big_endian) {
@@ -121,6 +140,9 @@ StoredImage unpacked_bits(Bytes packed, Shape shape, std::size_t row_bytes, bool
 }
 
 StoredFrame frame_of(const StoredImage& stored) {
+  if (stored.dummy)
+    return with_dummies_marked(frame_of({stored.shape, stored.element, stored.encoding, stored.data}),
+                               *stored.dummy);
   if (const std::optional<Dtype> dtype = dtype_of(stored.element)) {
     return {{stored.shape, *dtype, stored.encoding}, stored.data};
   }

@@ -26,12 +26,18 @@ Element element_of(Dtype dtype);
 /// The pixel type that has the same bytes, if there is one.
 std::optional<Dtype> dtype_of(Element element);
 
+/// Pixels within `delta` of `value` have no data.
+struct Dummy {
+  double value, delta;
+};
+
 /// One image in row-major order. Unless it is raw, `dtype_of(element)` has a value.
 struct StoredImage {
   Shape shape;
   Element element;
   Encoding encoding = Encoding::raw;
   Extent data;
+  std::optional<Dummy> dummy;  ///< What the file says of this image.
 };
 
 /// The raw image that starts at `offset`; throws InputError if the file ends before it does.
@@ -47,6 +53,7 @@ struct StoredFrame {
 
 /// Gives an image as a frame. Data of a Dtype is neither copied nor read. Otherwise bytes are swapped, floats
 /// become float32, and 64-bit integers 32-bit ones. Throws InputError for an integer that does not fit.
+/// Dummy pixels of floats become NaN.
 StoredFrame frame_of(const StoredImage& stored);
 
 Image image_of(const StoredImage& stored);

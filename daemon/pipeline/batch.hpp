@@ -27,6 +27,7 @@ struct Batch {
     Frame frame;                 ///< It has no data here. It has an `error` if the host found it bad.
     bool needs_monitor = false;  ///< Without a monitor it gets no intensities.
     bool keeps_data = false;     ///< The sinks get its encoded bytes.
+    double least_monitor = 0;    ///< One below this counts as none.
   };
 
   BatchSpec spec;

@@ -91,7 +91,7 @@ bool Batcher::add(const BatchSpec& spec, const Batch::Member& member, std::size_
     frame.format = spec.format;
     if (member.needs_monitor || !std::isnan(frame.monitor))
       encoded.monitor = static_cast<float>(frame.monitor);
-    if (encoded.monitor != 0 && !std::isnormal(encoded.monitor))
+    if (encoded.monitor != 0 && (!std::isnormal(encoded.monitor) || frame.monitor < member.least_monitor))
       encoded.monitor = static_cast<float>(no_value);
   } catch (const std::exception& error) {
     frame.error = error.what();

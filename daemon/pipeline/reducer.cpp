@@ -60,8 +60,8 @@ void Reducer::State::add(const BatchSpec& spec, const Frame& frame, bool needs_m
   } catch (const InputError& refusal) {
     error = refusal.what();
   }
-  pipeline.batcher.add(spec, {0, frame, needs_monitor}, error.empty() ? frame.data.size() : 0,
-                       [&](std::span<std::uint8_t> place) {
+  pipeline.batcher.add(spec, {0, frame, needs_monitor, false, config.corrections.least_monitor},
+                       error.empty() ? frame.data.size() : 0, [&](std::span<std::uint8_t> place) {
                          if (!error.empty()) throw InputError("{}", error);
                          copier.copy(frame.data, place.data());
                        });

@@ -14,6 +14,7 @@
 #include "daemon/pipeline/device_pipelines.hpp"
 #include "daemon/series/aggregator.hpp"
 #include "daemon/series/ledger.hpp"
+#include "daemon/series/marker_check.hpp"
 #include "daemon/series/reloader.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
@@ -85,6 +86,7 @@ struct Engine::State {
   DevicePipelines pipelines;
   Reloader reloader;
   ParallelCopier copier{pipelines[0].copy_helpers()};
+  MarkerCheck markers;
   SinkDispatcher sinks;
   /// Runs the aggregator between the ledger and `sinks`, once a config has needed one.
   SinkDispatcher aggregating;
@@ -140,7 +142,8 @@ void Engine::State::submit(const std::string& series, const Frame& frame, bool h
   const Config& own = *planner.config();
   if (has_monitor) planner.has_monitor = true;
   const bool needs_monitor = !own.has_late_monitor() && (own.corrections.monitor || planner.has_monitor);
-  Batch::Member member{admission->series, frame, needs_monitor, own.write && own.write->frames};
+  Batch::Member member{admission->series, frame, needs_monitor, own.write && own.write->frames,
+                       own.corrections.least_monitor};
   member.frame.data = {};
   if (std::isnan(frame.time)) member.frame.time = unix_time();
   FrameState state = FrameState::corrupt;
@@ -149,8 +152,12 @@ void Engine::State::submit(const std::string& series, const Frame& frame, bool h
       check_encoded_size(frame.format, bytes);
       const std::size_t device = pipelines.choose();
       Batcher& batcher = pipelines[device].batcher;
-      if (batcher.add(planner.spec_for(device, format_on_device(frame.format), bytes), member, bytes, fill,
-                      config.overload)) {
+      const BatchSpec spec = planner.spec_for(device, format_on_device(frame.format), bytes);
+      const auto fill_and_check = [&](std::span<std::uint8_t> place) {
+        fill(place);
+        markers.offer(frame.format, spec.validity, place);
+      };
+      if (batcher.add(spec, member, bytes, std::cref(fill_and_check), config.overload)) {
         if (admission->ending) batcher.hurry();
         return;
       }
@@ -186,7 +193,8 @@ void Engine::State::deliver(const Batch& batch, BatchResults reduced) {
       if (with_data && result.state == FrameState::done)
         result.frame.data = {batch.slot->data() + encoded.offset, encoded.bytes};
       if (result.bad_monitor)
-        log_warning("frame {} has no monitor, or one of zero, and so no intensities", result.frame.id);
+        log_warning("frame {} has no monitor, or one that is too small, and so no intensities",
+                    result.frame.id);
       if (events != nullptr && series != last_warned_series && warn_if_dense(result, *events))
         last_warned_series = series;
     }

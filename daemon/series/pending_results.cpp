@@ -85,7 +85,10 @@ void PendingResults::give_up_on_monitors() {
 // The device reduced the frame with a monitor of 1, so its columns are scaled here.
 void PendingResults::apply_monitor(ReducedFrame& result) {
   if (result.state != FrameState::done) return;
-  const double monitor = result.frame.monitor;
+  const double given = result.frame.monitor;
+  const std::shared_ptr<const Config>& config = results_.series->config;
+  const bool is_too_small = given != 0 && given < (config ? config->corrections.least_monitor : 0);
+  const double monitor = is_too_small ? no_value : given;
   result.bad_monitor = !std::isnormal(static_cast<float>(monitor));
   const double inverse = result.bad_monitor ? no_value : 1 / monitor;
   for (const GroupResults& group : results_.groups) {

@@ -46,8 +46,10 @@ struct CorrectionsConfig {
   std::optional<double> polarization;
   std::optional<double> dummy;
   double delta_dummy = 0;
-  bool invalid_markers = true;  ///< Leave out negative and all-ones pixels of integer frames.
-  bool detector_flat = false;   ///< Apply a flat field that the detector sent and has not applied.
+  bool invalid_markers = true;    ///< Leave out negative and all-ones pixels of integer frames.
+  bool detector_flat = false;     ///< Apply a flat field that the detector sent and has not applied.
+  double least_monitor = 0;       ///< A monitor below this is bad.
+  std::optional<bool> flip_mask;  ///< The mask's file has its rows in reverse order.
 };
 
 /// The kernels know these numbers.

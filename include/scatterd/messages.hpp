@@ -25,6 +25,9 @@ struct DetectorInfo {
   std::vector<std::uint8_t> mask;           ///< Empty, or 1 for each pixel that is left out.
   std::vector<float> flat;                  ///< Empty, or the factor that corrects each pixel's count.
   bool flat_applied = false;
+  std::optional<double> underload;    ///< The lowest valid count.
+  std::optional<double> error_value;  ///< Marks a pixel with no data.
+  std::optional<double> two_theta;    ///< The angle of the detector's arm, unless it is 0.
 };
 
 struct StartMessage {

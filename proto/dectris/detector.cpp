@@ -5,6 +5,7 @@
 
 #include "proto/codecs/codecs.hpp"
 #include "proto/limits.hpp"
+#include "proto/pixel_mask.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
@@ -12,9 +13,6 @@ namespace scatterd {
 namespace {
 
 constexpr double angstrom = 1e-10;
-
-/// This bit of a mask marks an interpolated pixel, which is data.
-constexpr std::uint32_t virtual_pixel_bit = std::uint32_t{1} << 31;
 
 std::optional<double> number_setting(const Json& settings, const char* key,
                                      std::vector<std::string>& warnings) {
@@ -92,6 +90,11 @@ DetectorInfo read_settings(const Json& settings, const SettingKeys& keys,
     detector.wavelength = *wavelength * angstrom;
   }
   detector.frame_time = positive_setting(settings, "frame_time", warnings);
+  // Stream V2 has the start of each axis of the goniometer, and V1 a key for each.
+  const Json* axes = member(settings, "goniometer");
+  const Json* arm = axes != nullptr ? member(*axes, "two_theta") : nullptr;
+  const Json* angle = arm != nullptr ? member(*arm, "start") : member(settings, "two_theta_start");
+  if (angle != nullptr && angle->is_number() && *angle != 0) detector.two_theta = angle->get<double>();
   detector.saturation = count_setting(settings, keys.saturation, warnings);
   // Detectors apply their flat field unless told not to, so only a plain "no" lets it be applied here.
   const Json* applied = member(settings, keys.flat_applied);
@@ -121,10 +124,7 @@ Json write_settings(const DetectorInfo& detector, const SettingKeys& keys) {
 }
 
 void set_mask(DetectorInfo& detector, const EncodedImage& image) {
-  detector.mask = pixels_of<std::uint8_t>(detector, image, [](auto pixel) {
-    if constexpr (std::is_same_v<decltype(pixel), std::uint32_t>) pixel &= ~virtual_pixel_bit;
-    return pixel != 0;
-  });
+  detector.mask = pixels_of<std::uint8_t>(detector, image, [](auto pixel) { return rejects_pixel(pixel); });
 }
 
 void set_flat(DetectorInfo& detector, const EncodedImage& image) {

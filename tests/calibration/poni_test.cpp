@@ -170,7 +170,7 @@ TEST_CASE("a wrong or transposed shape is refused, naming both", "[geometry]") {
   CHECK_THROWS_WITH(geometric_normalization(named("Pilatus1M"), {981, 1043}, {}), Contains("1043 x 981"));
   CHECK_THROWS_WITH(detector_mask(named("Eiger4M"), {2162, 2068}), Contains("2167 x 2070"));
   CHECK_THROWS_WITH(detector_mask(named("RayonixLx170"), {1920, 960}), Contains("1920 x 3840"));
-  CHECK_THROWS_WITH(detector_mask(plain_geometry(R"("max_shape": [40, 60])"), {20, 30}), Contains("40 x 60"));
+  CHECK_THROWS_WITH(detector_mask(plain_geometry(R"("max_shape": [40, 60])"), {20, 60}), Contains("40 x 60"));
   CHECK_FALSE(shape_of(plain_geometry(R"("max_shape": null)")));
 }
 

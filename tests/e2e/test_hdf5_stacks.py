@@ -103,9 +103,9 @@ def test_choosing_a_dataset(tmp_path):
 
 def test_a_filter_that_needs_a_plugin_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("HDF5_PLUGIN_PATH", str(tmp_path / "none"))
-    path = write_stack(tmp_path / "a.h5", random_frames(1, "u2", SHAPE), chunks=ONE, **hdf5plugin.Zstd())
+    path = write_stack(tmp_path / "a.h5", random_frames(1, "u2", SHAPE), chunks=ONE, compression="lzf")
     series, _ = pushed("send", path, status=1)
-    assert "32015" in series.errors[0] and "HDF5_PLUGIN_PATH" in series.errors[0]
+    assert "32000" in series.errors[0] and "HDF5_PLUGIN_PATH" in series.errors[0]
 
 
 def write_eiger(folder, frames, per_file=4):
@@ -134,7 +134,7 @@ def test_eiger_master_with_its_mask_and_saturation(tmp_path):
     series, _ = pushed("send", master, protocol="stream_v2")
     assert_array_equal(series.stack(), frames)
     assert series.name == "scan_7"
-    assert_array_equal(v2_array(series.start["pixel_mask"]["threshold_1"]), mask != 0)
+    assert_array_equal(v2_array(series.start["pixel_mask"]["threshold_1"]), mask & 0xFFFF != 0)
     assert series.start["saturation_value"] == 12345
     assert series.start["pixel_size_x"] == 75e-6
     assert series.start["detector_translation"][2] == pytest.approx(-0.15)

@@ -8,6 +8,8 @@ namespace scatterd {
 namespace {
 
 std::string poni_text_of(const DetectorInfo& info) {
+  if (info.two_theta)
+    throw InputError("its arm is at a two_theta of {}, about an axis that it does not give", *info.two_theta);
   std::string lacking;
   const auto need = [&](std::optional<double> value, std::string_view what, bool positive) {
     if (value && std::isfinite(*value) && (!positive || *value > 0)) return *value;
@@ -36,7 +38,9 @@ std::string poni_text_of(const DetectorInfo& info) {
 
 Geometry geometry_of(const DetectorInfo& info) {
   try {
-    return parse_poni(poni_text_of(info), {});
+    Geometry geometry = parse_poni(poni_text_of(info), {});
+    geometry.is_announced = true;
+    return geometry;
   } catch (const InputError& error) {
     throw InputError(
         "the detector's start message holds no usable geometry ({}); set it on the detector, or "

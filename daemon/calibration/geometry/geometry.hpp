@@ -19,6 +19,7 @@ struct Geometry {
   double distance = 0, poni1 = 0, poni2 = 0, rot1 = 0, rot2 = 0, rot3 = 0;
   std::optional<double> wavelength;
   bool parallax = false;
+  bool is_announced = false;  ///< A detector gave it for its present mode, so frames can have no other shape.
 
   std::string poni_text;                     ///< A PONI file that gives this geometry.
   std::vector<std::filesystem::path> files;  ///< Every file that it was read from.

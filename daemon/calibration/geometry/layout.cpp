@@ -46,6 +46,10 @@ void Layout::fit_to_shape() {
     return;
   }
   const std::uint32_t factor = binning_between(detector_->unbinned_shape.value_or(expected), shape_);
+  // For a detector that it does not know, pyFAI saves the size of the binned pixels, but the unbinned shape.
+  const bool is_plain = detector_->models.empty() && !detector_->spline && detector_->corners.empty() &&
+                        detector_->mask.empty() && binning_ == std::array{1U, 1U};
+  if (factor > 1 && is_plain) return;
   if (factor == 0 || detector_->models.empty()) {
     throw InputError("frames of {} do not fit the geometry, whose detector ({}) is {}", to_string(shape_),
                      detector_->name, to_string(expected));

@@ -1,5 +1,7 @@
 #include "daemon/formats/hdf5/access.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <cstring>
 
@@ -48,7 +50,15 @@ h5::Handle open_file(const std::filesystem::path& path, hid_t access) {
 
 bool has_dataset(hid_t place, const std::string& path) {
   const hid_t dataset = H5Dopen2(place, path.c_str(), H5P_DEFAULT);
-  return dataset >= 0 && H5Dclose(dataset) >= 0;
+  if (dataset >= 0) return H5Dclose(dataset) >= 0;
+  try {
+    h5::fail("open the dataset " + quoted_text(path));
+  } catch (const h5::Error& error) {
+    if (std::strstr(error.what(), "bad version") == nullptr) return false;
+    throw h5::Error(
+        fmt::format("{}; it is in a newer format than HDF5 {}.{} reads, which `h5repack --high=2` undoes",
+                    error.what(), H5_VERS_MAJOR, H5_VERS_MINOR));
+  }
 }
 
 h5::Handle open_dataset(hid_t place, const std::string& path) {

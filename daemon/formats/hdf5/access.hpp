@@ -15,7 +15,8 @@ using Sizes = std::vector<std::uint64_t>;
 /// Opens a file for reading, even while a SWMR writer has it open.
 h5::Handle open_file(const std::filesystem::path& path, hid_t access = H5P_DEFAULT);
 
-/// Whether `path` leads to a dataset, through links of any kind.
+/// Whether `path` leads to a dataset, through links of any kind. Throws h5::Error for one that is too new to
+/// be read, since that must not pass for absent.
 bool has_dataset(hid_t place, const std::string& path);
 
 h5::Handle open_dataset(hid_t place, const std::string& path);

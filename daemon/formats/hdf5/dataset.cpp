@@ -11,8 +11,8 @@ Element element_in(hid_t type) {
   const H5T_class_t kind = H5Tget_class(type);
   if (kind == H5T_ENUM) return element_in(h5::Handle(H5Tget_super(type), "read a type"));  // h5py's bool
   const std::size_t bytes = H5Tget_size(type);
-  if ((kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_BITFIELD) ||
-      H5Tget_precision(type) != 8 * bytes) {
+  if (kind != H5T_INTEGER &&
+      ((kind != H5T_FLOAT && kind != H5T_BITFIELD) || H5Tget_precision(type) != 8 * bytes)) {
     throw InputError("the dataset holds neither plain integers nor floats");
   }
   return checked_element(kind == H5T_FLOAT                ? Element::Kind::real
@@ -39,14 +39,21 @@ Dataset::Dataset(h5::Handle dataset)
       element_(element_in(type_)),
       file_(Extent::of_file(path_)),
       chunks_(dataset_, count_, file_.size(), [this](std::uint64_t index) { return corner_of(index); }) {
+  // Integers that do not fill their bytes, as with the N-bit filter, are widened by HDF5.
+  const bool is_narrow = H5Tget_precision(type_) != 8 * element_.bytes;
+  if (is_narrow) {
+    type_ = {H5Tcopy(type_), "read a dataset's type"};
+    h5::check(H5Tset_offset(type_, 0), "widen a dataset's type");
+    h5::check(H5Tset_precision(type_, 8 * element_.bytes), "widen a dataset's type");
+  }
   if (H5Pget_layout(creation_) == H5D_CHUNKED) {
     chunk_.resize(sizes_.size());
     h5::check(H5Pget_chunk(creation_, static_cast<int>(chunk_.size()), chunk_.data()),
               "read a chunk's shape");
     const bool one_image = chunk_[chunk_.size() - 2] == shape_.rows && chunk_.back() == shape_.columns &&
                            std::all_of(chunk_.begin(), chunk_.end() - 2, [](hsize_t n) { return n == 1; });
-    if (one_image && dtype_of(element_)) encoding_ = encoding_of(creation_);
-  } else if (H5Pget_layout(creation_) == H5D_CONTIGUOUS && H5Dget_storage_size(dataset_) > 0) {
+    if (one_image && !is_narrow && dtype_of(element_)) encoding_ = encoding_of(creation_);
+  } else if (H5Pget_layout(creation_) == H5D_CONTIGUOUS && !is_narrow && H5Dget_storage_size(dataset_) > 0) {
     if (const haddr_t offset = H5Dget_offset(dataset_); offset != HADDR_UNDEF) offset_ = offset;
   }
 }
@@ -55,9 +62,10 @@ std::optional<StoredImage> Dataset::image(std::uint64_t index) const {
   if (offset_)
     return raw_image_at(file_, *offset_ + index * shape_.pixels() * element_.bytes, shape_, element_);
   if (encoding_ && sizes_.size() > 2) return chunk_of(index, *encoding_);
-  const auto held = h5::lock();
   // A single image may well be all fill values, but in a stack they stand for a frame that never came.
-  if (sizes_.size() > 2 && !was_written(index)) return std::nullopt;
+  const Written part = sizes_.size() > 2 ? written(index) : Written::all;
+  if (part == Written::nothing) return std::nullopt;
+  if (part == Written::some) throw InputError("a part of it was never written");
   return read_on_host(index);
 }
 
@@ -89,18 +97,22 @@ StoredImage Dataset::read_on_host(std::uint64_t index) const {
   return {shape_, element_, Encoding::raw, Extent::filled(shape_.pixels() * element_.bytes, read)};
 }
 
-bool Dataset::was_written(std::uint64_t index) const {
-  if (chunk_.empty()) return H5Dget_storage_size(dataset_) > 0;
+Dataset::Written Dataset::written(std::uint64_t index) const {
+  const auto held = h5::lock();
+  if (chunk_.empty()) return H5Dget_storage_size(dataset_) > 0 ? Written::all : Written::nothing;
+  bool any = false, all = true;
   std::vector<hsize_t> corner = corner_of(index);
   for (std::size_t axis = 0; axis < corner.size(); ++axis) corner[axis] -= corner[axis] % chunk_[axis];
   hsize_t& row = corner[corner.size() - 2];
   hsize_t& column = corner.back();
   for (row = 0; row < shape_.rows; row += chunk_[chunk_.size() - 2]) {
     for (column = 0; column < shape_.columns; column += chunk_.back()) {
-      if (stored_bytes(dataset_, corner) > 0) return true;
+      const bool is_there = stored_bytes(dataset_, corner) > 0;
+      any |= is_there;
+      all &= is_there;
     }
   }
-  return false;
+  return all ? Written::all : any ? Written::some : Written::nothing;
 }
 
 std::optional<StoredImage> Dataset::chunk_of(std::uint64_t index, Encoding encoding) const {

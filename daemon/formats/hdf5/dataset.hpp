@@ -17,6 +17,10 @@ class Dataset : public Stack {
   std::optional<StoredImage> image(std::uint64_t index) const override;
   std::vector<std::filesystem::path> linked_files() const override { return {path_}; }
 
+  enum class Written : std::uint8_t { nothing, some, all };
+  /// Says how much of an image is in the file.
+  virtual Written written(std::uint64_t index) const;
+
   const Sizes& sizes() const { return sizes_; }
   Shape shape() const { return shape_; }
 
@@ -32,7 +36,6 @@ class Dataset : public Stack {
   std::filesystem::path path_;
 
  private:
-  bool was_written(std::uint64_t index) const;
   std::optional<StoredImage> chunk_of(std::uint64_t index, Encoding encoding) const;
   std::optional<StoredImage> read_chunk(std::uint64_t index, Encoding encoding) const;
 

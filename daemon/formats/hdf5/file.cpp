@@ -5,6 +5,7 @@
 
 #include "daemon/base/log.hpp"
 #include "daemon/formats/hdf5/dataset.hpp"
+#include "daemon/formats/hdf5/default_dataset.hpp"
 #include "daemon/formats/hdf5/detector.hpp"
 #include "daemon/formats/open_stacks.hpp"
 #include "proto/text.hpp"
@@ -27,31 +28,6 @@ std::vector<std::string> numbered_links(hid_t file, const std::string& group) {
   }
   std::ranges::stable_sort(links, {}, &std::string::size);
   return links;
-}
-
-/// The file's one stack, or else its one image.
-std::string only_dataset(hid_t file) {
-  std::vector<std::string> paths;
-  const auto add = [](hid_t, const char* name, const H5L_info_t* link, void* list) -> herr_t {
-    if (link->type != H5L_TYPE_SOFT)
-      static_cast<std::vector<std::string>*>(list)->push_back(std::string("/") + name);
-    return 0;
-  };
-  h5::check(H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, add, &paths), "list its datasets");
-  std::vector<std::string> stacks;
-  std::vector<std::string> images;
-  for (const std::string& path : paths) {
-    const std::size_t rank = has_dataset(file, path) ? sizes_of(open_dataset(file, path)).size() : 0;
-    if (rank >= 2) (rank > 2 ? stacks : images).push_back(path);
-  }
-  std::vector<std::string>& found = stacks.empty() ? images : stacks;
-  if (found.size() == 1) return found[0];
-  if (found.empty()) throw NoImagesError("it has no dataset of two or more dimensions");
-  const std::size_t count = found.size();
-  found.resize(std::min<std::size_t>(count, 5));
-  std::ranges::transform(found, found.begin(), quoted_text);
-  throw NoImagesError("{} of its datasets could hold images, such as {}; name one as FILE::/path", count,
-                      fmt::join(found, ", "));
 }
 
 /// A dataset that holds some or all of the images: usually one data file of an Eiger master.

@@ -3,6 +3,7 @@
 #include <array>
 #include <set>
 
+#include "daemon/formats/hdf5/library_filters.hpp"
 #include "daemon/formats/stored.hpp"
 #include "proto/codecs/codecs.hpp"
 #include "proto/text.hpp"
@@ -139,6 +140,7 @@ void register_filters() {
 
 void provide_filters(hid_t creation, std::size_t element_bytes) {
   register_filters();
+  register_library_filters();
   for (const DatasetFilter& filter : filters_of(creation)) {
     if (!registered_codecs.contains(filter.id) && H5Zfilter_avail(filter.id) > 0) continue;
     const bool shuffled = filter.id == bitshuffle;

@@ -2,6 +2,8 @@
 // is absent; so their mappings are followed here.
 #include <algorithm>
 #include <array>
+#include <cstdlib>
+#include <sstream>
 
 #include "daemon/base/log.hpp"
 #include "daemon/formats/hdf5/dataset.hpp"
@@ -84,6 +86,19 @@ std::optional<std::uint64_t> place_of(const std::vector<hsize_t>& corner, const 
   return place;
 }
 
+/// Looks in the folders of HDF5_VDS_PREFIX first, as HDF5 does.
+std::filesystem::path source_file(const std::filesystem::path& referrer, const std::string& name) {
+  const char* given = std::getenv("HDF5_VDS_PREFIX");
+  std::istringstream folders(given != nullptr && name != "." ? given : "");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (constexpr std::string_view origin = "${ORIGIN}"; folder.starts_with(origin))
+      folder.replace(0, origin.size(), std::filesystem::absolute(referrer).parent_path());
+    std::filesystem::path file = std::filesystem::path(folder) / name;
+    if (std::error_code ignored; std::filesystem::exists(file, ignored)) return file;
+  }
+  return resolved(referrer, name);
+}
+
 struct Mapping {
   std::filesystem::path file;
   std::string dataset;
@@ -116,7 +131,7 @@ class VirtualDataset : public Dataset {
     if (!regular_) return read_on_host(index);
     const std::vector<hsize_t> corner = corner_of(index);
     std::size_t pieces = 0;
-    std::optional<std::size_t> absent;
+    std::optional<std::size_t> absent, unwritten;
     std::size_t at = std::ranges::upper_bound(mappings_, sizes().size() > 2 ? corner[0] : H5S_UNLIMITED, {},
                                               &Mapping::first) -
                      mappings_.begin();
@@ -137,12 +152,20 @@ class VirtualDataset : public Dataset {
           return there ? source->image(*there) : std::nullopt;
         }
       }
-      ++pieces;
+      const Written part = written_part(mapping, *place, *source);
+      if (part != Written::all) unwritten = at;
+      if (part != Written::nothing) ++pieces;
     }
     if (pieces == 0) return std::nullopt;
     if (absent)
       throw InputError("a part of it lies in {}, which is absent", mappings_[*absent].holder.string());
+    if (unwritten)
+      throw InputError("a part of it was never written to {}", mappings_[*unwritten].holder.string());
     return read_on_host(index);
+  }
+
+  Written written(std::uint64_t index) const override {
+    return image(index) ? Written::all : Written::nothing;
   }
 
   std::vector<std::filesystem::path> linked_files() const override {
@@ -152,6 +175,17 @@ class VirtualDataset : public Dataset {
   }
 
  private:
+  /// Says how much a source holds of its piece of an image. That is known only if the piece lies in one of
+  /// its own.
+  static Written written_part(const Mapping& mapping, std::uint64_t place, const Dataset& source) {
+    if (!mapping.source || source.sizes().size() <= 2) return Written::all;
+    const Selection from = mapping.source->empty() ? everything_in(source.sizes()) : *mapping.source;
+    const auto pixels = [](const Selection& of) { return of[of.size() - 2].length() * of.back().length(); };
+    if (from.size() != source.sizes().size() || pixels(from) != pixels(mapping.target)) return Written::all;
+    const std::optional<std::uint64_t> there = index_of(place, from, source.sizes());
+    return there ? source.written(*there) : Written::nothing;
+  }
+
   void add_mapping(std::size_t i) {
     const std::optional<Selection> target = selection_in({H5Pget_virtual_vspace(creation_, i), doing});
     if (!target || (!target->empty() && target->size() != sizes().size())) {
@@ -159,9 +193,9 @@ class VirtualDataset : public Dataset {
       return;
     }
     Mapping mapping{
-        resolved(path_, text_from([&](char* s, std::size_t n) {
-                   return H5Pget_virtual_filename(creation_, i, s, n);
-                 })),
+        source_file(path_, text_from([&](char* s, std::size_t n) {
+                      return H5Pget_virtual_filename(creation_, i, s, n);
+                    })),
         text_from([&](char* s, std::size_t n) { return H5Pget_virtual_dsetname(creation_, i, s, n); }),
         target->empty() ? everything_in(sizes()) : *target,
         selection_in({H5Pget_virtual_srcspace(creation_, i), doing})};

@@ -68,6 +68,10 @@ void FileSeries::examine(SeriesFile& file) const {
     file.rows = file.images = stack->size();
     file.count_known = !stack->breaks_off();
     file.linked = stack->linked_files();
+    for (const std::filesystem::path& path : std::set(file.linked.begin(), file.linked.end())) {
+      if (!identity_of(path))
+        log_warning("{} has frames in {}, which is absent", file.location, path.string());
+    }
     if (!file.linked.empty()) {
       const auto own = identity_of(file_of(file.location));
       std::erase_if(file.linked, [&](const std::filesystem::path& path) { return identity_of(path) == own; });
@@ -122,6 +126,13 @@ bool FileSeries::follow_numbers() {
   for (std::size_t i = 0; i < files_.size(); ++i) {
     files_[i].first_id = ((*numbers)[i] - numbers->front()) * stride;
     if (!files_[i].count_known) files_[i].rows = stride;
+  }
+  if (const std::uint64_t absent = numbers->back() - numbers->front() + 1 - files_.size();
+      absent > files_.size()) {
+    log_warning(
+        "the numbers of the {} files leave {} out, whose rows are missing; if they are not frame numbers, "
+        "give --consecutive",
+        files_.size(), absent);
   }
   return true;
 }

@@ -30,16 +30,24 @@ std::pair<std::size_t, std::string_view> take_number(std::string_view& text) {
   return {number.size(), number};
 }
 
-/// Returns where the last extension starts, not counting a final ".gz".
+std::string_view without_packing(std::string_view name) {
+  const std::string lower = lowercase(name);
+  return name.substr(0, name.size() - (lower.ends_with(".gz") ? 3 : lower.ends_with(".bz2") ? 4 : 0));
+}
+
+/// Returns where the last extension starts, not counting a final ".gz" or ".bz2".
 std::size_t extensions_at(std::string_view name) {
-  const std::size_t end = name.size() - (lowercase(name).ends_with(".gz") ? 3 : 0);
-  return std::min(name.substr(0, end).rfind('.'), end);
+  return std::min(without_packing(name).rfind('.'), without_packing(name).size());
 }
 
 bool has_extension(std::string_view name, std::initializer_list<std::string_view> known) {
-  std::string extension = lowercase(name.substr(extensions_at(name)));
-  if (extension.ends_with(".gz")) extension.resize(extension.size() - 3);
+  const std::string extension = lowercase(without_packing(name).substr(extensions_at(name)));
   return !name.starts_with('.') && std::ranges::find(known, extension) != known.end();
+}
+
+/// Says whether digits after this text are the decimals of a number.
+bool ends_in_decimal_point(std::string_view text) {
+  return text.size() >= 2 && (text.back() == '.' || text.back() == ',') && is_digit(text[text.size() - 2]);
 }
 
 std::vector<std::string> images_in(const fs::path& folder) {
@@ -53,7 +61,7 @@ std::vector<std::string> images_in(const fs::path& folder) {
   }
   if (failure) throw InputError("cannot list {}: {}", folder.string(), failure.message());
   if (files.empty())
-    throw InputError("the folder {} holds no CBF, EDF, TIFF, NPY or HDF5 file", folder.string());
+    throw InputError("the folder {} holds no CBF, EDF, TIFF, NPY, SMV or HDF5 file", folder.string());
   return files;
 }
 
@@ -72,8 +80,13 @@ std::vector<std::string> matches_of(const std::string& pattern) {
 
 bool naturally_before(std::string_view a, std::string_view b) {
   const bool on_a_tie = a < b;
-  while (!a.empty() && !b.empty()) {
-    if (is_digit(a[0]) && is_digit(b[0])) {
+  for (const std::string_view whole = a; !a.empty() && !b.empty();) {
+    const bool in_numbers = is_digit(a[0]) && is_digit(b[0]);
+    if (in_numbers && ends_in_decimal_point(whole.substr(0, whole.size() - a.size()))) {
+      if (leading_digits(a) != leading_digits(b)) return leading_digits(a) < leading_digits(b);
+      take_number(a);
+      take_number(b);
+    } else if (in_numbers) {
       const auto first = take_number(a), second = take_number(b);
       if (first != second) return first < second;
     } else if (a[0] != b[0]) {
@@ -91,7 +104,9 @@ bool is_hdf5_name(std::string_view name) {
 }
 
 bool is_image_name(std::string_view name) {
-  return has_extension(name, {".cbf", ".edf", ".tif", ".tiff", ".npy"}) || is_hdf5_name(name);
+  return has_extension(name, {".cbf", ".edf", ".tif", ".tiff", ".npy", ".mccd", ".img", ".smv", ".ge1",
+                              ".ge2", ".ge3", ".ge4", ".ge5"}) ||
+         is_hdf5_name(name);
 }
 
 std::vector<ListedFile> list_files(const std::vector<std::string>& arguments) {
@@ -122,6 +137,8 @@ std::optional<std::vector<std::uint64_t>> sequence_numbers(const std::vector<std
   const std::string_view suffix = first.substr(start + leading_digits(first.substr(start)).size());
   const bool in_name = start < file_of(locations.front()).native().size() &&
                        suffix.substr(0, suffix.find("::")).find('/') == std::string_view::npos;
+  if (ends_in_decimal_point(prefix) || (suffix.size() > 1 && suffix[0] == '.' && is_digit(suffix[1])))
+    return std::nullopt;
   if (!in_name || (!suffix.empty() && std::isalpha(static_cast<unsigned char>(suffix[0])) != 0))
     return std::nullopt;
 

@@ -9,7 +9,7 @@
 
 namespace scatterd {
 
-/// Runs of digits compare as numbers, so that "a_9" comes before "a_10".
+/// Runs of digits compare as numbers, so that "a_9" comes before "a_10", and "a_0.15" before "a_0.2".
 bool naturally_before(std::string_view a, std::string_view b);
 
 /// These go by the extension, and are false for a hidden file.
@@ -26,7 +26,8 @@ struct ListedFile {
 std::vector<ListedFile> list_files(const std::vector<std::string>& arguments);
 
 /// Returns each file's number if the locations, which must be in natural order, differ only in one number
-/// in the file's name. A number with a letter after it, as in "300K", is a quantity and does not count.
+/// in the file's name. A number with decimals, or with a letter after it as in "300K", is a quantity and does
+/// not count.
 std::optional<std::vector<std::uint64_t>> sequence_numbers(const std::vector<std::string>& locations);
 
 /// The parts of a file name: "scan_00012.cbf" is {"scan_", 12, ".cbf"}.

@@ -1,5 +1,7 @@
 #include "tools/scatter/init/pyfai_job.hpp"
 
+#include <regex>
+
 #include "daemon/base/files.hpp"
 #include "daemon/calibration/geometry/models.hpp"
 #include "daemon/calibration/geometry/named_file.hpp"
@@ -142,12 +144,21 @@ std::string poni_text_of(Settings& job, const Path& folder) {
   return read_text_file(named_file("PONI file", poni.get<std::string>(), folder)) + "\n" + text;
 }
 
+/// pyFAI may name an image as fabio:///FILE, or as silx:///FILE?path=/DATASET.
+std::string location_in(const std::string& url) {
+  static const std::regex form("(?:fabio|silx):(?://)?([^?]*)(?:\\?(?:path=)?(/[^&]*))?");
+  constexpr std::size_t longest = 4096;  // The matcher's stack grows with the text.
+  std::smatch parts;
+  if (url.size() > longest || !std::regex_match(url, parts, form)) return url;
+  return parts[1].str() + (parts[2].matched ? "::" + parts[2].str() : "");
+}
+
 /// Returns the location, for `read_image`, of the image that `key` names; empty if it names none.
 std::string image_location(Settings& job, const std::string& key, const Path& folder) {
   Json value = job.take(key);
   if (value.is_array() && value.size() <= 1) value = value.empty() ? Json() : Json(value[0]);
   if (value.is_null()) return "";
-  const std::string location = value.is_string() ? value.get<std::string>() : "";
+  const std::string location = value.is_string() ? location_in(value.get<std::string>()) : "";
   const std::string file = file_of(location).string();
   std::error_code ignored;
   // Version 1 lists files with commas between them.
