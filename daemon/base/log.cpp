@@ -11,6 +11,7 @@
 #include <map>
 #include <mutex>
 
+#include "daemon/base/utf8.hpp"
 #include "scatterd/time.hpp"
 
 namespace scatterd {
@@ -48,6 +49,24 @@ bool stderr_is_journal() {
          fmt::format("{}:{}", status.st_dev, status.st_ino) == stream;
 }
 
+/// Text from outside must neither pass for a line of the log nor steer a terminal. So further lines are
+/// indented.
+std::string harmless(std::string_view text) {
+  constexpr std::size_t longest = 16384;
+  std::string shown;
+  for (const char c : utf8_prefix(text, longest)) {
+    const auto code = static_cast<unsigned char>(c);
+    if (c == '\n') {
+      shown += "\n    ";
+    } else if ((code < ' ' && c != '\t') || code == 0x7F) {
+      shown += fmt::format("\\x{:02x}", code);
+    } else {
+      shown += c;
+    }
+  }
+  return text.size() > longest ? shown + "..." : shown;
+}
+
 }  // namespace
 
 void start_logging() {
@@ -69,7 +88,8 @@ void log_line(Severity severity, std::string_view kind, const std::string& text)
   }
   limit.lines -= 1;
   const std::uint64_t left_out = std::exchange(limit.left_out, 0);
-  const std::string line = left_out == 0 ? text : fmt::format("{} ({} like it left out)", text, left_out);
+  const std::string line =
+      harmless(text) + (left_out == 0 ? "" : fmt::format(" ({} like it left out)", left_out));
 
   constexpr std::array levels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};
   constexpr std::array priorities{"<6>", "<4>", "<3>"};

@@ -62,6 +62,9 @@ class Intake {
     if (std::exchange(idle_, idle) != idle && clock_ != nullptr) clock_->count_source(idle);
   }
 
+  /// Says how the latest series of this name stands, if there is one.
+  std::optional<SeriesStatus> status_of(const std::string& series) const { return engine_.series(series, 0); }
+
   /// Returns the file name that this open series took from `/next_file`, or an empty string.
   std::string assigned_file(const std::string& series) const {
     const NextFile next = engine_.next_file();

@@ -1,6 +1,7 @@
 #include "daemon/series/account.hpp"
 
 #include "daemon/base/log.hpp"
+#include "daemon/base/utf8.hpp"
 #include "proto/text.hpp"
 
 namespace scatterd {
@@ -36,8 +37,11 @@ std::optional<std::uint64_t> Account::announced() const {
 }
 
 void Account::note_error(std::uint64_t id, std::string_view outcome, const std::string& reason) {
-  log_warning("series {}: frame {} is {}: {}", quoted_text(series_->name), id, outcome, reason);
-  if (first_error_.empty()) first_error_ = fmt::format("frame {}: {}", id, reason);
+  constexpr std::size_t longest = 2000;  // A sender can give any text as the reason.
+  const std::string shown =
+      std::string(utf8_prefix(reason, longest)) + (reason.size() > longest ? "..." : "");
+  log_warning("series {}: frame {} is {}: {}", quoted_text(series_->name), id, outcome, shown);
+  if (first_error_.empty()) first_error_ = fmt::format("frame {}: {}", id, shown);
 }
 
 bool Account::admit(std::uint64_t id, std::size_t input) {
@@ -48,10 +52,13 @@ bool Account::admit(std::uint64_t id, std::size_t input) {
 
   const std::optional<std::uint64_t> declared = stated_length_ ? stated_length_ : announced();
   const std::uint64_t reached = std::max(highest_, continued_length_);
+  // After a restart, nothing tells how far the series had come.
+  constexpr std::uint64_t most_resumed_id = std::uint64_t{1} << 32;
+  const bool resumes = started_ && series_->continuation && highest_ == 0 && id < most_resumed_id;
   std::string refusal;
   if (declared && id >= *declared) {
     refusal = fmt::format("its id is past the declared length of {} frames", *declared);
-  } else if (id >= reached && id - reached >= config_.limits.id_jump) {
+  } else if (!resumes && id >= reached && id - reached >= config_.limits.id_jump) {
     refusal = fmt::format("its id is more than limits.id_jump ({}) past the highest so far",
                           config_.limits.id_jump);
   }

@@ -41,6 +41,11 @@ bool LateValueJoiner::lacks(const ReducedFrame& result) const {
 }
 
 void LateValueJoiner::opened(const Handle& series) {
+  for (Waiting& former : waiting_) {
+    if (former.series->name != series->name || !std::exchange(former.is_latest, false) || former.end)
+      continue;
+    if (auto early = early_.extract(series->name)) former.early = std::move(early.mapped());
+  }
   waiting_.push_back({series});
   std::erase(closed_names_, series->name);
 }
@@ -49,15 +54,14 @@ void LateValueJoiner::hold(const SeriesResults& results) {
   Waiting& waiting = *std::ranges::find(waiting_, results.series, &Waiting::series);
   PendingResults& held = waiting.held.emplace_back(results);
   held_bytes_ += held.bytes();
-  const auto early = early_.find(results.series->name);
+  const auto by_name = early_.find(results.series->name);
+  auto& early = waiting.is_latest && by_name != early_.end() ? by_name->second : waiting.early;
   for (std::size_t i = 0; i < results.frames.size(); ++i) {
     const ReducedFrame& result = held.results().frames[i];
     if (result.state != FrameState::done) continue;
-    if (early != early_.end()) {
-      if (const auto found = early->second.extract(result.frame.id)) {
-        held.join(i, found.mapped());
-        --early_count_;
-      }
+    if (const auto found = early.extract(result.frame.id)) {
+      held.join(i, found.mapped());
+      --early_count_;
     }
     if (lacks(result)) waiting.lacking[result.frame.id] = {&held, i};
   }
@@ -65,7 +69,9 @@ void LateValueJoiner::hold(const SeriesResults& results) {
 }
 
 void LateValueJoiner::take(const FramesMessage& values) {
-  const auto is_named = [&](const Waiting& waiting) { return waiting.series->name == values.series; };
+  const auto is_named = [&](const Waiting& waiting) {
+    return waiting.is_latest && waiting.series->name == values.series;
+  };
   const bool takes_more = std::ranges::count(closed_names_, values.series) == 0;
   for (const Frame& late : values.frames) {
     const auto waiting = std::ranges::find_if(
@@ -114,7 +120,9 @@ void LateValueJoiner::keep_early(const std::string& name, const Frame& late) {
 
 // Values that no frame took must not reach the next series of that name.
 void LateValueJoiner::closed(const Handle& series, const SeriesEnd& end) {
-  std::ranges::find(waiting_, series, &Waiting::series)->end = end;
+  Waiting& waiting = *std::ranges::find(waiting_, series, &Waiting::series);
+  waiting.end = end;
+  early_count_ -= std::exchange(waiting.early, {}).size();
   if (std::ranges::none_of(
           waiting_, [&](const Waiting& one) { return !one.end && one.series->name == series->name; })) {
     if (const auto left = early_.extract(series->name)) early_count_ -= left.mapped().size();
@@ -140,13 +148,20 @@ void LateValueJoiner::pass_on(Waiting& waiting) {
 
 void LateValueJoiner::release(bool at_once) {
   for (auto waiting = waiting_.begin(); waiting != waiting_.end();) {
+    // Each series that waits keeps its file open, so the oldest give up if there are too many.
+    const bool is_crowded_out = waiting->end && waiting_.size() > 2 * config_.limits.open_series;
     while (!waiting->held.empty()) {
       const PendingResults& first = waiting->held.front();
       const bool overdue = at_once || first.age_s() >= config_.late_values.value().timeout_s;
       if (!overdue && std::ranges::any_of(first.results().frames,
                                           [&](const ReducedFrame& result) { return lacks(result); })) {
-        if (held_bytes_ <= most_held_bytes(config_)) break;
-        log_warning("results that wait for late values fill their eighth of limits.memory_mb; raise it");
+        if (is_crowded_out) {
+          log_warning("more than twice limits.open_series series wait for late values; raise it");
+        } else if (held_bytes_ > most_held_bytes(config_)) {
+          log_warning("results that wait for late values fill their eighth of limits.memory_mb; raise it");
+        } else {
+          break;
+        }
       }
       pass_on(*waiting);
     }

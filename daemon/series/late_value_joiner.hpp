@@ -33,6 +33,9 @@ class LateValueJoiner {
     /// For the id of each frame that lacks a value, this gives the results that hold it and its index there.
     std::unordered_map<std::uint64_t, std::pair<PendingResults*, std::size_t>> lacking;
     std::optional<SeriesEnd> end;
+    bool is_latest = true;  ///< No series of its name has opened since.
+    /// The values that were waiting for their frames when one did.
+    std::unordered_map<std::uint64_t, Frame> early;
   };
 
   bool lacks(const ReducedFrame& result) const;

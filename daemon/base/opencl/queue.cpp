@@ -104,13 +104,18 @@ void Queue::wait() {
   const auto commands = std::exchange(pending_, {});
   upload_ = turn_ = {};
   flush();
-  const Clock::time_point start = Clock::now();
+  Clock::time_point start = Clock::now(), polled = start;
   for (const auto& [stage, event] : commands) {
     for (cl_int state = CL_QUEUED;;) {
       check_cl(event.getInfo(CL_EVENT_COMMAND_EXECUTION_STATUS, &state), stage);
       if (state == CL_COMPLETE) break;
       if (state < 0) check_cl(state, fmt::format("finish {}", stage));
-      if (seconds_since(start) > device_.timeout_s()) {
+      // A long gap between two polls means that the whole process was paused, which is not the device's
+      // fault.
+      const Clock::time_point now = Clock::now();
+      if (now - polled > 250ms) start += now - polled;
+      polled = now;
+      if (now - start > duration_of(device_.timeout_s())) {
         throw DeviceError(fmt::format("the device hangs: {} is not done after {} s (device.timeout_s)", stage,
                                       device_.timeout_s()));
       }

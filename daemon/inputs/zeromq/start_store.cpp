@@ -73,6 +73,18 @@ void StartStore::forget(const std::string& series) {
   open_.erase(found);
 }
 
+void StartStore::forget_closed(
+    const std::function<std::optional<SeriesStatus>(const std::string&)>& status_of) {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> closed;
+  for (const OpenSeries& open : open_) {
+    // An earlier series of the name may be the latest that the engine knows of.
+    const std::optional<SeriesStatus> status = status_of(open.series);
+    if (status && status->reason && status->start_time >= open.recorded) closed.push_back(open.series);
+  }
+  for (const std::string& series : closed) forget(series);
+}
+
 void StartStore::record_file(const std::string& series, const std::string& file, std::span<const Bytes> parts,
                              Protocol protocol) {
   const std::lock_guard lock(mutex_);

@@ -7,6 +7,8 @@
 
 #include "daemon/base/async_file_writer.hpp"
 #include "scatterd/config.hpp"
+#include "scatterd/status.hpp"
+#include "scatterd/time.hpp"
 
 namespace scatterd {
 
@@ -27,10 +29,15 @@ class StartStore {
   void record_file(const std::string& series, const std::string& file, std::span<const Bytes> parts,
                    Protocol protocol);
 
+  /// Removes the starts of series that have closed with no end message. `status_of` gives the latest of a
+  /// name.
+  void forget_closed(const std::function<std::optional<SeriesStatus>(const std::string&)>& status_of);
+
  private:
   struct OpenSeries {
     std::string series;
     std::optional<StartMessage> to_resume;  ///< From the earlier run, until the series continues.
+    double recorded = unix_time();
   };
 
   std::filesystem::path path_of(const std::string& series) const;

@@ -60,8 +60,12 @@ class ZeromqSource final : public Source {
       intake.set_idle(true);
       const bool ready = stopped ? wait(drain_silence_ms, -1) : wait(idle_wait_ms, wake);
       intake.set_idle(false);
+      if (!ready && stream_->starts)
+        stream_->starts->forget_closed([&](const std::string& series) { return intake.status_of(series); });
       if (!ready && stopped) return;
     }
+    log_warning("the input {} was still busy {} s after the stop; what waits in its sockets is lost",
+                input_.endpoint.address, drain_limit_s);
   }
 
  private:

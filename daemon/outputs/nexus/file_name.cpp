@@ -64,6 +64,7 @@ fs::path requested_path(const fs::path& directory, const std::string& requested,
   if (std::ranges::any_of(requested, is_control)) throw InputError("it holds a control character");
   fs::path path = (directory / requested).lexically_normal();
   if (!path.has_filename()) path /= safe_stem(series) + ".h5";
+  if (path.filename().native().starts_with(".scatterd-")) throw InputError("such names are the daemon's own");
   if (path.filename().native().size() > longest_name) {
     throw InputError("its file name is longer than {} bytes", longest_name);
   }

@@ -14,6 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view note_prefix = ".scatterd-open-";
+constexpr double retry_s = 2;
 constexpr std::string_view doing = "recover the file";
 
 /// The two properties are those that HDF5's own h5clear sets.
@@ -59,6 +60,26 @@ void equalize_row_counts(hid_t file) {
   }
 }
 
+/// Recovers the file that a note names, and removes the note. If the file is in use, it only gives its path.
+std::optional<fs::path> recover_noted(const fs::path& note) {
+  fs::path file;
+  try {
+    const fs::path relative = fs::path(text_of(read_file(note, 1 << 16))).lexically_normal();
+    if (relative.empty()) return std::nullopt;  // the note is still being written
+    if (relative.is_absolute() || *relative.begin() == "..")
+      throw InputError("its note names a file outside the folder");
+    file = note.parent_path() / relative;
+    if (FileLock(file, LOCK_EX).is_refused()) return file;
+    if (fs::exists(file)) log_warning("{}", recover_file(file));
+  } catch (const std::exception& error) {
+    log_error("{} was left open by a daemon, and cannot be recovered: {}", quoted_text(file.string()),
+              error.what());
+  }
+  std::error_code ignored;
+  fs::remove(note, ignored);
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string recover_file(const fs::path& path) {
@@ -80,25 +101,26 @@ std::string recover_file(const fs::path& path) {
                      states.size());
 }
 
-void recover_folder(const fs::path& directory) {
+FolderRecovery::FolderRecovery(const fs::path& directory) {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(directory, ignored)) {
     if (!entry.path().filename().native().starts_with(note_prefix)) continue;
-    fs::path file;
-    try {
-      const fs::path relative = fs::path(text_of(read_file(entry.path(), 1 << 16))).lexically_normal();
-      if (relative.empty()) continue;  // the note is still being written
-      if (relative.is_absolute() || *relative.begin() == "..")
-        throw InputError("its note names a file outside the folder");
-      file = directory / relative;
-      if (FileLock(file, LOCK_EX).is_refused()) continue;  // another daemon or a reader has it open
-      if (fs::exists(file)) log_warning("{}", recover_file(file));
-    } catch (const std::exception& error) {
-      log_error("{} was left open by a daemon, and cannot be recovered: {}", quoted_text(file.string()),
-                error.what());
+    if (const std::optional<fs::path> held = recover_noted(entry.path())) {
+      log_info(
+          "{} is in use by a reader or another daemon; if it needs recovery, that waits until it is free",
+          quoted_text(held->string()));
+      waiting_.push_back(entry.path());
     }
-    fs::remove(entry.path(), ignored);
   }
+}
+
+void FolderRecovery::try_again() {
+  if (waiting_.empty() || seconds_since(tried_) < retry_s) return;
+  tried_ = Clock::now();
+  std::erase_if(waiting_, [](const fs::path& note) {
+    std::error_code ignored;
+    return !fs::exists(note, ignored) || !recover_noted(note);
+  });
 }
 
 OpenFileMarker::OpenFileMarker(const fs::path& file, const fs::path& directory) : lock_(file, LOCK_SH) {

@@ -3,8 +3,10 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "daemon/base/file_lock.hpp"
+#include "scatterd/time.hpp"
 
 namespace scatterd {
 
@@ -14,10 +16,20 @@ namespace scatterd {
 std::string recover_file(const std::filesystem::path& path);
 
 /// Recovers the files that a killed daemon left open in this output folder, and logs the outcome.
-void recover_folder(const std::filesystem::path& directory);
+class FolderRecovery {
+ public:
+  explicit FolderRecovery(const std::filesystem::path& directory);
+
+  /// Tries again for the files that were in use. It may be called often, and does so every few seconds.
+  void try_again();
+
+ private:
+  std::vector<std::filesystem::path> waiting_;  ///< Their notes.
+  Clock::time_point tried_ = Clock::now();
+};
 
 /// Marks a file as being written, by holding a shared lock on it. Unless `directory` is empty, it also puts a
-/// hidden note there, by which `recover_folder` finds the file after a crash.
+/// hidden note there, by which FolderRecovery finds the file after a crash.
 class OpenFileMarker {
  public:
   OpenFileMarker(const std::filesystem::path& file, const std::filesystem::path& directory);

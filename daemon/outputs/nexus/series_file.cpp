@@ -1,5 +1,7 @@
 #include "daemon/outputs/nexus/series_file.hpp"
 
+#include <sys/stat.h>
+
 #include "daemon/base/log.hpp"
 #include "daemon/formats/hdf5/write_behind.hpp"
 #include "daemon/outputs/nexus/file_name.hpp"
@@ -104,12 +106,25 @@ void SeriesFile::put(const DerivedResult& derived) {
   attempt([&] { entry_->put(derived); });
 }
 
+/// Writing to a removed file succeeds, so nothing else would show it.
+void SeriesFile::check_still_there() const {
+  void* descriptor = nullptr;
+  h5::check(H5Fget_vfd_handle(file_, H5P_DEFAULT, &descriptor), "look at the file");
+  struct stat status {};
+  if (fstat(*static_cast<int*>(descriptor), &status) == 0 && status.st_nlink == 0)
+    throw std::runtime_error("the file was removed while it was being written");
+}
+
 void SeriesFile::flush_if_due() {
-  attempt([&] { entry_->flush_if_due(); });
+  attempt([&] {
+    check_still_there();
+    entry_->flush_if_due();
+  });
 }
 
 void SeriesFile::close(const SeriesEnd& end) {
   attempt([&] {
+    check_still_there();
     entry_->finish(end);
     entry_.reset();
     file_.close("close");

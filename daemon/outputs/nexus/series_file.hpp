@@ -24,6 +24,7 @@ class SeriesFile {
   template <class Action>
   void attempt(Action action);
   void create();
+  void check_still_there() const;
   void apply(const Announcement& late);
   std::optional<std::filesystem::path> path_for(const std::string& requested) const;
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "daemon/config/memory_budget.hpp"
+#include "daemon/outputs/nexus/recover.hpp"
 #include "daemon/outputs/nexus/series_file.hpp"
 #include "scatterd/errors.hpp"
 
@@ -14,7 +15,9 @@ class Writer final : public ResultSink {
   Writer(const Config& config, std::filesystem::path directory, Profile& profile)
       : directory_(std::move(directory)),
         profile_(profile),
-        budget_{MemoryBudget(config.limits).writer_pages()} {}
+        budget_{MemoryBudget(config.limits).writer_pages()} {
+    if (!config.inputs.empty()) recovery_.emplace(directory_);
+  }
 
   void opened(const std::shared_ptr<const Series>& series) override {
     const auto start = Clock::now();
@@ -41,12 +44,14 @@ class Writer final : public ResultSink {
 
   void tick() override {
     for (auto& [series, file] : files_) file.flush_if_due();
+    if (recovery_) recovery_->try_again();
   }
 
  private:
   std::filesystem::path directory_;
   Profile& profile_;
   PageBudget budget_;
+  std::optional<FolderRecovery> recovery_;
   std::map<const Series*, SeriesFile> files_;
 };
 
@@ -59,7 +64,6 @@ std::unique_ptr<ResultSink> make_writer(const Config& config, Profile& profile) 
   std::filesystem::create_directories(directory, error);
   if (!error && access(directory.c_str(), W_OK | X_OK) != 0) error.assign(errno, std::generic_category());
   if (error) throw InputError("cannot write into the folder {}: {}", directory.string(), error.message());
-  if (!config.inputs.empty()) recover_folder(directory);
   return std::make_unique<Writer>(config, directory, profile);
 }
 

@@ -7,6 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <string>
 
 namespace scatterd {
@@ -50,15 +51,19 @@ void Subscribers::add_backlog(std::size_t bytes) {
 
 bool Subscribers::drop_slowest() {
   update();
-  auto slowest = backlogs_.end();
-  for (auto peer = backlogs_.begin(); peer != backlogs_.end(); ++peer) {
-    if (is_behind(peer->first) && (slowest == backlogs_.end() || peer->second > slowest->second))
-      slowest = peer;
+  std::map<int, std::size_t> behind;
+  std::size_t most = 0;
+  for (const auto& [descriptor, backlog] : backlogs_) {
+    if (is_behind(descriptor)) most = std::max(most, behind[descriptor] = backlog);
   }
-  if (slowest == backlogs_.end()) return false;
-  const int descriptor = slowest->first;
-  backlogs_.erase(slowest);
-  return disconnect(descriptor);
+  // Subscribers that stalled together hold the same messages, so dropping one of them would free nothing.
+  bool dropped = false;
+  for (const auto& [descriptor, backlog] : behind) {
+    if (backlog < most - most / 8) continue;
+    backlogs_.erase(descriptor);
+    dropped |= disconnect(descriptor);
+  }
+  return dropped;
 }
 
 /// ZeroMQ owns the descriptor and may just have closed it, so its number may be in use again. A duplicate

@@ -19,7 +19,8 @@ class Subscribers {
   /// Adds `bytes` to the backlog of each subscriber that is behind, and halves that of the others.
   void add_backlog(std::size_t bytes);
 
-  /// Disconnects the subscriber with the largest backlog among those behind now. Returns whether it did.
+  /// Disconnects those of the subscribers that are behind now whose backlog is about the largest. Returns
+  /// whether it did.
   bool drop_slowest();
 
  private:
