@@ -54,7 +54,7 @@ bool stderr_is_journal() {
 std::string harmless(std::string_view text) {
   constexpr std::size_t longest = 16384;
   std::string shown;
-  for (const char c : utf8_prefix(text, longest)) {
+  for (const char c : cut_short(text, longest)) {
     const auto code = static_cast<unsigned char>(c);
     if (c == '\n') {
       shown += "\n    ";
@@ -64,7 +64,7 @@ std::string harmless(std::string_view text) {
       shown += c;
     }
   }
-  return text.size() > longest ? shown + "..." : shown;
+  return shown;
 }
 
 }  // namespace

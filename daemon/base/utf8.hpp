@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 namespace scatterd {
@@ -13,6 +14,11 @@ inline bool continues_letter(char byte) {
 inline std::string_view utf8_prefix(std::string_view text, std::size_t bytes) {
   while (bytes > 0 && bytes < text.size() && continues_letter(text[bytes])) --bytes;
   return text.substr(0, bytes);
+}
+
+/// Gives `text`, or if it is longer than `bytes`, its prefix followed by three dots.
+inline std::string cut_short(std::string_view text, std::size_t bytes) {
+  return std::string(utf8_prefix(text, bytes)) + (text.size() > bytes ? "..." : "");
 }
 
 /// The longest suffix of `text` that fits in `bytes` and splits no character.

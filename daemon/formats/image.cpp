@@ -33,9 +33,9 @@ Image read_mean_image(const std::string& location) {
       if (index > 0 && stored->shape != image.shape) throw InputError("its images differ in shape");
       image = image_of(*stored);
       sums.resize(image.values.size());
-      const Dummy dummy = stored->dummy.value_or(Dummy{0, -1});
+      const std::optional<Dummy>& dummy = stored->dummy;
       for (std::size_t i = 0; i < sums.size(); ++i)
-        sums[i] += std::abs(image.values[i] - dummy.value) <= dummy.delta ? no_value : image.values[i];
+        sums[i] += dummy && dummy->covers(image.values[i]) ? no_value : image.values[i];
     }
     for (std::size_t i = 0; i < sums.size(); ++i)
       image.values[i] = static_cast<float>(sums[i] / static_cast<double>(stack->size()));

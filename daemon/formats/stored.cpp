@@ -98,7 +98,7 @@ StoredFrame with_dummies_marked(const StoredFrame& frame, Dummy dummy) {
   std::vector<std::uint8_t> pixels = decode_frame(frame.format, frame.data.loaded().bytes());
   constexpr float no_data = std::numeric_limits<float>::quiet_NaN();
   for (std::size_t i = 0; i < frame.format.shape.pixels(); ++i) {
-    if (std::abs(value_at<float>(pixels, i, false) - dummy.value) <= dummy.delta)
+    if (dummy.covers(value_at<float>(pixels, i, false)))
       std::memcpy(&pixels[i * sizeof no_data], &no_data, sizeof no_data);
   }
   return {{frame.format.shape, frame.format.dtype}, Extent(std::move(pixels))};

@@ -1,6 +1,7 @@
 // Images as files store them, and their conversion to what scatterd computes with.
 #pragma once
 
+#include <cmath>
 #include <optional>
 
 #include "daemon/formats/extent.hpp"
@@ -29,6 +30,8 @@ std::optional<Dtype> dtype_of(Element element);
 /// Pixels within `delta` of `value` have no data.
 struct Dummy {
   double value, delta;
+
+  bool covers(double pixel) const { return std::abs(pixel - value) <= delta; }
 };
 
 /// One image in row-major order. Unless it is raw, `dtype_of(element)` has a value.

@@ -70,7 +70,7 @@ class Intake {
     const NextFile next = engine_.next_file();
     if (!next.series || next.series->name != series) return "";
     // An earlier series of the same name may be the one that took it.
-    const std::optional<SeriesStatus> latest = engine_.series(series, 0);
+    const std::optional<SeriesStatus> latest = status_of(series);
     return latest && latest->start_time == next.series->start_time ? next.file : "";
   }
 

@@ -38,8 +38,7 @@ std::optional<std::uint64_t> Account::announced() const {
 
 void Account::note_error(std::uint64_t id, std::string_view outcome, const std::string& reason) {
   constexpr std::size_t longest = 2000;  // A sender can give any text as the reason.
-  const std::string shown =
-      std::string(utf8_prefix(reason, longest)) + (reason.size() > longest ? "..." : "");
+  const std::string shown = cut_short(reason, longest);
   log_warning("series {}: frame {} is {}: {}", quoted_text(series_->name), id, outcome, shown);
   if (first_error_.empty()) first_error_ = fmt::format("frame {}: {}", id, shown);
 }

@@ -12,7 +12,7 @@ from .headline import headline_figures, headline_table
 from .plot import save_plot
 from .programs import Programs, Stack
 from .table import Figures, markdown, rows_of
-from .timing import CORES, Times, Work, if_installed, peer_processes
+from .timing import CORES, HALF_OR_ALL_CORES, Times, Work, if_installed, peer_processes
 
 XPCS_FRAMES = 3000
 #: The cases of `scatter bench` that each type of device has, beside those of the headline.
@@ -62,7 +62,7 @@ def gpu_peers(programs: Programs, seconds: float, stack_frames: int) -> dict[str
         "cusparse-float32": partial(peers.cusparse, powder, "float32", seconds),
         "matrix": partial(option_peers.matrix, powder),
         "cupy-expression": partial(option_peers.cupy_expression, powder, seconds),
-        "lists": partial(option_peers.numpy_lists, xpcs, XPCS_FRAMES, sorted({max(1, CORES // 2), CORES})),
+        "lists": partial(option_peers.numpy_lists, xpcs, XPCS_FRAMES, HALF_OR_ALL_CORES),
     }
     return time_peers([powder, sparse], swept, others, seconds)
 
@@ -75,9 +75,7 @@ def cpu_peers(programs: Programs, seconds: float) -> dict[str, Times | None]:
     }
     others: dict[str, Callable[[], Times]] = {
         "lists": partial(option_peers.numpy_lists, xpcs, XPCS_FRAMES, [1]),
-        "lists-threads": partial(
-            option_peers.numpy_lists, xpcs, XPCS_FRAMES, sorted({max(1, CORES // 2), CORES})
-        ),
+        "lists-threads": partial(option_peers.numpy_lists, xpcs, XPCS_FRAMES, HALF_OR_ALL_CORES),
     }
     return time_peers([powder, sparse], swept, others, seconds)
 

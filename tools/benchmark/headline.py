@@ -16,7 +16,7 @@ from .peers import BINS, check_pattern, frames_of, host_integrator
 from .processes import time_reduce
 from .programs import DISTINCT_FRAMES, ROUNDS, Programs, Stack
 from .table import Figures, with_range
-from .timing import CORES, Times, at_its_best, if_installed, summary
+from .timing import HALF_OR_ALL_CORES, Times, at_its_best, if_installed, summary
 
 #: The work, its workload, whether it has events, and its case in `scatter bench`.
 WORKS = [
@@ -83,7 +83,7 @@ class Peer:
 
 
 def time_peer(stack: Stack, seconds: float) -> Times:
-    choices = [1, 2, 4, 8, 12, 16] if stack.device == "gpu" else sorted({max(1, CORES // 2), CORES})
+    choices = [1, 2, 4, 8, 12, 16] if stack.device == "gpu" else HALF_OR_ALL_CORES
     return at_its_best(Peer(stack).time, choices, seconds)
 
 

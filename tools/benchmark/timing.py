@@ -19,6 +19,8 @@ Times = dict[str, float]
 Work = Callable[[int], object]
 Figure = TypeVar("Figure")
 CORES = len(os.sched_getaffinity(0))
+#: The numbers of workers among which a peer on the host picks its best.
+HALF_OR_ALL_CORES = sorted({max(1, CORES // 2), CORES})
 #: A process that is told to start needs less than this to do so.
 LEAD_S = 0.05
 

@@ -62,11 +62,7 @@ std::size_t run_filter(H5Z_filter_t id, bool decode, std::span<const unsigned> v
     const FrameFormat format{checked_shape(1, bytes / size_of(*dtype)), *dtype, *encoding};
     const std::vector<std::uint8_t> result =
         decode ? decode_frame(format, chunk) : encode_frame(format, chunk);
-    void* room = H5resize_memory(*buffer, result.size());
-    if (room == nullptr) return 0;
-    copy_bytes(result, static_cast<std::uint8_t*>(room));
-    *buffer = room;
-    return *capacity = result.size();
+    return replace_chunk(result, capacity, buffer);
   } catch (const std::exception&) {
     return 0;
   }

@@ -25,14 +25,16 @@ Chunk from_blosc(Bytes packed) {
   std::size_t size = 0;
   if (blosc_cbuffer_validate(packed.data(), packed.size(), &size) != 0) return {};
   Chunk chunk(size);
-  return blosc_decompress_ctx(packed.data(), chunk.data(), size, 1) == std::ssize(chunk) ? chunk : Chunk();
+  if (blosc_decompress_ctx(packed.data(), chunk.data(), size, 1) != std::ssize(chunk)) return {};
+  return chunk;
 }
 
 Chunk from_zstandard(Bytes packed) {
   const auto size = ZSTD_getFrameContentSize(packed.data(), packed.size());
   if (size > most_chunk_bytes) return {};  // The codes of errors are larger too.
   Chunk chunk(size);
-  return ZSTD_decompress(chunk.data(), size, packed.data(), packed.size()) == size ? chunk : Chunk();
+  if (ZSTD_decompress(chunk.data(), size, packed.data(), packed.size()) != size) return {};
+  return chunk;
 }
 
 /// Replaces the chunk in `*buffer` and gives its new size, or 0 for a failure.
@@ -42,17 +44,21 @@ std::size_t filter(unsigned flags, std::size_t /*count*/, const unsigned* /*valu
   try {
     if ((flags & H5Z_FLAG_REVERSE) == 0) return 0;
     const Chunk chunk = unpack({static_cast<const std::uint8_t*>(*buffer), size});
-    void* room = chunk.empty() ? nullptr : H5resize_memory(*buffer, chunk.size());
-    if (room == nullptr) return 0;
-    copy_bytes(chunk, static_cast<std::uint8_t*>(room));
-    *buffer = room;
-    return *capacity = chunk.size();
+    return replace_chunk(chunk, capacity, buffer);
   } catch (const std::exception&) {
     return 0;
   }
 }
 
 }  // namespace
+
+std::size_t replace_chunk(Bytes chunk, std::size_t* capacity, void** buffer) {
+  void* room = chunk.empty() ? nullptr : H5resize_memory(*buffer, chunk.size());
+  if (room == nullptr) return 0;
+  copy_bytes(chunk, static_cast<std::uint8_t*>(room));
+  *buffer = room;
+  return *capacity = chunk.size();
+}
 
 void register_library_filters() {
   static constexpr std::array<H5Z_class2_t, 3> filters{{

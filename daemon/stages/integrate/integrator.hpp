@@ -12,8 +12,6 @@ struct Integration {
   Integration(const Device& device, const DeviceMatrix& matrix, IntegrationConfig given);
 
   std::size_t matrix_bytes() const;
-  /// Gives the size of one frame's pattern.
-  std::size_t pattern_bytes() const { return arrays.count() * bins * sizeof(float); }
   std::size_t partial_bytes(const Tuning& tuning, std::size_t frames) const;
 
   IntegrationConfig config;

@@ -103,12 +103,10 @@ class NativeSparseStage final : public SparseStage {
     for (std::size_t i = 0; i < integrations_.size(); ++i)
       scratch.curves[i].resize(frames * record_floats(i));
     std::vector<std::size_t> sparse, bright;
-    for (std::size_t frame = 0; frame < frames; ++frame)
-      (events_ || batch.format.encoding == Encoding::events ||
-               is_sparse(factors_.shape, batch.encoded[frame].bytes)
-           ? sparse
-           : bright)
-          .push_back(frame);
+    for (std::size_t frame = 0; frame < frames; ++frame) {
+      const bool by_list = events_ || is_sparse(batch.format, batch.encoded[frame].bytes);
+      (by_list ? sparse : bright).push_back(frame);
+    }
     parallel_for(sparse.size(), [&](std::size_t i) { reduce_sparse(batch, sparse[i], scratch); });
     for (std::size_t first = 0; first < bright.size(); first += frames_side_by_side())
       reduce_bright(batch,

@@ -45,16 +45,17 @@ std::unique_ptr<const Stage> make(PlanInputs& inputs, const std::shared_ptr<cons
 constinit const StageType sparse_stage{
     .name = "sparse", .gives = curves | event_lists, .is_shortcut = true, .make = make};
 
-bool SparseStage::is_sparse(Shape shape, std::size_t encoded_bytes) {
-  return encoded_bytes * least_pixels_per_byte <= shape.pixels();
+bool SparseStage::is_sparse(const FrameFormat& format, std::size_t encoded_bytes) {
+  return format.encoding == Encoding::events ||
+         encoded_bytes * least_pixels_per_byte <= format.shape.pixels();
 }
 
 bool SparseStage::takes(const FrameFormat& format, std::size_t encoded_bytes,
                         const Validity& validity) const {
-  const bool is_listed = format.encoding == Encoding::events ||
-                         (codec_of(format.encoding).device_decoder == DeviceDecoder::bitshuffle_lz4 &&
-                          is_sparse(format.shape, encoded_bytes));
-  return is_listed && format.dtype != Dtype::float32 && rule_for(validity, format.dtype).keeps(0);
+  const bool can_list = format.encoding == Encoding::events ||
+                        codec_of(format.encoding).device_decoder == DeviceDecoder::bitshuffle_lz4;
+  return can_list && is_sparse(format, encoded_bytes) && format.dtype != Dtype::float32 &&
+         rule_for(validity, format.dtype).keeps(0);
 }
 
 std::uint64_t pixel_matrix_checksum(PlanInputs& inputs, const IntegrationConfig& integration) {

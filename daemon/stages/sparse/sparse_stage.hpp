@@ -15,7 +15,8 @@ class SparseStage : public Stage {
   bool takes(const FrameFormat& format, std::size_t encoded_bytes, const Validity& validity) const override;
 
  protected:
-  static bool is_sparse(Shape shape, std::size_t encoded_bytes);
+  /// Whether a frame comes as events, or is compressed so well that most of its pixels must be 0.
+  static bool is_sparse(const FrameFormat& format, std::size_t encoded_bytes);
 };
 
 /// Gives a checksum of all that the matrix by pixel of an integration is made from, for PlanInputs::part.
