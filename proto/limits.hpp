@@ -10,5 +10,6 @@ inline constexpr std::size_t max_nesting = 64;                         ///< Of J
 inline constexpr std::size_t max_cbor_items = 1'000'000;
 inline constexpr std::size_t max_series_name_bytes = 1024;
 inline constexpr std::size_t max_frames_per_message = 65'536;
+inline constexpr std::size_t max_values_per_message = 1024;  ///< Names that the config does not have.
 
 }  // namespace scatterd

@@ -57,6 +57,7 @@ void add_keys_of(Topic topic, const PublishedHeader& header, Json& json) {
     return;
   }
   json["reason"] = header.reason;
+  json["verdict"] = header.verdict;
   json["length"] = header.length;
   json["bad_monitors"] = header.bad_monitors;
   json["totals"] = object_of(header.totals);
@@ -112,6 +113,7 @@ PublishedHeader header_of(const Json& json) {
   take(json, "write_error", header.write_error);
   take(json, "frames", header.frames);
   take(json, "reason", header.reason);
+  take(json, "verdict", header.verdict);
   take(json, "first_error", header.first_error);
   take(json, "bad_monitor", header.bad_monitor);
   take(json, "bad_monitors", header.bad_monitors);

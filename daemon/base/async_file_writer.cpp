@@ -26,10 +26,9 @@ void AsyncFileWriter::work(const std::stop_token& stopping) {
   while (enqueued_.wait(lock, stopping, [&] { return !pending_.empty(); })) {
     const auto next = pending_.extract(pending_.begin());
     lock.unlock();
-    std::error_code ignored;
-    std::filesystem::remove(next.key(), ignored);
     try {
-      if (const Content& content = next.mapped()) write_new_file(next.key(), *content);
+      const Content& content = next.mapped();
+      content ? write_file(next.key(), *content) : static_cast<void>(std::filesystem::remove(next.key()));
     } catch (const std::exception& error) {
       log_warning("a note for after a restart is lost: {}", error.what());
     }

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <memory>
 
+#include "daemon/base/draft_file.hpp"
 #include "scatterd/errors.hpp"
 
 namespace scatterd {
@@ -29,6 +30,14 @@ std::string_view charset_of(std::string_view bytes) {
     if (name.starts_with("UTF-") && ucsdet_getConfidence(match, &status) >= least_confidence) return name;
   }
   return windows_1252;
+}
+
+void write_draft(const DraftFile& draft, const std::filesystem::path& name, Bytes content) {
+  std::FILE* file = std::fopen(draft.path().c_str(), "wbx");
+  const bool written =
+      file != nullptr && std::fwrite(content.data(), 1, content.size(), file) == content.size();
+  if (file == nullptr || std::fclose(file) != 0 || !written)
+    throw InputError("cannot write {}: {}", name.string(), std::generic_category().message(errno));
 }
 
 }  // namespace
@@ -90,22 +99,24 @@ void check_is_free(const std::filesystem::path& path) {
 
 void replace_file(const std::filesystem::path& path, Bytes content) {
   namespace fs = std::filesystem;
-  const fs::path file = fs::canonical(path), next = file.native() + ".next";
-  fs::remove(next);
-  write_new_file(next, content);
-  fs::permissions(next, fs::status(file).permissions());
+  const fs::path file = fs::canonical(path);
+  const DraftFile draft(file);
+  write_draft(draft, file, content);
+  fs::permissions(draft.path(), fs::status(file).permissions());
   fs::copy_file(file, file.native() + ".previous", fs::copy_options::overwrite_existing);
-  fs::rename(next, file);
+  draft.replace();
 }
 
 void write_new_file(const std::filesystem::path& path, Bytes content) {
-  make_folder_for(path);
-  std::FILE* file = std::fopen(path.c_str(), "wbx");
-  const bool written =
-      file != nullptr && std::fwrite(content.data(), 1, content.size(), file) == content.size();
-  if (file == nullptr || std::fclose(file) != 0 || !written) {
-    throw InputError("cannot write {}: {}", path.string(), std::generic_category().message(errno));
-  }
+  const DraftFile draft(path);
+  write_draft(draft, path, content);
+  draft.publish();
+}
+
+void write_file(const std::filesystem::path& path, Bytes content) {
+  const DraftFile draft(std::filesystem::weakly_canonical(path));
+  write_draft(draft, path, content);
+  draft.replace();
 }
 
 }  // namespace scatterd

@@ -29,7 +29,9 @@ void check_is_free(const std::filesystem::path& path);
 /// Replaces a file's content atomically, and keeps the old content as FILE.previous. Throws if it cannot.
 void replace_file(const std::filesystem::path& path, Bytes content);
 
-/// Makes the folder if need be. Throws InputError if the file exists or cannot be written.
+/// These make the folder if need be, and the file appears whole or not at all. They throw InputError if it
+/// cannot be written, and the first also if it exists.
 void write_new_file(const std::filesystem::path& path, Bytes content);
+void write_file(const std::filesystem::path& path, Bytes content);
 
 }  // namespace scatterd

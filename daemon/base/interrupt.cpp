@@ -4,6 +4,7 @@
 #include <csignal>
 #include <set>
 #include <thread>
+#include <utility>
 
 namespace scatterd {
 namespace {
@@ -13,6 +14,7 @@ struct CaughtSignals {
   std::mutex mutex;
   std::condition_variable_any arrived;
   std::set<int> others;
+  std::set<pid_t> askers;
 };
 
 /// It is never destroyed, because the waiting thread runs until the process ends.
@@ -22,10 +24,13 @@ CaughtSignals& caught() {
 }
 
 void take_signals(const sigset_t& signals, SecondInterrupt second) {
-  for (int number = 0; sigwait(&signals, &number) == 0;) {
+  for (siginfo_t info{};;) {
+    const int number = sigwaitinfo(&signals, &info);
+    if (number < 0) continue;  // The process was stopped and continued.
     if (number != SIGINT && number != SIGTERM) {
       const std::lock_guard lock(caught().mutex);
       caught().others.insert(number);
+      if (info.si_code == SI_QUEUE) caught().askers.insert(info.si_pid);
       caught().arrived.notify_all();
     } else if (!caught().interrupt.request_stop() && second == SecondInterrupt::ends_process) {
       std::signal(number, SIG_DFL);
@@ -59,6 +64,11 @@ bool wait_for_signal(int number, std::chrono::milliseconds timeout) {
   caught().arrived.wait_for(lock, interrupt_token(), timeout,
                             [&] { return caught().others.contains(number); });
   return caught().others.erase(number) > 0;
+}
+
+std::set<pid_t> take_askers() {
+  const std::lock_guard lock(caught().mutex);
+  return std::exchange(caught().askers, {});
 }
 
 }  // namespace scatterd

@@ -2,8 +2,11 @@
 // because PoCL replaces signal handlers.
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <initializer_list>
+#include <set>
 #include <stop_token>
 
 namespace scatterd {
@@ -24,5 +27,8 @@ std::stop_token interrupt_token();
 /// Waits for one of the `other_signals`, until the `timeout` or an interrupt. Returns whether that signal has
 /// come since the last call.
 bool wait_for_signal(int number, std::chrono::milliseconds timeout);
+
+/// Gives the processes that have sent one of the `other_signals` with sigqueue since the last call.
+std::set<pid_t> take_askers();
 
 }  // namespace scatterd

@@ -206,13 +206,21 @@ void CalibrationFiles::read_files() {
   from_files_ = std::move(calibration);
 }
 
+void CalibrationFiles::stop_following() {
+  const std::lock_guard lock(mutex_);  // Files that are being read now still count.
+  is_following_ = false;
+}
+
 Calibration CalibrationFiles::for_series(const DetectorInfo* detector) {
   const std::lock_guard lock(mutex_);
-  if (stamp() != stamp_) {
+  if (is_following_ && stamp() != stamp_) {
     try {
       const std::uint64_t before = from_files_.checksum();
       read_files();
-      if (from_files_.checksum() != before) log_info("the geometry or a correction image has changed");
+      if (from_files_.checksum() != before) {
+        from_files_.revision = ++revision_;
+        log_info("the geometry or a correction image has changed: now on revision {}", from_files_.revision);
+      }
     } catch (const std::exception& error) {
       log_error("the former geometry and corrections stay in use: {}", error.what());
     }

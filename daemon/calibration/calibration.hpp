@@ -1,6 +1,7 @@
 // The geometry and correction images that a series is reduced with.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -67,13 +68,21 @@ class CalibrationFiles {
   /// former content stays. Throws InputError if what the detector says does not go with the config.
   Calibration for_series(const DetectorInfo* detector);
 
+  /// Starts as the number that was given, and rises whenever the files are found to have changed.
+  std::uint32_t revision() const { return revision_; }
+
+  /// Between these two calls, changes of the files are not taken up.
+  void stop_following();
+  void follow() { is_following_ = true; }
+
  private:
   void read_files();
   std::uint64_t stamp() const;
   void add_detector(Calibration& calibration, const DetectorInfo& detector) const;
 
   const Config& config_;
-  const std::uint32_t revision_;
+  std::atomic<std::uint32_t> revision_;
+  std::atomic<bool> is_following_ = true;
   mutable std::mutex mutex_;
   Calibration from_files_;
   std::uint64_t stamp_ = 0;

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "daemon/base/hash.hpp"
+#include "daemon/base/log.hpp"
 #include "daemon/base/numbers.hpp"
 #include "daemon/formats/npz.hpp"
 #include "proto/text.hpp"
@@ -48,6 +49,17 @@ Matrix gathered(std::size_t bins, const Indices& rows, const Indices& pixels,
   return matrix;
 }
 
+/// Says whether a cake's rows go through all azimuths for each radial bin, as those of pyFAI's engines do.
+bool is_radial_major(const Npz& file, bool is_like_pyfai) {
+  const std::string usual = is_like_pyfai ? "radial" : "azimuthal";
+  const std::string major = file.has("major") ? lowercase(file.text("major")) : usual;
+  if (major != "radial" && major != "azimuthal")
+    throw InputError("its major is {}, not radial or azimuthal", quoted_text(major));
+  if (!file.has("major"))
+    log_warning("a cake's matrix has no array `major`, so its {} bin is taken to change slowest", usual);
+  return major == "radial";
+}
+
 GivenMatrix matrix_in(const Npz& file) {
   const std::string format = file.has("format") ? file.text("format") : "csr";
   if (format != "csr" && format != "csc" && format != "coo")
@@ -69,14 +81,21 @@ GivenMatrix matrix_in(const Npz& file) {
     throw InputError("it has entries outside its shape");
   if (shape[0] > most_bins)
     throw InputError("it has {} rows, past the limit of {} bins", shape[0], most_bins);
+  const auto axis = [&](const char* name) {
+    return file.has(name) ? file.numbers<double>(name) : std::vector<double>();
+  };
+  std::vector<double> radial = axis("radial"), azimuthal = axis("azimuthal");
+  if ((file.has("radial") || file.has("azimuthal")) &&
+      radial.size() * std::max<std::size_t>(1, azimuthal.size()) != shape[0])
+    throw InputError("its axes do not go with its {} rows", shape[0]);
+  if (!azimuthal.empty() && is_radial_major(file, !exact)) {
+    for (std::uint32_t& row : rows)
+      row = to_u32(row % azimuthal.size() * radial.size() + row / azimuthal.size());
+  }
   GivenMatrix given{gathered(shape[0], rows, pixels, weights), shape[1], exact};
   Matrix& matrix = given.matrix;
-  if (file.has("radial")) matrix.radial = file.numbers<double>("radial");
-  if (file.has("azimuthal")) matrix.azimuthal = file.numbers<double>("azimuthal");
-  if ((file.has("radial") || file.has("azimuthal")) &&
-      matrix.radial.size() * std::max<std::size_t>(1, matrix.azimuthal.size()) != shape[0]) {
-    throw InputError("its axes do not go with its {} rows", shape[0]);
-  }
+  matrix.radial = std::move(radial);
+  matrix.azimuthal = std::move(azimuthal);
   given.checksum = Hash()
                        .add(matrix.offsets)
                        .add(matrix.pixels)

@@ -4,16 +4,25 @@
 
 namespace scatterd {
 
-std::vector<std::string> changes_needing_restart(const std::string& before, const std::string& after) {
-  const Json old = parse_json(before, "a config"), fresh = parse_json(after, "a config");
+std::vector<std::string> changes_needing_restart(const Config& before, const Config& after) {
   std::vector<std::string> changed;
-  for (std::string key : {"name", "device", "devices", "inputs", "values", "late_values", "batch", "limits",
-                          "publish", "push", "overload", "write/directory", "stats", "access", "shard"}) {
-    const Json::json_pointer place("/" + key);
-    if (old.value(place, Json()) == fresh.value(place, Json())) continue;
-    std::ranges::replace(key, '/', '.');
-    changed.push_back(key);
-  }
+  const auto compare = [&](const char* key, auto Config::*field) {
+    if (before.*field != after.*field) changed.emplace_back(key);
+  };
+  compare("name", &Config::name);
+  if (before.devices == after.devices) compare("device", &Config::device);
+  compare("devices", &Config::devices);
+  compare("inputs", &Config::inputs);
+  compare("late_values", &Config::late_values);
+  compare("batch", &Config::batch);
+  compare("limits", &Config::limits);
+  compare("publish", &Config::publish);
+  compare("push", &Config::push);
+  compare("overload", &Config::overload);
+  if (before.write.has_value() != after.write.has_value()) changed.emplace_back("write");
+  compare("stats", &Config::stats);
+  compare("access", &Config::access);
+  compare("shard", &Config::shard);
   return changed;
 }
 

@@ -105,6 +105,7 @@ void read(const Section& in, InputConfig& input) {
   if (in.has("protocol")) input.protocol = protocol_named(in.object.at("protocol").get<std::string>());
   in.value("channel", input.channel);
   in.value("curve", input.curve);
+  in.value("senders", input.senders);
   read(in, input.endpoint);
 }
 

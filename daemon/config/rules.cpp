@@ -13,6 +13,13 @@ namespace {
 
 constexpr std::uint64_t most_bins = std::uint64_t{1} << 24;
 
+/// Says why a text cannot name a member of a result file, or is empty if it can.
+std::string_view why_no_name(const std::string& name) {
+  if (name.find('/') != std::string::npos) return "a slash cannot be part of an HDF5 name or a topic";
+  if (name == "." || name == "..") return "HDF5 would take it for a path";
+  return trimmed(name) != name ? "it starts or ends with a blank" : "";
+}
+
 /// Checks the names that users give to the members of one group of a result file.
 class Names {
  public:
@@ -22,9 +29,7 @@ class Names {
     const auto refuse = [&](std::string_view why) {
       throw InputError("{} cannot be {}: {}", place, quoted_text(name), why);
     };
-    if (name.find('/') != std::string::npos) refuse("a slash cannot be part of an HDF5 name or a topic");
-    if (name == "." || name == "..") refuse("HDF5 would take it for a path");
-    if (trimmed(name) != name) refuse("it starts or ends with a blank");
+    if (const std::string_view why = why_no_name(name); !why.empty()) refuse(why);
     if (reserved_.contains(name)) refuse("result files use that name for something else");
     if (!taken_.insert(name).second) refuse("an earlier one has that name");
   }
@@ -166,6 +171,8 @@ void check_ranges(const Config& config) {
   require(config.batch.frames >= 1 && config.batch.frames <= 4096, "batch.frames", "from 1 to 4096");
   require(config.batch.sparse_frames.value_or(1) - 1 < 4096, "batch.sparse_frames", "from 1 to 4096");
   require(config.batch.in_flight.value_or(1) >= 1, "batch.in_flight", "at least 1");
+  require(std::ranges::count(config.inputs, 0U, &InputConfig::senders) == 0, "inputs[].senders",
+          "at least 1");
   require(config.limits.memory_mb >= 1, "limits.memory_mb", "at least 1");
   require(config.limits.id_jump >= 1, "limits.id_jump", "at least 1");
   require(config.limits.open_series >= 1, "limits.open_series", "at least 1");
@@ -196,6 +203,16 @@ void check_no_device_sums(const Config& config, std::string_view among) {
 }
 
 }  // namespace
+
+std::string why_no_further_value(const Config& config, const std::string& name) {
+  constexpr std::size_t longest = 100;
+  if (name.empty() || name.size() > longest) return fmt::format("a name has from 1 to {} bytes", longest);
+  if (std::ranges::any_of(name, [](unsigned char letter) { return letter < ' '; }))
+    return "it holds a control character";
+  if (name == "time" || name == "monitor" || std::ranges::count(config.value_names(), name) > 0)
+    return "another value has that name";
+  return std::string(why_no_name(name));
+}
 
 void check_can_be_split(const Config& config, std::string_view among) {
   check_no_device_sums(config, among);

@@ -16,4 +16,7 @@ void check_is_useful(const Config& config);
 /// for the message what the frames are split among, such as "shards".
 void check_can_be_split(const Config& config, std::string_view among);
 
+/// Says why a value of this name cannot be kept beside those of the config, or is empty if it can.
+std::string why_no_further_value(const Config& config, const std::string& name);
+
 }  // namespace scatterd

@@ -22,6 +22,7 @@ struct EdfBlock {
   Packing packing = Packing::none;
   Extent data;
   std::optional<Dummy> dummy;
+  std::uint64_t header_at = 0;
 };
 
 /// Reads the header at `at` and moves past it; gives nothing if only blanks or padding are left.
@@ -121,7 +122,7 @@ bool starts_header(const Extent& file, std::uint64_t at) {
 
 class EdfFile : public Stack {
  public:
-  explicit EdfFile(const Extent& file) {
+  explicit EdfFile(const Extent& file) : file_(file) {
     try {
       read_blocks(file);
     } catch (const InputError& error) {
@@ -134,7 +135,7 @@ class EdfFile : public Stack {
 
   std::optional<StoredImage> image(std::uint64_t index) const override {
     if (index >= blocks_.size()) throw InputError("{}", damage_);
-    const auto& [shape, element, packing, data, dummy] = blocks_[index];
+    const auto& [shape, element, packing, data, dummy, header_at] = blocks_[index];
     if (packing == Packing::byte_offset) {
       const Element pixel{element.kind, element.bytes};
       if (!dtype_of(pixel)) throw InputError("64-bit byte-offset data in an EDF is not supported");
@@ -146,24 +147,31 @@ class EdfFile : public Stack {
     return stored;
   }
 
+  std::optional<std::string> header_entry(std::uint64_t index, std::string_view key) const override {
+    std::uint64_t at = blocks_.at(index).header_at;
+    Header header = read_header(file_, at).value();
+    header.inherit(defaults_);
+    return header.entry(key);
+  }
+
  private:
   void read_blocks(const Extent& file) {
-    Header defaults("EDF");
-    std::uint64_t at = 0;
-    for (bool first = true; std::optional<Header> header = read_header(file, at); first = false) {
+    for (std::uint64_t at = 0, header_at = 0; std::optional<Header> header = read_header(file, at);
+         header_at = at) {
+      const bool first = header_at == 0;
       // A file may open with a general header, which has no data and gives defaults to the blocks.
       if (first && header->contains("edf_dataformatversion") && !header->contains("edf_datablockid") &&
           header->number("EDF_BinarySize", header->number("Size", 0)) == 0) {
-        defaults = *header;
+        defaults_ = *header;
         continue;
       }
-      header->inherit(defaults);
+      header->inherit(defaults_);
       const EdfBlock block = read_block(*header, file, at);
       if (header->text("EDF_DataBlockID").ends_with(".error")) {
         log_warning("an EDF block of variances is not a frame, and is not used; errors come from the config");
         continue;
       }
-      blocks_.push_back(block);
+      blocks_.emplace_back(block).header_at = header_at;
       // A GE detector writes all its frames behind one header, which describes the first.
       const bool has_more = first && block.packing == Packing::none && !starts_header(file, at);
       for (std::uint64_t frame = 1; has_more && frame < header->number("Num_Images", 1); ++frame)
@@ -171,6 +179,8 @@ class EdfFile : public Stack {
     }
   }
 
+  Extent file_;
+  Header defaults_{"EDF"};
   std::vector<EdfBlock> blocks_;
   std::string damage_;  ///< Why the file cannot be read past `blocks_`.
 };

@@ -47,8 +47,7 @@ class SmvFile : public Stack {
   std::uint64_t size() const override { return 1; }
 
   std::optional<StoredImage> image(std::uint64_t /*index*/) const override {
-    const std::string text = file_.text(0, TextHeader::most_bytes);
-    const TextHeader header("SMV", std::string_view(text).substr(1, text.find('}')));
+    const TextHeader header = read_header();
     if (!header.text("RAXIS_COMPRESSION_RATIO").empty() ||
         (!header.text("COMPRESSION").empty() && header.text("COMPRESSION") != "none"))
       throw InputError("compressed SMV data is not supported");
@@ -57,7 +56,16 @@ class SmvFile : public Stack {
     return raw_image_at(file_, header.number("HEADER_BYTES"), shape, element_in(header));
   }
 
+  std::optional<std::string> header_entry(std::uint64_t /*index*/, std::string_view key) const override {
+    return read_header().entry(key);
+  }
+
  private:
+  TextHeader read_header() const {
+    const std::string text = file_.text(0, TextHeader::most_bytes);
+    return TextHeader("SMV", std::string_view(text).substr(1, text.find('}')));
+  }
+
   Extent file_;
 };
 

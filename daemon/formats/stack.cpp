@@ -29,6 +29,10 @@ class CbfFile : public Stack {
                        whole.part(data.data() - whole.bytes().data(), data.size())};
   }
 
+  std::optional<std::string> header_entry(std::uint64_t /*index*/, std::string_view key) const override {
+    return cbf_header_entry(file_.text(0, 16 * head_bytes), key);
+  }
+
   bool has_ending() const override {
     constexpr std::uint64_t tail_bytes = 2 * head_bytes;  // XDS fills up to 4096 bytes after the boundary
     const std::string tail = file_.text(file_.size() - std::min(file_.size(), tail_bytes), tail_bytes);

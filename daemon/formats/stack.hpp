@@ -27,8 +27,13 @@ class Stack {
   /// Finds an image, reading as little as it can. Gives nothing if the image was never written.
   virtual std::optional<StoredImage> image(std::uint64_t index) const = 0;
 
-  /// Gives a frame the time, the monitor and the values that the file has for an image.
-  virtual void add_values(std::uint64_t /*index*/, Frame& /*frame*/) const {}
+  /// Gives the text of an entry in an image's header, if there is one. Keys match in any letter case.
+  virtual std::optional<std::string> header_entry(std::uint64_t /*index*/, std::string_view /*key*/) const {
+    return std::nullopt;
+  }
+
+  /// Only such a file can have a `detector`, or datasets beside its images.
+  virtual bool is_hdf5() const { return false; }
 
   /// What the file says of the detector that made it.
   virtual std::optional<DetectorInfo> detector() const { return std::nullopt; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <sstream>
 
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
@@ -41,6 +42,17 @@ std::optional<double> TextHeader::real(std::string_view key) const {
   if (error != std::errc() || end != given.end())
     throw InputError("the {} header's {} is no number: {}", format_, key, quoted_text(given));
   return value;
+}
+
+std::optional<std::string> TextHeader::entry(std::string_view key) const {
+  if (contains(key)) return std::string(text(key));
+  for (const std::string kind : {"counter", "motor"}) {
+    std::istringstream names{std::string(text(kind + "_mne"))}, positions{std::string(text(kind + "_pos"))};
+    for (std::string name, position; names >> name && positions >> position;) {
+      if (name == lowercase(key)) return position;
+    }
+  }
+  return std::nullopt;
 }
 
 void TextHeader::inherit(const TextHeader& general) {

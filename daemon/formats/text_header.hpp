@@ -24,6 +24,9 @@ class TextHeader {
   std::uint64_t number(std::string_view key, std::optional<std::uint64_t> fallback = {}) const;
   std::optional<double> real(std::string_view key) const;
 
+  /// Gives an entry, or else the position of the counter or motor of that name in the ESRF's lists.
+  std::optional<std::string> entry(std::string_view key) const;
+
   /// Takes the entries of a general header that this one lacks, but for sizes.
   void inherit(const TextHeader& general);
 

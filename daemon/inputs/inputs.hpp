@@ -19,7 +19,7 @@ class Inputs {
   ~Inputs() { stop_.request_stop(); }
 
   /// Returns how long, in all, every source has been idle.
-  double quiet_seconds() const { return clock_.seconds(); }
+  double quiet_seconds() { return clock_.seconds(); }
 
  private:
   Sources sources_;

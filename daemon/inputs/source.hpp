@@ -1,6 +1,7 @@
 // The seam for whatever brings frames in. docs/extending.md shows how to add a source.
 #pragma once
 
+#include <algorithm>
 #include <mutex>
 #include <stop_token>
 #include <utility>
@@ -10,8 +11,9 @@
 
 namespace scatterd {
 
-/// A clock that runs only while every source is idle. Series time out by it, so that back-pressure never
-/// turns frames that wait in a socket into missing ones.
+/// A clock that runs only while every source is idle. Series and late values time out by it, so that
+/// back-pressure never turns what waits in a socket into something missing. It must be read several times a
+/// second, since it takes a longer gap for a pause of the whole process, and leaves that out too.
 class QuietClock {
  public:
   /// All sources are busy at first.
@@ -20,17 +22,24 @@ class QuietClock {
   /// Notes that one source has become idle, or busy again.
   void count_source(bool idle) {
     const std::lock_guard lock(mutex_);
-    if (idle && --busy_ == 0) since_ = Clock::now();
-    if (!idle && busy_++ == 0) seconds_ += seconds_since(since_);
+    advance();
+    idle ? --busy_ : ++busy_;
   }
 
-  double seconds() const {
+  double seconds() {
     const std::lock_guard lock(mutex_);
-    return seconds_ + (busy_ == 0 ? seconds_since(since_) : 0);
+    advance();
+    return seconds_;
   }
 
  private:
-  mutable std::mutex mutex_;
+  void advance() {
+    constexpr double longest_step_s = 0.25;
+    if (busy_ == 0) seconds_ += std::min(seconds_since(since_), longest_step_s);
+    since_ = Clock::now();
+  }
+
+  std::mutex mutex_;
   std::size_t busy_;
   Clock::time_point since_ = Clock::now();
   double seconds_ = 0;
@@ -61,6 +70,9 @@ class Intake {
   void set_idle(bool idle) {
     if (std::exchange(idle_, idle) != idle && clock_ != nullptr) clock_->count_source(idle);
   }
+
+  /// The config that the next series gets.
+  std::shared_ptr<const Config> config() const { return engine_.config(); }
 
   /// Says how the latest series of this name stands, if there is one.
   std::optional<SeriesStatus> status_of(const std::string& series) const { return engine_.series(series, 0); }

@@ -14,8 +14,10 @@ void Sink::reduced(const SeriesResults& results) {
       result.event_counts = events->column("counts").cell<std::uint32_t>(reduced.row);
       result.events_left_out = events->column("left_out").number(reduced.row) != 0;
     }
+    // Release 0.1 knows only the values that the config names.
+    if (computed != nullptr || !result.frame.values.empty())
+      result.frame.values.resize(results.series->config->values.size(), no_value);
     if (computed == nullptr) continue;
-    result.frame.values.resize(results.series->config->values.size(), no_value);
     for (const Column& column : computed->group->columns)
       result.frame.values.push_back(computed->column(column.name).number(reduced.row));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/base/log.hpp"
 #include "scatterd/time.hpp"
 
 namespace scatterd {
@@ -52,6 +53,25 @@ std::map<std::string, std::uint64_t> SinkDispatcher::waiting() const {
   return all;
 }
 
+std::string SinkDispatcher::error() const {
+  const std::lock_guard lock(mutex_);
+  return error_;
+}
+
+void SinkDispatcher::call_guarded(Runner& runner, const Call& call) {
+  std::string cause;
+  try {
+    return call(*runner.sink);
+  } catch (const std::exception& error) {
+    cause = error.what();
+  } catch (...) {
+    cause = "it gives no reason";
+  }
+  log_error("the output {} has failed: {}", runner.name, cause);
+  const std::lock_guard lock(mutex_);
+  if (error_.empty()) error_ = fmt::format("the output {} has failed: {}", runner.name, cause);
+}
+
 void SinkDispatcher::run(Runner& runner) {
   Clock::time_point next_tick = Clock::now() + tick_interval;
   for (int idle_ticks = 0;;) {
@@ -70,12 +90,12 @@ void SinkDispatcher::run(Runner& runner) {
       }
     }
     if (call) {
-      (*call)(*runner.sink);
+      call_guarded(runner, *call);
       idle_ticks = 0;
     }
     call.reset();
     if (Clock::now() >= next_tick) {
-      runner.sink->tick();
+      call_guarded(runner, &ResultSink::tick);
       idle_ticks = std::min(idle_ticks + 1, ticks_until_idle);
       next_tick = Clock::now() + (idle_ticks < ticks_until_idle ? tick_interval : idle_tick_interval);
     }

@@ -30,6 +30,9 @@ class SinkDispatcher {
   /// Counts the calls that are queued or running for each sink, by the sink's name.
   std::map<std::string, std::uint64_t> waiting() const;
 
+  /// Gives the first error that a sink has thrown, or an empty text.
+  std::string error() const;
+
  private:
   struct Runner {
     std::string name;
@@ -40,11 +43,13 @@ class SinkDispatcher {
   };
 
   void run(Runner& runner);
+  void call_guarded(Runner& runner, const Call& call);
 
   mutable std::mutex mutex_;
   std::condition_variable posted_, taken_;
   std::deque<Runner> runners_;
   bool closed_ = false;
+  std::string error_;
 };
 
 }  // namespace scatterd

@@ -5,8 +5,8 @@
 
 namespace scatterd {
 
-/// Throws InputError, saying what to lower, if the plan and full batches of 32-bit frames would not fit the
-/// device's memory.
-void check_fit(const Plan& plan, const BatchLimits& limits, const DeviceInfo& device);
+/// Sets the plan's `batch_frames` to the most that the config allows and the memory holds. Throws InputError,
+/// saying what to lower, if the device has no room for batches of a single frame.
+void fit_batches(Plan& plan, const BatchLimits& limits, const DeviceInfo& device);
 
 }  // namespace scatterd

@@ -25,6 +25,12 @@ struct Plan {
   /// The stages that queue work for a batch, without and with the shortcut.
   std::vector<const Stage*> dense_steps, shortcut_steps;
 
+  /// The most frames in a batch on each route.
+  struct BatchFrames {
+    std::size_t dense, shortcut;
+  };
+  std::map<Dtype, BatchFrames> batch_frames;  ///< By the type in which the frames are sent.
+
   const std::vector<ColumnGroup>& columns(Dtype sent) const { return description->columns.at(sent); }
 };
 

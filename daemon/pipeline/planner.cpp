@@ -14,7 +14,7 @@ constexpr std::size_t plans_kept = 4;
 
 std::uint64_t checksum_of(const Config& config, const CalibrationFiles& files) {
   Hash hash;
-  hash.add(config.json).add(files.from_files().checksum());
+  hash.add(files.from_files().checksum());
   for (const OperationConfig& operation : config.operations) {
     if (!operation.file.empty()) hash.add(read_text_file(operation.file));
   }
@@ -25,11 +25,10 @@ std::uint64_t checksum_of(const Config& config, const CalibrationFiles& files) {
 
 Planner::Planner(Config config, const std::vector<const Device*>& devices, Profile& profile,
                  const Planner* before, PatternArrays sink_arrays)
-    : revision_(before != nullptr ? before->revision_ + 1 : 0),
-      sink_arrays_(before != nullptr ? before->sink_arrays_ : sink_arrays),
+    : sink_arrays_(before != nullptr ? before->sink_arrays_ : sink_arrays),
       config_(std::make_shared<const Config>(std::move(config))),
       profile_(profile),
-      files_(*config_, revision_),
+      files_(*config_, before != nullptr ? before->revision() + 1 : 0),
       checksum_(checksum_of(*config_, files_)) {
   for (const Device* device : devices) devices_.emplace_back(*config_, *device);
   for (std::size_t i = 0; before != nullptr && i < devices.size(); ++i) {
@@ -42,7 +41,7 @@ Planner::Planner(Config config, const std::vector<const Device*>& devices, Profi
 }
 
 bool Planner::is_same_as(const Planner& other) const {
-  return checksum_ == other.checksum_ &&
+  return *config_ == *other.config_ && checksum_ == other.checksum_ &&
          files_.from_files().checksum() == other.files_.from_files().checksum();
 }
 
@@ -80,8 +79,8 @@ std::shared_ptr<const Plan> Planner::build(const DevicePlans& target, const Cali
   PlanInputs inputs(*config_, target.device, calibration, shape, target.limits.result_bytes, profile_,
                     std::move(earlier));
   inputs.sink_arrays = sink_arrays_;
-  auto plan = std::make_shared<const Plan>(make_plan(target.route, std::move(inputs)));
-  check_fit(*plan, target.limits, target.device.info());
+  auto plan = std::make_shared<Plan>(make_plan(target.route, std::move(inputs)));
+  fit_batches(*plan, target.limits, target.device.info());
   return plan;
 }
 

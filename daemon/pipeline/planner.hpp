@@ -18,11 +18,10 @@ class Planner {
   Planner(Config config, const std::vector<const Device*>& devices, Profile& profile,
           const Planner* before = nullptr, PatternArrays sink_arrays = all_pattern_arrays);
 
-  std::uint32_t revision() const { return revision_; }
+  std::uint32_t revision() const { return files_.revision(); }
   const std::shared_ptr<const Config>& config() const { return config_; }
   CalibrationFiles& files() { return files_; }
   std::size_t device_count() const { return devices_.size(); }
-  const BatchLimits& limits(std::size_t device) const { return devices_[device].limits; }
 
   /// Says whether the config and the content of its files are those of `other`, both as loaded and now.
   bool is_same_as(const Planner& other) const;
@@ -51,7 +50,6 @@ class Planner {
   std::shared_ptr<const Plan> build(const DevicePlans& target, const Calibration& calibration,
                                     Shape shape) const;
 
-  const std::uint32_t revision_;
   const PatternArrays sink_arrays_;
   const std::shared_ptr<const Config> config_;
   Profile& profile_;

@@ -43,12 +43,17 @@ BatchSpec SeriesPlanner::spec_for(std::size_t device, const FrameFormat& format,
   std::shared_ptr<const Plan>& plan = plans_[device];
   if (!plan || plan->description->shape != format.shape) plan = planner_->plan(device, current, format.shape);
   if (!first_) first_ = std::make_shared<FirstFrame>(FirstFrame{current, format.shape});
-  BatchSpec spec{plan, current.validity, format, planner_->limits(device).frames_in_batch(format)};
+  BatchSpec spec{plan, current.validity, format, plan->batch_frames.at(format.dtype).dense};
   spec.takes_shortcut =
       encoded_bytes > 0 && plan->shortcut && plan->shortcut->takes(format, encoded_bytes, current.validity);
   if (spec.takes_shortcut)
-    spec.most_frames = plan->shortcut->most_frames(planner_->limits(device).frames_in_batch(format, true));
+    spec.most_frames = plan->shortcut->most_frames(plan->batch_frames.at(format.dtype).shortcut);
   return spec;
+}
+
+void SeriesPlanner::forget_first_frame() {
+  const std::lock_guard lock(mutex_);
+  first_.reset();
 }
 
 // If the first frame comes while the plans are made, they are made again, on its axes.

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "daemon/pipeline/format_vote.hpp"
 #include "daemon/pipeline/planner.hpp"
 
 namespace scatterd {
@@ -28,8 +29,12 @@ class SeriesPlanner {
   /// switches. Once there has been a frame, its axes stay. Throws InputError, having changed nothing.
   void follow(Planner& next);
 
+  /// Lets the next frame fix the shape and the axes that a reload must keep.
+  void forget_first_frame();
+
   /// Is set once a frame of the series has had a monitor. From then on every frame needs one.
   std::atomic<bool> has_monitor = false;
+  FormatVote formats;
 
  private:
   using Plans = std::vector<std::shared_ptr<const Plan>>;

@@ -2,6 +2,7 @@
 
 #include "daemon/base/log.hpp"
 #include "daemon/base/utf8.hpp"
+#include "daemon/pipeline/format_vote.hpp"
 #include "proto/text.hpp"
 
 namespace scatterd {
@@ -9,7 +10,10 @@ namespace scatterd {
 SeriesStatus ClosedSeries::status() const {
   SeriesStatus status{series->name,    end.reason,         end.length,        end.totals,
                       end.first_error, series->file.now(), series->start_time};
-  if (status.file.stage != FileStatus::Stage::closed) status.reason.reset();
+  const bool is_final = status.file.stage == FileStatus::Stage::closed && series->shortfalls.are_final;
+  status.bad_monitors = series->shortfalls.bad_monitors;
+  if (is_final) status.verdict = verdict_of(*series, end);
+  if (!is_final) status.reason.reset();
   return status;
 }
 
@@ -28,12 +32,19 @@ void Account::continue_from(const ClosedSeries& before, std::uint64_t first_id) 
 }
 
 SeriesStatus Account::status() const {
-  return {series_->name, std::nullopt,        length(),           totals_,
-          first_error_,  series_->file.now(), series_->start_time};
+  return {series_->name,
+          std::nullopt,
+          length(),
+          totals_,
+          first_error_,
+          series_->file.now(),
+          series_->start_time,
+          "",
+          series_->shortfalls.bad_monitors};
 }
 
 std::optional<std::uint64_t> Account::announced() const {
-  return late_announcement_ ? late_announcement_->frames : series_->announcement.frames;
+  return announcement().frames;
 }
 
 void Account::note_error(std::uint64_t id, std::string_view outcome, const std::string& reason) {
@@ -75,6 +86,12 @@ bool Account::admit(std::uint64_t id, std::size_t input) {
   return true;
 }
 
+void Account::withdraw() {
+  --totals_.received;
+  if (series_->continuation && !started_) --totals_.late;
+  --in_flight_;
+}
+
 std::uint64_t& Account::counter(FrameState state) {
   return state == FrameState::done      ? totals_.done
          : state == FrameState::corrupt ? totals_.corrupt
@@ -85,12 +102,9 @@ bool Account::settle(ReducedFrame& result) {
   active_ = true;
   --in_flight_;
   Frame& frame = result.frame;
-  if (result.state == FrameState::done && format_ &&
-      (format_->shape != frame.format.shape || format_->dtype != frame.format.dtype)) {
+  if (result.state == FrameState::done && format_ && !are_alike(frame.format, *format_)) {
     result.state = FrameState::corrupt;
-    frame.error =
-        fmt::format("it is {} of {}, but the series' frames are {} of {}", to_string(frame.format.shape),
-                    name_of(frame.format.dtype), to_string(format_->shape), name_of(format_->dtype));
+    frame.error = why_odd(frame.format, *format_);
   }
 
   // Of the frames with one id, the first good one counts, or else the first; the others are duplicates.
@@ -99,6 +113,7 @@ bool Account::settle(ReducedFrame& result) {
     ++totals_.duplicate;
     if (before == FrameState::done || result.state != FrameState::done) return false;
     --counter(before);
+    ++(before == FrameState::corrupt ? replaced_.corrupt : replaced_.shed);
   }
   ++counter(result.state);
   rows_.set(frame.id, result.state);
@@ -107,6 +122,7 @@ bool Account::settle(ReducedFrame& result) {
     return true;
   }
   if (!format_) format_ = frame.format;
+  if (result.bad_monitor) ++series_->shortfalls.bad_monitors;
   return true;
 }
 

@@ -28,6 +28,11 @@ class Account {
 
   const std::shared_ptr<const Series>& series() const { return series_; }
   const Totals& totals() const { return totals_; }
+  /// Counts the corrupt and shed frames whose rows a good copy has taken since.
+  const Totals& replaced() const { return replaced_; }
+  const Announcement& announcement() const {
+    return late_announcement_ ? *late_announcement_ : series_->announcement;
+  }
   bool is_ending() const { return ending_.has_value(); }
   SeriesStatus status() const;
 
@@ -40,6 +45,9 @@ class Account {
   /// Counts a frame as received. Returns false if it is refused or a duplicate. Otherwise the frame is in
   /// flight, and must be settled.
   bool admit(std::uint64_t id, std::size_t input);
+
+  /// Takes back an admitted frame, which goes to another series instead.
+  void withdraw();
 
   /// Records the outcome of an admitted frame. Returns false if that leaves its row as it was.
   bool settle(ReducedFrame& result);
@@ -77,7 +85,7 @@ class Account {
   std::set<std::size_t> inputs_;  ///< The inputs on which its frames came.
 
   RowStates rows_;
-  Totals totals_;
+  Totals totals_, replaced_;
   std::string first_error_;
   std::optional<FrameFormat> format_;   ///< The format of its first done frame.
   std::uint64_t highest_ = 0;           ///< The highest id admitted, plus one.

@@ -1,14 +1,17 @@
 #include "daemon/series/aggregator.hpp"
 
+#include "daemon/base/log.hpp"
 #include "daemon/series/late_value_joiner.hpp"
 #include "daemon/stages/route.hpp"
+#include "proto/text.hpp"
+#include "scatterd/time.hpp"
 
 namespace scatterd {
 namespace {
 
 using Handle = std::shared_ptr<const Series>;
 
-class Aggregator final : public ResultSink {
+class Aggregator final : public AggregatingSink {
  public:
   Aggregator(const Config& config, const std::vector<const Device*>& devices, Profile& profile,
              SinkDispatcher& out, std::function<void(std::string_view)> fail)
@@ -29,7 +32,7 @@ class Aggregator final : public ResultSink {
     const Clock::time_point start = Clock::now();
     if (results.description) {
       if (!open_.contains(results.series.get())) begin(results);
-      each(open_.at(results.series.get()).on_device,
+      each(*results.series, open_.at(results.series.get()).on_device,
            [&](Accumulator& accumulator) { accumulator.add(results); });
     }
     SeriesResults rest = results;
@@ -44,7 +47,7 @@ class Aggregator final : public ResultSink {
 
   void closed(const Handle& series, const SeriesEnd& end) override {
     if (const auto open = open_.find(series.get()); open != open_.end()) {
-      each(open->second.on_device, [&](Accumulator& accumulator) { accumulator.finish(end); });
+      each(*series, open->second.on_device, [&](Accumulator& accumulator) { accumulator.finish(end); });
       open->second.on_device.clear();
     }
     joiner_ ? joiner_->closed(series, end) : close(series, end);
@@ -52,8 +55,13 @@ class Aggregator final : public ResultSink {
 
   void tick() override {
     for (auto& [series, open] : open_)
-      each(open.on_device, [](Accumulator& accumulator) { accumulator.tick(); });
-    if (joiner_) joiner_->release();
+      each(*series, open.on_device, [](Accumulator& accumulator) { accumulator.tick(); });
+    if (joiner_ && wall_clock_start_) joiner_->keep_time(seconds_since(*wall_clock_start_));
+  }
+
+  void keep_time(double quiet_s) override {
+    wall_clock_start_.reset();
+    if (joiner_) joiner_->keep_time(quiet_s);
   }
 
   ~Aggregator() override {
@@ -92,9 +100,9 @@ class Aggregator final : public ResultSink {
         std::ranges::move(type->accumulate(inputs), std::back_inserter(all));
       };
       if (type->accumulates_on_device()) {
-        guarded([&] { add_to(open.on_device); });
+        on_device(*results.series, [&] { add_to(open.on_device); });
       } else if (type->accumulate != nullptr) {
-        add_to(open.on_host);
+        on_host(*results.series, [&] { add_to(open.on_host); });
       }
     }
   }
@@ -102,30 +110,45 @@ class Aggregator final : public ResultSink {
   void pass_on(const SeriesResults& results) {
     post([results](ResultSink& sink) { sink.reduced(results); });
     if (!results.description) return;
-    for (const auto& accumulator : open_.at(results.series.get()).on_host) accumulator->add(results);
+    for (const auto& accumulator : open_.at(results.series.get()).on_host)
+      on_host(*results.series, [&] { accumulator->add(results); });
   }
 
   void close(const Handle& series, const SeriesEnd& end) {
     if (const auto open = open_.extract(series.get())) {
-      for (const auto& accumulator : open.mapped().on_host) accumulator->finish(end);
+      for (const auto& accumulator : open.mapped().on_host)
+        on_host(*series, [&] { accumulator->finish(end); });
     }
+    series->shortfalls.are_final = true;
     post([series, end](ResultSink& sink) { sink.closed(series, end); });
   }
 
   template <class Action>
-  void each(const Accumulators& accumulators, Action action) {
-    for (const auto& accumulator : accumulators) guarded([&] { action(*accumulator); });
+  void each(const Series& series, const Accumulators& accumulators, Action action) {
+    for (const auto& accumulator : accumulators) on_device(series, [&] { action(*accumulator); });
   }
 
   /// Runs work that uses the device. After a failure such work is skipped, but the frames' own results still
   /// reach the sinks.
   template <class Action>
-  void guarded(Action action) {
+  void on_device(const Series& series, Action action) {
     try {
-      if (!failed_) action();
+      if (!failed_) return action();
     } catch (const std::exception& error) {
       failed_ = true;
       fail_(error.what());
+    }
+    ++series.shortfalls.left_out;
+  }
+
+  template <class Action>
+  static void on_host(const Series& series, Action action) {
+    try {
+      action();
+    } catch (const std::exception& error) {
+      log_error("series {}: a result of several frames has failed: {}", quoted_text(series.name),
+                error.what());
+      ++series.shortfalls.left_out;
     }
   }
 
@@ -133,6 +156,7 @@ class Aggregator final : public ResultSink {
   SinkDispatcher& out_;
   std::function<void(std::string_view)> fail_;
   bool failed_ = false;
+  std::optional<Clock::time_point> wall_clock_start_ = Clock::now();
   std::map<const Device*, Workspace> workspaces_;
   std::map<const Series*, OpenSeries> open_;
   std::optional<LateValueJoiner> joiner_;
@@ -144,9 +168,10 @@ bool needs_aggregator(const Config& config) {
   return config.late_values || Route(config).has_accumulators();
 }
 
-std::unique_ptr<ResultSink> make_aggregator(const Config& config, const std::vector<const Device*>& devices,
-                                            Profile& profile, SinkDispatcher& out,
-                                            std::function<void(std::string_view)> fail) {
+std::unique_ptr<AggregatingSink> make_aggregator(const Config& config,
+                                                 const std::vector<const Device*>& devices, Profile& profile,
+                                                 SinkDispatcher& out,
+                                                 std::function<void(std::string_view)> fail) {
   return std::make_unique<Aggregator>(config, devices, profile, out, std::move(fail));
 }
 

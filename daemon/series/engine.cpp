@@ -4,8 +4,8 @@
 #include <atomic>
 #include <cmath>
 #include <limits>
-#include <random>
 
+#include "daemon/base/draft_file.hpp"
 #include "daemon/base/log.hpp"
 #include "daemon/base/parallel_copier.hpp"
 #include "daemon/config/memory_budget.hpp"
@@ -13,19 +13,13 @@
 #include "daemon/outputs/zeromq/publisher.hpp"
 #include "daemon/pipeline/device_pipelines.hpp"
 #include "daemon/series/aggregator.hpp"
-#include "daemon/series/ledger.hpp"
-#include "daemon/series/marker_check.hpp"
+#include "daemon/series/frame_submitter.hpp"
 #include "daemon/series/reloader.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {
-
-std::string new_run() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}", random(), random());
-}
 
 void log_warnings(const std::string& series, const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) log_warning("series {}: {}", quoted_text(series), warning);
@@ -74,25 +68,26 @@ struct Engine::State {
   void prepare();
   void add_aggregator_for(const Config& next);
   void start(const StartMessage& message, std::size_t input);
-  void submit(const std::string& series, const Frame& frame, bool has_monitor, std::size_t bytes,
-              const Fill& fill, std::size_t input);
+  void submit(const ArrivingFrame& arriving);
   void deliver(const Batch& batch, BatchResults reduced);
 
   const Config config;  ///< The config at the start. Use it only for keys that no reload changes.
-  const std::string run = new_run();
+  const std::string run = random_name();
   const Clock::time_point started = Clock::now();
   std::stop_source stopping;
   Profile profile;
   DevicePipelines pipelines;
   Reloader reloader;
   ParallelCopier copier{pipelines[0].copy_helpers()};
-  MarkerCheck markers;
   SinkDispatcher sinks;
   /// Runs the aggregator between the ledger and `sinks`, once a config has needed one.
   SinkDispatcher aggregating;
   std::atomic<SinkDispatcher*> front = &sinks;
   ResultSink* own_sink = nullptr;
+  AggregatingSink* aggregator = nullptr;  ///< Is set from the start if the config has late values.
+  std::atomic<bool> is_time_posted = false;
   Ledger ledger;
+  FrameSubmitter submitter{config, ledger, pipelines};
   std::optional<Shape> shape;
   std::atomic<std::uint64_t> bad_messages = 0, bytes_received = 0, last_warned_series = 0;
 };
@@ -114,7 +109,9 @@ void Engine::State::prepare() {
 void Engine::State::add_aggregator_for(const Config& next) {
   if (front == &aggregating || !needs_aggregator(next)) return;
   const auto fail = [this](std::string_view reason) { pipelines[0].workers.fail(reason); };
-  aggregating.add("deriver", make_aggregator(config, pipelines.devices(), profile, sinks, fail));
+  std::unique_ptr<AggregatingSink> made = make_aggregator(config, pipelines.devices(), profile, sinks, fail);
+  aggregator = made.get();
+  aggregating.add("deriver", std::move(made));
   ledger.divert(aggregating);
   front = &aggregating;
 }
@@ -131,46 +128,10 @@ void Engine::State::start(const StartMessage& message, std::size_t input) {
   }
 }
 
-/// `has_monitor` says whether this frame, or another of its message, has a monitor.
-void Engine::State::submit(const std::string& series, const Frame& frame, bool has_monitor, std::size_t bytes,
-                           const Fill& fill, std::size_t input) {
+void Engine::State::submit(const ArrivingFrame& arriving) {
   wait_for_sinks();
-  bytes_received += bytes;
-  const std::optional<Ledger::Admission> admission = ledger.admit(series, frame.id, input);
-  if (!admission) return;
-  SeriesPlanner& planner = *admission->planner;
-  const Config& own = *planner.config();
-  if (has_monitor) planner.has_monitor = true;
-  const bool needs_monitor = !own.has_late_monitor() && (own.corrections.monitor || planner.has_monitor);
-  Batch::Member member{admission->series, frame, needs_monitor, own.write && own.write->frames,
-                       own.corrections.least_monitor};
-  member.frame.data = {};
-  if (std::isnan(frame.time)) member.frame.time = unix_time();
-  FrameState state = FrameState::corrupt;
-  try {
-    if (frame.error.empty()) {
-      check_encoded_size(frame.format, bytes);
-      const std::size_t device = pipelines.choose();
-      Batcher& batcher = pipelines[device].batcher;
-      const BatchSpec spec = planner.spec_for(device, format_on_device(frame.format), bytes);
-      const auto fill_and_check = [&](std::span<std::uint8_t> place) {
-        fill(place);
-        markers.offer(frame.format, spec.validity, place);
-      };
-      if (batcher.add(spec, member, bytes, std::cref(fill_and_check), config.overload)) {
-        if (admission->ending) batcher.hurry();
-        return;
-      }
-      member.frame.error = "the pipeline is full";
-      state = FrameState::shed;
-    }
-  } catch (const InputError& error) {
-    member.frame.error = error.what();
-  } catch (const std::exception& error) {  // The frame is not at fault; memory for its plan may be short.
-    member.frame.error = error.what();
-    state = FrameState::shed;
-  }
-  ledger.settle(admission->series, {.frames = {{.frame = std::move(member.frame), .state = state}}});
+  bytes_received += arriving.bytes;
+  submitter.submit(arriving);
 }
 
 /// Hands a batch's results to the ledger, in runs of adjacent frames that belong to one series.
@@ -230,7 +191,8 @@ void Engine::submit(const Message& message, std::size_t input) {
         std::ranges::any_of(frames->frames, [](const Frame& frame) { return !std::isnan(frame.monitor); });
     for (const Frame& frame : frames->frames) {
       const auto copy = [&](std::span<std::uint8_t> place) { state_->copier.copy(frame.data, place.data()); };
-      state_->submit(frames->series, frame, has_monitor, frame.data.size(), copy, input);
+      state_->submit(
+          {frames->series, frame, frames->value_names, has_monitor, frame.data.size(), copy, input});
     }
     return;
   }
@@ -249,7 +211,7 @@ void Engine::submit(const Message& message, std::size_t input) {
 
 void Engine::submit(const std::string& series, const Frame& frame, std::size_t bytes, const Fill& fill,
                     std::size_t input) {
-  state_->submit(series, frame, !std::isnan(frame.monitor), bytes, fill, input);
+  state_->submit({series, frame, {}, !std::isnan(frame.monitor), bytes, fill, input});
 }
 
 void Engine::expect(const StartMessage& start, const FrameFormat& format, std::size_t bytes,
@@ -274,12 +236,21 @@ void Engine::reject(std::string_view reason) {
 }
 
 void Engine::tick(double quiet_s) {
-  state_->ledger.tick(quiet_s);
+  State& state = *state_;
+  state.ledger.tick(quiet_s);
+  // The time goes through the aggregator's queue, so that it cannot overtake the values that came before it.
+  if (!state.config.late_values || state.is_time_posted.exchange(true)) return;
+  state.aggregating.post([&state, quiet_s](ResultSink&) {
+    state.is_time_posted = false;
+    state.aggregator->keep_time(quiet_s);
+  });
 }
 
 Reloaded Engine::reload(Config config) {
-  return state_->reloader.reload(std::move(config),
-                                 [&](const Config& next) { state_->add_aggregator_for(next); });
+  return state_->reloader.reload(std::move(config), [&](const Config& next) {
+    if (next.write) prepare_output_folder(next.write->directory);
+    state_->add_aggregator_for(next);
+  });
 }
 
 std::shared_ptr<const Config> Engine::config() const {
@@ -308,6 +279,7 @@ void Engine::finish() {
   state_->ledger.shut_down();
   state_->aggregating.close();
   state_->sinks.close();
+  state_->ledger.tick(0);  // This counts and logs the last verdicts.
 }
 
 std::optional<Shape> Engine::shape() const {
@@ -336,8 +308,10 @@ Status Engine::status() const {
 }
 
 std::string Engine::trouble() const {
-  const std::string failed = failure();
-  return failed.empty() ? state_->ledger.write_error() : failed;
+  for (const std::string& error : {failure(), state_->aggregating.error(), state_->sinks.error()}) {
+    if (!error.empty()) return error;
+  }
+  return state_->ledger.write_error();
 }
 
 std::optional<SeriesStatus> Engine::series(const std::string& name, double wait_s) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/base/log.hpp"
+#include "daemon/outputs/value_names.hpp"
 #include "proto/text.hpp"
 #include "scatterd/time.hpp"
 
@@ -31,6 +32,7 @@ Ledger::Ledger(const Config& config, SinkDispatcher& dispatcher, MakeTerms make_
 void Ledger::divert(SinkDispatcher& dispatcher) {
   const std::lock_guard lock(mutex_);
   dispatcher_ = &dispatcher;
+  is_diverted_ = true;
 }
 
 Ledger::Place Ledger::find(const std::string& name) {
@@ -70,7 +72,9 @@ Ledger::Place Ledger::open(const std::string& name, std::optional<Announcement> 
   }
   if (!config_.write) series->file.set({.stage = FileStatus::Stage::closed});
   dispatcher_->post([series](ResultSink& sink) { sink.opened(series); });
-  return open_.emplace(opened_, Open{Account(series, started), std::move(terms.planner), named}).first;
+  const auto value_names = std::make_shared<const ValueNames>(series->config->values);
+  return open_.emplace(opened_, Open{Account(series, started), std::move(terms.planner), named, value_names})
+      .first;
 }
 
 void Ledger::give_up(Place place, CloseReason reason, bool at_once) {
@@ -89,9 +93,12 @@ void Ledger::close_if_over(Place place) {
   Totals totals = end->totals;
   if (!account.owns_missing_rows()) totals.missing = 0;
   closed_totals_ += totals;
+  closed_replaced_ += account.replaced();
   log_closed(*series, *end);
+  if (!is_diverted_) series->shortfalls.are_final = true;
   dispatcher_->post([series, end = *end](ResultSink& sink) { sink.closed(series, end); });
   history_.add({series, *end});
+  verdicts_.add({series, *end});
   if (place->first == named_series_) closed_named_series_ = {series, *end};
   if (find(series->name) == place) numbers_.erase(series->name);
   open_.erase(place);
@@ -99,7 +106,10 @@ void Ledger::close_if_over(Place place) {
 
 void Ledger::start(const StartMessage& message, Terms terms, std::size_t input) {
   Announcement announcement{message.meta, message.file, message.frames};
-  if (message.detector) announcement.frame_time = message.detector->frame_time;
+  if (message.detector) {
+    announcement.frame_time = message.detector->frame_time;
+    announcement.count_time = message.detector->count_time;
+  }
   const std::lock_guard lock(mutex_);
   const auto same = find(message.series);
   if (same != open_.end() && same->second.account.adopt(announcement, input)) {
@@ -134,7 +144,8 @@ void Ledger::end(const EndMessage& message) {
   close_if_over(place);
 }
 
-std::optional<Ledger::Admission> Ledger::admit(const std::string& name, std::uint64_t id, std::size_t input) {
+std::optional<Ledger::Admission> Ledger::admit(const std::string& name, std::uint64_t id, std::size_t input,
+                                               const ValueNames* offered) {
   std::unique_lock lock(mutex_);
   auto place = find(name);
   for (; place != open_.end() && place->second.account.may_be_whole(); place = find(name)) {
@@ -151,9 +162,32 @@ std::optional<Ledger::Admission> Ledger::admit(const std::string& name, std::uin
       place->second.account.continue_from(*before, id);
     }
   }
+  Open& open = place->second;
+  if (!open.account.admit(id, input)) return std::nullopt;
+  if (offered != nullptr && !std::exchange(open.has_further_values, true)) {
+    const Series& series = *open.account.series();
+    series.further_values = further_values_for(series, *offered);
+    open.value_names = std::make_shared<const ValueNames>(given_names_of(series));
+  }
+  return Admission{place->first, open.planner, open.account.is_ending(), open.value_names};
+}
+
+bool Ledger::begin_again(std::uint64_t series) {
+  const std::lock_guard lock(mutex_);
+  const auto place = open_.find(series);
   Account& account = place->second.account;
-  if (!account.admit(id, input)) return std::nullopt;
-  return Admission{place->first, place->second.planner, account.is_ending()};
+  if (account.is_ending()) return false;
+  const std::string name = account.series()->name;
+  Announcement announcement = account.announcement();
+  Terms terms{account.series()->config, place->second.planner};
+  account.withdraw();
+  give_up(place, CloseReason::aborted, true);
+  open(name, std::move(announcement), std::move(terms), true);
+  if (named_series_ == series) {
+    named_series_ = opened_;
+    closed_named_series_.reset();
+  }
+  return true;
 }
 
 void Ledger::settle(std::uint64_t series, SeriesResults results) {
@@ -185,6 +219,7 @@ void Ledger::tick(double quiet_s) {
     next->second.account.tick(quiet_s);
     close_if_over(next++);
   }
+  verdicts_.update();
 }
 
 void Ledger::shut_down() {
@@ -195,10 +230,13 @@ void Ledger::shut_down() {
 void Ledger::describe(Status& status) const {
   const std::lock_guard lock(mutex_);
   status.frames = closed_totals_;
+  status.replaced = closed_replaced_;
+  verdicts_.describe(status);
   status.series_closed = opened_ - open_.size();
   for (const auto& [number, open] : open_) {
     status.frames += open.account.totals();
-    status.open_series.push_back(open.account.status());
+    status.replaced += open.account.replaced();
+    status.bad_monitors += status.open_series.emplace_back(open.account.status()).bad_monitors;
   }
 }
 

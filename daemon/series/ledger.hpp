@@ -1,7 +1,9 @@
 #pragma once
 
 #include "daemon/outputs/sink_dispatcher.hpp"
+#include "daemon/series/given_values.hpp"
 #include "daemon/series/history.hpp"
+#include "daemon/series/verdict_counts.hpp"
 
 namespace scatterd {
 
@@ -22,14 +24,15 @@ class Ledger {
   struct Admission {
     std::uint64_t series;
     std::shared_ptr<SeriesPlanner> planner;
-    bool ending;  ///< The series is only waiting for its last frames.
+    bool ending;                                    ///< The series is only waiting for its last frames.
+    std::shared_ptr<const ValueNames> value_names;  ///< The names of Frame::values in that series.
   };
 
   /// `make_terms` is called for each series that opens without a start message. `hurry` must send the open
   /// batches to the device without waiting for them to fill.
   Ledger(const Config& config, SinkDispatcher& dispatcher, MakeTerms make_terms, std::function<void()> hurry);
 
-  /// Posts all further calls for the sinks to `dispatcher`.
+  /// Posts all further calls for the sinks to `dispatcher`, whose sink must then set Shortfalls::are_final.
   void divert(SinkDispatcher& dispatcher);
 
   void start(const StartMessage& message, Terms terms, std::size_t input);
@@ -37,8 +40,14 @@ class Ledger {
 
   /// Gives nothing if the frame is refused or a duplicate. Otherwise the frame must be settled, or its series
   /// never closes. If the frames in flight may complete the series, this waits for them, since the new frame
-  /// could belong to the next series of that name.
-  std::optional<Admission> admit(const std::string& name, std::uint64_t id, std::size_t input);
+  /// could belong to the next series of that name. `offered` has the names of the frame's values, and is null
+  /// for a frame that is known to be corrupt.
+  std::optional<Admission> admit(const std::string& name, std::uint64_t id, std::size_t input,
+                                 const ValueNames* offered = nullptr);
+
+  /// Takes back an admitted frame, closes its series as aborted, and opens a continuation with the same start
+  /// message. Returns false, having changed nothing, if the series is ending anyway.
+  bool begin_again(std::uint64_t series);
 
   /// Records the outcomes of admitted frames of one series, and passes on those that change a row.
   void settle(std::uint64_t series, SeriesResults results);
@@ -67,6 +76,8 @@ class Ledger {
     Account account;
     std::shared_ptr<SeriesPlanner> planner;
     bool named = false;  ///< It took the name of `name_next_file`.
+    std::shared_ptr<const ValueNames> value_names;
+    bool has_further_values = false;  ///< A frame has decided which they are, even if they are none.
   };
   using Place = std::map<std::uint64_t, Open>::iterator;
 
@@ -84,12 +95,15 @@ class Ledger {
   mutable std::mutex mutex_;
   std::condition_variable settled_;
   SinkDispatcher* dispatcher_;
+  bool is_diverted_ = false;
   std::map<std::uint64_t, Open> open_;  ///< The key is the series' number, which counts up from 1.
   /// The number of each open series that takes new frames, by its name.
   std::map<std::string, std::uint64_t> numbers_;
   std::uint64_t opened_ = 0;
   History history_;
   Totals closed_totals_;  ///< Counts the frames of closed series, and those for which no series could open.
+  Totals closed_replaced_;
+  mutable VerdictCounts verdicts_;
   std::string next_file_;
   std::uint64_t named_series_ = 0;  ///< The number of the series that took `next_file_`, or 0.
   /// The series that took `next_file_`, once it has closed.

@@ -90,6 +90,7 @@ void PendingResults::apply_monitor(ReducedFrame& result) {
   const bool is_too_small = given != 0 && given < (config ? config->corrections.least_monitor : 0);
   const double monitor = is_too_small ? no_value : given;
   result.bad_monitor = !std::isnormal(static_cast<float>(monitor));
+  if (result.bad_monitor) ++results_.series->shortfalls.bad_monitors;
   const double inverse = result.bad_monitor ? no_value : 1 / monitor;
   for (const GroupResults& group : results_.groups) {
     const std::string& count_column = group.group->count_column;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "scatterd/sink.hpp"
-#include "scatterd/time.hpp"
 
 namespace scatterd {
 
@@ -15,13 +14,15 @@ class PendingResults {
 
   const SeriesResults& results() const { return results_; }
   std::size_t bytes() const { return bytes_; }
-  double age_s() const { return seconds_since(since_); }
 
   /// Gives the frame at `index` the values that it lacks. If its monitor is among them, its columns are
   /// scaled.
   void join(std::size_t index, const Frame& late);
   /// Flags the frames that still have no monitor, and makes their intensities NaN.
   void give_up_on_monitors();
+
+  /// When it began to wait, by the joiner's clock. That is unknown until the clock has next been read.
+  std::optional<double> since;
 
  private:
   template <class T>
@@ -31,7 +32,6 @@ class PendingResults {
   SeriesResults results_;
   std::shared_ptr<std::vector<std::vector<std::uint8_t>>> memory_;
   std::size_t bytes_ = 0;
-  Clock::time_point since_ = Clock::now();
 };
 
 }  // namespace scatterd

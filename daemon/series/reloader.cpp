@@ -49,8 +49,11 @@ Reloaded Reloader::reload(Config config, const std::function<void(const Config&)
   validate(config);
   const std::lock_guard one_at_a_time(reloading_);
   const std::shared_ptr<Planner> before = current();
-  if (const auto keys = changes_needing_restart(before->config()->json, config.json); !keys.empty())
+  if (const auto keys = changes_needing_restart(*before->config(), config); !keys.empty())
     throw InputError("a change of {} needs a restart", fmt::join(keys, ", "));
+  // A changed file would give the former planner the number of the next revision.
+  before->files().stop_following();
+  const std::shared_ptr<void> follow_unless_replaced(nullptr, [&](void*) { current()->files().follow(); });
   const auto next = std::make_shared<Planner>(std::move(config), devices_, profile_, before.get());
   if (next->is_same_as(*before)) return {before->revision()};
   Reloaded outcome{next->revision(), true};

@@ -1,5 +1,7 @@
 #include "daemon/service/check.hpp"
 
+#include "daemon/base/log.hpp"
+#include "daemon/base/passing_fault.hpp"
 #include "daemon/calibration/bins.hpp"
 #include "daemon/calibration/corrections.hpp"
 #include "daemon/config/keys.hpp"
@@ -13,12 +15,16 @@ void check_files(const Config& config) {
   read_server_keys(config.access);
   read_token(config.access);
   const bool needs_start_message = !config.geometry && config.needs_geometry();
-  if (config.has_users_kernel() || !config.stages.empty()) {
+  try {
     const Device device(config.device);
     Profile unused;
-    SeriesPlanner planner(std::make_shared<Planner>(config, std::vector{&device}, unused));
+    SeriesPlanner planner(
+        std::make_shared<Planner>(config, std::vector{&device}, unused, nullptr, PatternArrays()));
     if (!needs_start_message) planner.prepare();
     return;
+  } catch (const PassingFault&) {
+    if (config.has_users_kernel() || !config.stages.empty()) throw;
+    log_info("this machine lacks the config's device, so it is not checked whether the work fits its memory");
   }
   if (needs_start_message) return;
   const Calibration calibration = files.for_series(nullptr);

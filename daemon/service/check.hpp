@@ -4,9 +4,9 @@
 
 namespace scatterd {
 
-/// Reads every file that the config names and, if it knows the frames' shape, builds the matrices, without
-/// touching a socket or the output folder. It opens the device only for a config with users' kernels or
-/// `stages`, and then makes a whole plan. Throws InputError.
+/// Reads every file that the config names and, if it knows the frames' shape, makes a whole plan on the
+/// config's device, without touching a socket or the output folder. On a machine that lacks the device it
+/// only builds the matrices, unless the config has users' kernels or `stages`. Throws InputError.
 void check_files(const Config& config);
 
 }  // namespace scatterd

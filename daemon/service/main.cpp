@@ -6,10 +6,14 @@
 #include <cstdio>
 #include <future>
 
+#include "daemon/base/descriptor.hpp"
 #include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
 #include "daemon/base/opencl/choice.hpp"
+#include "daemon/base/passing_fault.hpp"
+#include "daemon/formats/hdf5/handle.hpp"
 #include "daemon/service/check.hpp"
+#include "daemon/service/reload_signal.hpp"
 #include "daemon/service/service.hpp"
 #include "daemon/service/watchdog.hpp"
 #include "proto/text.hpp"
@@ -34,19 +38,23 @@ void report_to_systemd(const Engine& engine, Watchdog& watchdog, std::string& la
 }
 
 /// Tells systemd that the daemon is ready again even if the reload fails, since the former config goes on.
-void reload(Control& control) {
+void reload(Control& control, const std::set<pid_t>& askers) {
   sd_notify(0, "RELOADING=1");
+  bool is_accepted = true;
   try {
     control.reload();
   } catch (const InputError&) {  // Control has put it in the log and the stats.
+    is_accepted = false;
   }
   sd_notify(0, "READY=1");
+  for (const pid_t asker : askers) answer_reload(asker, is_accepted);
 }
 
 int serve(const Config& config, const std::string& path) {
   if (config.inputs.empty())
     throw InputError("the config has no `inputs`; to reduce files, use `scatter reduce`");
   catch_interrupts(SecondInterrupt::ignored, {SIGHUP, SIGPIPE, SIGXFSZ});
+  raise_descriptor_limit();
   Service service(config, nullptr, std::filesystem::absolute(path));
   log_info("{} is ready", config.name);
   sd_notify(0, "READY=1");
@@ -61,7 +69,7 @@ int serve(const Config& config, const std::string& path) {
     if (interrupted()) break;
     const bool busy = reloading.valid() && reloading.wait_for(Clock::duration()) != std::future_status::ready;
     if (!busy && std::exchange(reload_due, false))
-      reloading = std::async(std::launch::async, reload, std::ref(service.control()));
+      reloading = std::async(std::launch::async, reload, std::ref(service.control()), take_askers());
     service.tick();
   }
   log_info("draining");
@@ -84,7 +92,15 @@ int run(int argc, char** argv) {
   app.add_flag("--check", check, "Validate the config and the files that it names, and exit")
       ->needs(config_option);
   app.add_flag("--list-devices", list, "List the OpenCL devices and exit");
+  pid_t to_reload = 0;
+  app.add_option("--reload", to_reload, "Make the daemon with this process id reload, and fail if it refuses")
+      ->type_name("PID")
+      ->check(CLI::PositiveNumber);
   CLI11_PARSE(app, argc, argv);
+  if (to_reload != 0) {
+    ask_for_reload(to_reload);
+    return EXIT_SUCCESS;
+  }
   if (list) {
     fmt::print("{}", describe(list_devices()));
     return EXIT_SUCCESS;
@@ -103,8 +119,12 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
+    scatterd::h5::keep_own_locking();
     scatterd::start_logging();
     return scatterd::run(argc, argv);
+  } catch (const scatterd::PassingFault& error) {
+    std::fprintf(stderr, "scatterd: %s\n", error.what());
+    return std::getenv("NOTIFY_SOCKET") != nullptr ? EX_TEMPFAIL : EX_CONFIG;  // systemd then tries again.
   } catch (const scatterd::InputError& error) {
     std::fprintf(stderr, "scatterd: %s\n", error.what());
     return EX_CONFIG;

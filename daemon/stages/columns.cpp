@@ -111,10 +111,17 @@ std::vector<double> SeriesResults::values(std::string_view name) const {
       return one.state == FrameState::done ? view.number(one.row) : no_value;
     });
   }
-  const std::vector<std::string>& given = series->config->values;
-  const auto index = static_cast<std::size_t>(std::ranges::find(given, name) - given.begin());
+  const std::vector<std::string>& named = series->config->values;
+  auto index = static_cast<std::size_t>(std::ranges::find(named, name) - named.begin());
+  if (index == named.size()) {
+    // Until a frame is done, another thread may be setting the further names.
+    const std::span<const std::string> further =
+        description ? series->further_values : std::span<const std::string>();
+    const auto found = std::ranges::find(further, name);
+    index = found == further.end() ? SIZE_MAX : index + (found - further.begin());
+  }
   return each_frame([&](const ReducedFrame& one) {
-    return index < std::min(given.size(), one.frame.values.size()) ? one.frame.values[index] : no_value;
+    return index < one.frame.values.size() ? one.frame.values[index] : no_value;
   });
 }
 

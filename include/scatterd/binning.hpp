@@ -21,6 +21,8 @@ struct Binning {
   /// Without an `azimuth_range`, a cake's axis covers this instead of the detector's extent. No key sets it;
   /// it keeps the axis of an open series across a reload.
   std::optional<std::array<double, 2>> azimuth_extent;
+
+  bool operator==(const Binning&) const = default;
 };
 
 /// pyFAI's spelling of a radial unit given in any letter case; throws InputError, listing the known ones.

@@ -22,11 +22,15 @@ struct DeviceConfig {
   double timeout_s = 60;               ///< A batch that takes longer means that the device hangs.
   /// Chooses among the devices that meet all this, modulo their number. No key sets it; ranks do.
   std::uint32_t turn = 0;
+
+  bool operator==(const DeviceConfig&) const = default;
 };
 
 struct Endpoint {
   std::string address;
   bool bind = false;
+
+  bool operator==(const Endpoint&) const = default;
 };
 
 struct InputConfig {
@@ -36,6 +40,9 @@ struct InputConfig {
   std::string channel;
   /// Says whether it uses the keys of `access`. By default a native input does, and a detector's does not.
   std::optional<bool> curve;
+  std::uint32_t senders = 16;  ///< An input that binds divides its share of the memory among so many.
+
+  bool operator==(const InputConfig&) const = default;
 };
 
 struct CorrectionsConfig {
@@ -50,6 +57,8 @@ struct CorrectionsConfig {
   bool detector_flat = false;     ///< Apply a flat field that the detector sent and has not applied.
   double least_monitor = 0;       ///< A monitor below this is bad.
   std::optional<bool> flip_mask;  ///< The mask's file has its rows in reverse order.
+
+  bool operator==(const CorrectionsConfig&) const = default;
 };
 
 /// The kernels know these numbers.
@@ -62,10 +71,14 @@ struct SigmaClipConfig {
   double threshold = 5;
   std::uint32_t cycles = 5;
   bool chauvenet = true;
+
+  bool operator==(const SigmaClipConfig&) const = default;
 };
 
 struct MedianConfig {
   std::array<double, 2> quantiles{0.5, 0.5};
+
+  bool operator==(const MedianConfig&) const = default;
 };
 
 /// The area under a curve between two radial positions.
@@ -73,6 +86,8 @@ struct WindowConfig {
   std::string name;
   std::array<double, 2> range{};
   bool subtract_baseline = false;
+
+  bool operator==(const WindowConfig&) const = default;
 };
 
 /// What a sink takes of an integration.
@@ -81,11 +96,15 @@ struct OutputConfig {
   std::uint64_t every = 1;          ///< It takes the ids that are a multiple of this; with 0, none.
 
   bool takes(std::uint64_t id) const { return every > 0 && id % every == 0; }
+
+  bool operator==(const OutputConfig&) const = default;
 };
 
 struct AverageConfig {
   std::uint64_t frames = 0;  ///< The frames in each group; 0 for no groups.
   bool series = true;
+
+  bool operator==(const AverageConfig&) const = default;
 };
 
 struct IntegrationConfig {
@@ -105,24 +124,32 @@ struct IntegrationConfig {
 
   bool needs_geometry() const { return regions.empty() && matrix.empty(); }
   AverageConfig averages() const { return average.value_or(AverageConfig{0, false}); }
+
+  bool operator==(const IntegrationConfig&) const = default;
 };
 
 /// Only pixels that stand out from the background of their bin are events.
 struct PeaksConfig {
   std::string integration;
   double sigmas = 3;
+
+  bool operator==(const PeaksConfig&) const = default;
 };
 
 struct EventsConfig {
   double threshold = 1;  ///< Above 0.
   std::optional<double> max_fill;
   std::optional<PeaksConfig> peaks;
+
+  bool operator==(const EventsConfig&) const = default;
 };
 
 /// A name that expressions can use: an image, or else a constant.
 struct OperandConfig {
   std::string name, image;
   double value = 0;
+
+  bool operator==(const OperandConfig&) const = default;
 };
 
 /// An expression, or else a user's kernel.
@@ -130,6 +157,8 @@ struct OperationConfig {
   std::string expression;
   std::filesystem::path file;
   std::string kernel = "operate";
+
+  bool operator==(const OperationConfig&) const = default;
 };
 
 /// The kernels know these numbers.
@@ -138,22 +167,30 @@ enum class Statistic : std::uint8_t { sum, min, max, mean };
 struct ScalarConfig {
   std::string name, expression = "x";
   Statistic statistic = Statistic::sum;
+
+  bool operator==(const ScalarConfig&) const = default;
 };
 
 struct PhotonsConfig {
   std::string dark;
   double adu_per_photon = 1;
   std::optional<double> threshold;  ///< Half a photon if absent.
+
+  bool operator==(const PhotonsConfig&) const = default;
 };
 
 struct ImagesConfig {
   std::uint64_t every = 1;  ///< With `sum` it may be 0, which sums the whole series.
   bool sum = false, write = true, publish = true;
+
+  bool operator==(const ImagesConfig&) const = default;
 };
 
 struct LateValuesConfig {
   std::vector<std::string> names;
   double timeout_s = 5;
+
+  bool operator==(const LateValuesConfig&) const = default;
 };
 
 struct XpcsConfig {
@@ -167,6 +204,8 @@ struct XpcsConfig {
   std::optional<double> frame_time_or(std::optional<double> announced) const {
     return frame_time ? frame_time : announced;
   }
+
+  bool operator==(const XpcsConfig&) const = default;
 };
 
 /// Sparse frames take a GPU so little time that 32 of them would leave it waiting for the host.
@@ -178,24 +217,32 @@ struct BatchConfig {
   std::optional<std::uint32_t> in_flight;  ///< 1 to 16; the default suits the device.
   /// Replaces `frames` on a GPU's sparse route. A config file sets it by leaving `frames` out.
   std::optional<std::uint32_t> sparse_frames;
+
+  bool operator==(const BatchConfig&) const = default;
 };
 
 struct SeriesConfig {
   double grace_s = 2;
   double silence_s = 3600;
+
+  bool operator==(const SeriesConfig&) const = default;
 };
 
 struct LimitsConfig {
   std::uint64_t id_jump = 10'000'000;
   std::uint64_t memory_mb = 2048;  ///< Host memory, in MiB.
-  std::uint64_t message_mb = 256;  ///< One part of a message, in MiB.
+  std::uint64_t message_mb = 512;  ///< One part of a message, in MiB.
   std::uint64_t pixels = std::uint64_t{1} << 26;
   std::uint64_t open_series = 64;
   std::uint64_t matrix_entries = 500'000'000;  ///< At most 2^31.
+
+  bool operator==(const LimitsConfig&) const = default;
 };
 
 struct PublishConfig {
   std::string bind;
+
+  bool operator==(const PublishConfig&) const = default;
 };
 
 /// What becomes of a frame for which the pipeline has no room.
@@ -204,22 +251,30 @@ enum class Overload : std::uint8_t { wait, shed };
 struct WriteConfig {
   std::filesystem::path directory;
   bool frames = false;  ///< Store the compressed frames too.
+
+  bool operator==(const WriteConfig&) const = default;
 };
 
 struct StatsConfig {
   std::string host = "127.0.0.1";
   std::uint16_t port = 8080;
+
+  bool operator==(const StatsConfig&) const = default;
 };
 
 /// The facility, as NeXus files must name it.
 struct SourceConfig {
   std::string name = "unknown", type = "unknown";
+
+  bool operator==(const SourceConfig&) const = default;
 };
 
 /// Secrets are named as files, because result files hold a copy of the config.
 struct AccessConfig {
   std::filesystem::path token_file, secret_key;
   std::vector<std::filesystem::path> allowed;  ///< Public keys, or folders of them.
+
+  bool operator==(const AccessConfig&) const = default;
 };
 
 struct Config {
@@ -251,7 +306,9 @@ struct Config {
   SourceConfig source;
   std::string shard;  ///< If not empty, other daemons get the other frames of each series.
 
-  std::string json = "{}";  ///< What was read, as plain JSON, for the record in result files.
+  /// What was read, as plain JSON, for the record in result files. A program that changes a field should
+  /// change this text too.
+  std::string json = "{}";
 
   /// The settings of each stage under the key `stages`, as JSON text, by the stage's name.
   std::map<std::string, std::string> stages;
@@ -265,6 +322,8 @@ struct Config {
 
   /// The type of frames after the operations and the photon counting.
   Dtype dtype_after(Dtype sent) const;
+
+  bool operator==(const Config&) const = default;
 };
 
 /// Reads and validates a config without opening the files that it names. Throws InputError.

@@ -37,7 +37,8 @@ class Engine final : public StatusSource {
   /// Counts and logs a message that could not be read.
   void reject(std::string_view reason);
 
-  /// Lets series time out. `quiet_s` is the total time so far during which all inputs were idle.
+  /// Lets series and late values time out. `quiet_s` is the total time so far during which all inputs were
+  /// idle.
   void tick(double quiet_s);
 
   /// Prepares another config on the caller's thread while frames go on, and then switches. Open series take

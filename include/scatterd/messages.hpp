@@ -28,6 +28,7 @@ struct DetectorInfo {
   std::optional<double> underload;    ///< The lowest valid count.
   std::optional<double> error_value;  ///< Marks a pixel with no data.
   std::optional<double> two_theta;    ///< The angle of the detector's arm, unless it is 0.
+  std::optional<double> count_time;   ///< The exposure of a frame, in seconds.
 };
 
 struct StartMessage {
@@ -47,7 +48,7 @@ struct Frame {
   Bytes data;              ///< Points into the message's parts.
   double time = no_value;  ///< Unix seconds.
   double monitor = no_value;
-  std::vector<double> values;  ///< One for each name of ParserOptions::values, or empty.
+  std::vector<double> values;  ///< One for each name of FramesMessage::value_names, or empty.
   std::string source;          ///< The file that it came from, if any.
   std::string error;           ///< If not empty, the frame is corrupt for this reason.
 };
@@ -56,6 +57,8 @@ struct FramesMessage {
   std::string series;
   std::vector<Frame> frames;
   std::vector<std::string> warnings;
+  /// The names of the frames' `values`. If this is empty, they are those of the config, in its order.
+  std::vector<std::string> value_names;
 };
 
 struct EndMessage {
@@ -64,6 +67,7 @@ struct EndMessage {
 };
 
 /// Monitors and values that are sent apart from their frames. Each Frame has only these and its id.
+/// With no name of a series, they are for the one that opened last.
 struct ValuesMessage {
   FramesMessage of;
 };
@@ -75,6 +79,8 @@ enum class Protocol : std::uint8_t { native, stream_v2, stream_v1 };
 struct ParserOptions {
   std::vector<std::string> values;  ///< The names of the per-frame values to keep.
   std::string channel;              ///< The Stream V2 channel to take; empty for the first.
+  /// Keep all the values of a message that are numbers, and give their names in FramesMessage::value_names.
+  bool keeps_all_values = false;
 };
 
 /// Reads the messages of one stream. The threads of all its inputs share one parser.

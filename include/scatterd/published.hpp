@@ -81,6 +81,7 @@ struct PublishedHeader {
   std::vector<std::uint32_t> revision;
   /// The flag columns of the message's group, each under the key GROUP_COLUMN. They are only written.
   Named<std::vector<bool>> flags;
+  std::string verdict;  ///< Of end.
 };
 
 /// Writes the keys that belong to `topic`.

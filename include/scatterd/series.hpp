@@ -2,12 +2,14 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace scatterd {
 
@@ -92,7 +94,15 @@ struct Announcement {
   std::string meta = "null";  ///< JSON text.
   std::string file;           ///< `meta.file`, unchecked; or empty.
   std::optional<std::uint64_t> frames;
-  std::optional<double> frame_time;  ///< In seconds.
+  std::optional<double> frame_time, count_time;  ///< In seconds.
+};
+
+/// Counts the frames of a series that are done, but whose results lack something.
+struct Shortfalls {
+  std::atomic<std::uint64_t> bad_monitors = 0;
+  std::atomic<std::uint64_t> missing_values = 0;  ///< They went on without a late value.
+  std::atomic<std::uint64_t> left_out = 0;        ///< They are not in their average, summed image or g2.
+  std::atomic<bool> are_final = false;            ///< The series has closed, and no result is held back.
 };
 
 struct Series {
@@ -102,6 +112,10 @@ struct Series {
   bool continuation = false;  ///< It holds further frames of a series that was closed or interrupted.
   mutable FileStatus file;    ///< It is closed from the start if the config writes no files.
   std::shared_ptr<const Config> config;  ///< The engine sets this to the config under which it opened.
+  mutable Shortfalls shortfalls;
+  /// The values that came with its first frame though the config does not name them. In Frame::values they
+  /// follow the config's. A sink may read this once it has had a done frame.
+  mutable std::vector<std::string> further_values;
 
   const Config& config_or(const Config& other) const { return config ? *config : other; }
 };
@@ -114,5 +128,9 @@ struct SeriesEnd {
   /// Holds the start message if frames on another input overtook it, so that the Series opened without it.
   std::optional<Announcement> late_announcement;
 };
+
+/// Gives "whole" for a closed series that lacks nothing. Otherwise it lists what is wrong, such as
+/// "lost_frames, bad_monitors"; docs/faults.md defines each word. It is final once the file is closed.
+std::string verdict_of(const Series& series, const SeriesEnd& end);
 
 }  // namespace scatterd

@@ -70,7 +70,8 @@ struct SeriesResults {
   const GroupResults* find(std::string_view group) const;
   /// Throws std::out_of_range if there is no such column.
   ColumnView column(std::string_view group, std::string_view name) const;
-  /// Gives "time", "monitor" or one of Config::value_names for each of `frames`, with NaN where it is absent.
+  /// Gives "time", "monitor", or one of Config::value_names or Series::further_values, for each of `frames`,
+  /// with NaN where it is absent.
   std::vector<double> values(std::string_view name) const;
 };
 
@@ -106,7 +107,8 @@ struct DerivedResult {
 };
 
 /// Takes results out of the engine, on a thread of its own. Each series is first `opened` and last `closed`,
-/// and the calls for several series may interleave. No call may throw.
+/// and the calls for several series may interleave. If a call throws, the error is logged and becomes the
+/// engine's `trouble`, and the further calls are made all the same.
 class ResultSink {
  public:
   virtual ~ResultSink() = default;

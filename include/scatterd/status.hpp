@@ -17,6 +17,8 @@ struct SeriesStatus {
   std::string first_error;
   FileStatus::State file;
   double start_time = 0;  ///< Unix seconds.
+  std::string verdict;    ///< What `verdict_of` gives; empty until `reason` is set.
+  std::uint64_t bad_monitors = 0;
 };
 
 /// A name that was given for the next series' file.
@@ -54,6 +56,9 @@ struct Status {
   std::string shard;
   std::uint32_t revision = 0;
   std::string reload_error;  ///< Why the latest reload was refused, if it was.
+  std::uint64_t bad_monitors = 0;
+  Totals replaced;  ///< The corrupt and shed frames that left `frames` when a good copy came.
+  std::map<std::string, std::uint64_t> verdicts;  ///< The closed series that have each word in their verdict.
 };
 
 /// Answers from any thread, even while a part of the pipeline is stalled.

@@ -135,6 +135,20 @@ CbfImage parse_cbf(Bytes file) {
   return image;
 }
 
+std::optional<std::string> cbf_header_entry(std::string_view head, std::string_view key) {
+  const std::string wanted = lowercase(key);
+  for (head = head.substr(0, head.find(boundary)); !head.empty();) {
+    std::string_view line = head.substr(0, head.find_first_of("\r\n"));
+    head.remove_prefix(std::min(head.size(), line.size() + 1));
+    line = trimmed(line.substr(line.starts_with('#') ? 1 : 0));
+    if (wanted == "date" && line.size() > 10 && is_digit(line[0]) && line[4] == '-') return std::string(line);
+    const std::size_t value = line.find_first_not_of(" \t:=", wanted.size());
+    if (value != std::string_view::npos && value > wanted.size() && lowercase(line).starts_with(wanted))
+      return std::string(line.substr(value));
+  }
+  return std::nullopt;
+}
+
 std::vector<std::uint8_t> make_cbf(const CbfImage& image) {
   const FrameFormat& format = image.format;
   if (format.encoding != Encoding::byte_offset && format.encoding != Encoding::raw) {

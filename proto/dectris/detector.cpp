@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "proto/codecs/codecs.hpp"
+#include "proto/detector_rules.hpp"
 #include "proto/limits.hpp"
-#include "proto/pixel_mask.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
@@ -90,12 +90,16 @@ DetectorInfo read_settings(const Json& settings, const SettingKeys& keys,
     detector.wavelength = *wavelength * angstrom;
   }
   detector.frame_time = positive_setting(settings, "frame_time", warnings);
+  detector.count_time = positive_setting(settings, "count_time", warnings);
   // Stream V2 has the start of each axis of the goniometer, and V1 a key for each.
   const Json* axes = member(settings, "goniometer");
   const Json* arm = axes != nullptr ? member(*axes, "two_theta") : nullptr;
   const Json* angle = arm != nullptr ? member(*arm, "start") : member(settings, "two_theta_start");
-  if (angle != nullptr && angle->is_number() && *angle != 0) detector.two_theta = angle->get<double>();
+  if (angle != nullptr && angle->is_number() && std::abs(angle->get<double>()) > least_arm_angle)
+    detector.two_theta = angle->get<double>();
   detector.saturation = count_setting(settings, keys.saturation, warnings);
+  detector.underload = number_setting(settings, "underload_value", warnings);
+  detector.error_value = number_setting(settings, "error_value", warnings);
   // Detectors apply their flat field unless told not to, so only a plain "no" lets it be applied here.
   const Json* applied = member(settings, keys.flat_applied);
   detector.flat_applied = applied == nullptr || (*applied != false && *applied != 0);
@@ -117,7 +121,10 @@ Json write_settings(const DetectorInfo& detector, const SettingKeys& keys) {
   put("beam_center_x", detector.beam_x);
   put("beam_center_y", detector.beam_y);
   put("frame_time", detector.frame_time);
-  put("count_time", detector.frame_time);
+  put("count_time", detector.count_time ? detector.count_time : detector.frame_time);
+  put("underload_value", detector.underload);
+  put("error_value", detector.error_value);
+  put("two_theta_start", detector.two_theta);
   put(keys.saturation, detector.saturation);
   if (detector.wavelength) settings[keys.wavelength] = *detector.wavelength / angstrom;
   return settings;

@@ -72,6 +72,12 @@ double number_in(const Json& item, std::string_view key) {
   return item.get<double>();
 }
 
+bool has_numbers(const Json& list, std::size_t count) {
+  return list.is_array() && list.size() == count && std::ranges::all_of(list, [](const Json& item) {
+           return item.is_number() || item.is_boolean() || item.is_null();
+         });
+}
+
 void read_numbers(const Json& header, const char* key, std::span<Frame> frames, double Frame::*field) {
   for_each_item(member(header, key), key, frames,
                 [&](Frame& frame, const Json& item) { frame.*field = number_in(item, key); });
@@ -133,12 +139,14 @@ void read_payloads(const Json& header, std::span<const Bytes> payloads, std::spa
 
 class NativeParser final : public Parser {
  public:
-  explicit NativeParser(const ParserOptions& options) : names_(options.values) {}
+  explicit NativeParser(const ParserOptions& options)
+      : names_(options.values), keeps_all_(options.keeps_all_values) {}
 
   Message parse(std::span<const Bytes> parts) override {
     const Json header = parse_json_object(parts[0], "the header");
     const std::string type = lowercase(text_member(header, "type"));
-    std::string series = series_name_of(required_member(header, "series"));
+    const bool is_for_open_series = type == "values" && member(header, "series") == nullptr;
+    std::string series = is_for_open_series ? "" : series_name_of(required_member(header, "series"));
     if (type == "frames") return read_frames(header, std::move(series), parts.subspan(1));
     if (type != "start" && type != "values" && type != "end") {
       throw InputError("the message type {} is none of start, frames, values and end", quoted_text(type));
@@ -180,22 +188,31 @@ class NativeParser final : public Parser {
 
   void read_values(const Json& values, FramesMessage& message) const {
     if (!values.is_object()) throw InputError("\"values\" must map names to lists, not {}", shown(values));
+    if (values.size() > max_values_per_message + names_.size())
+      throw InputError("\"values\" has {} names, past the limit of {}", values.size(),
+                       max_values_per_message);
     for (const auto& entry : values.get_ref<const Json::object_t&>()) {
       const std::string& name = entry.first;
-      const auto index = static_cast<std::size_t>(std::ranges::find(names_, name) - names_.begin());
-      if (index < names_.size()) {
-        for_each_item(&entry.second, name, message.frames, [&](Frame& frame, const Json& item) {
-          frame.values.resize(names_.size(), no_value);
-          frame.values[index] = number_in(item, name);
-        });
-      } else if (message.warnings.size() < most_warnings) {
-        message.warnings.push_back(
-            fmt::format("the value {} is not kept: the config's \"values\" lacks it", quoted_text(name)));
+      const auto named = std::ranges::find(names_, name);
+      const bool is_further = keeps_all_ && has_numbers(entry.second, message.frames.size());
+      if (named == names_.end() && !is_further) {
+        if (message.warnings.size() < most_warnings)
+          message.warnings.push_back(fmt::format(
+              "the value {} is not kept: {}", quoted_text(name),
+              keeps_all_ ? "it is no list with a number for each id" : "the config's \"values\" lacks it"));
+        continue;
       }
+      const std::size_t index = keeps_all_ ? message.value_names.size() : named - names_.begin();
+      if (keeps_all_) message.value_names.push_back(name);
+      for_each_item(&entry.second, name, message.frames, [&](Frame& frame, const Json& item) {
+        frame.values.resize(keeps_all_ ? index + 1 : names_.size(), no_value);
+        frame.values[index] = number_in(item, name);
+      });
     }
   }
 
   std::vector<std::string> names_;
+  bool keeps_all_;
 };
 
 }  // namespace

@@ -18,11 +18,11 @@ class Refused(RuntimeError):
 
 
 class SeriesIncomplete(RuntimeError):
-    """A series lacks frames, or its file could not be written; `series` has the daemon's report."""
+    """A series' verdict is not "whole"; `series` has the daemon's report."""
 
     def __init__(self, series: Json) -> None:
         cause = series["write_error"] or f"{series['totals']['done']} of {series['length']} frames are done"
-        super().__init__(f"series {series['series']!r}: {cause}")
+        super().__init__(f"series {series['series']!r}: {cause} ({series.get('verdict') or 'not whole'})")
         self.series = series
 
 
@@ -90,6 +90,8 @@ class Control:
 def _checked(series: Json | None, whole: bool) -> Json:
     if series is None or series["state"] != "closed":
         raise TimeoutError("the series has not begun" if series is None else "the series is still open")
-    if whole and (series["write_error"] or series["totals"]["done"] < series["length"]):
+    # A daemon of release 0.1 gives no verdict.
+    lacks_frames = series["write_error"] or series["totals"]["done"] < series["length"]
+    if whole and (lacks_frames or series.get("verdict", "whole") != "whole"):
         raise SeriesIncomplete(series)
     return series

@@ -59,7 +59,9 @@ class Result:
         self._datasets: dict[str, h5py.Dataset] = {}
         self._groups: dict[str, _StoredGroup] = {}
         try:
-            if self.file.attrs.get("creator") != "scatterd" or "entry/ledger" not in self.file:
+            if self.file.attrs.get("creator") != "scatterd" or not any(
+                f"entry/{name}" in self.file for name in ("ledger", "xpcs")
+            ):
                 raise ValueError(f"{path} is no result file of scatterd")
             if self.file.attrs["format_version"] != 1:
                 raise ValueError(f"{path} has a later format; upgrade this package")
@@ -81,8 +83,28 @@ class Result:
         """The ledger is read before any data, so a row that it calls done is whole."""
         self.reason = self._text("ledger/reason") or None
         """Why the series closed; None while it is open."""
-        self.state: NDArray[np.uint8] = self._dataset("ledger/state")[()]
-        """0 missing, 1 done, 2 corrupt, 3 shed."""
+        has_rows = "entry/ledger" in self.file
+        self.state: NDArray[np.uint8] = (
+            self._dataset("ledger/state")[()] if has_rows else np.zeros(0, np.uint8)
+        )
+        """0 missing, 1 done, 2 corrupt, 3 shed. The file of `scatter correlate` has no rows."""
+
+    @property
+    def verdict(self) -> str | None:
+        """Is "whole", or lists what is wrong, such as "lost_frames, bad_monitors"; None while it is open."""
+        if self.reason is None:
+            return None
+        if "entry/ledger/verdict" in self.file:
+            return self._text("ledger/verdict")
+        # Release 0.1 stored no verdict.
+        flaws = {
+            "lost_frames": not self.done.all() or self._dataset("ledger/totals/refused")[()],
+            "early_end": self.reason not in ("complete", "end", "merged")
+            or self._dataset("ledger/totals/not_taken")[()],
+            "bad_monitors": self._rows("ledger/bad_monitor")[self.done].any(),
+            "left_out": self._dataset("ledger/totals/events_left_out")[()],
+        }
+        return ", ".join(word for word, holds in flaws.items() if holds) or "whole"
 
     @property
     def done(self) -> NDArray[np.bool_]:
@@ -94,7 +116,7 @@ class Result:
 
     @property
     def meta(self) -> Any:
-        return json.loads(self._text("meta"))
+        return json.loads(self._text("meta") or "null")
 
     @property
     def integrations(self) -> list[str]:
@@ -106,7 +128,7 @@ class Result:
 
     @property
     def values(self) -> dict[str, NDArray[np.float64]]:
-        return {name: self._rows(f"values/{name}") for name in self.file["entry/values"]}
+        return {name: self._rows(f"values/{name}") for name in self.file.get("entry/values", ())}
 
     @property
     def revision(self) -> NDArray[np.uint32]:
@@ -182,9 +204,14 @@ class Result:
         return self.column("events", "pixels", frame), self.column("events", "counts", frame)
 
     def g2(self) -> dict[str, NDArray[Any]]:
-        """As it is published: `lags` in frames, and `g2` and `g2_err` with a row for each region."""
-        stored = {"lags": "delay_difference", "g2": "g2", "g2_err": "g2_derr"}
-        return {name: self._dataset(f"xpcs/data/{dataset}")[()].T for name, dataset in stored.items()}
+        """As it is published: `lags` in frames, and `g2` and `g2_err` with a row for each region.
+
+        Where they are known, it also has `lag_times` in seconds, and the `radial` position of each ring.
+        """
+        stored = {"lags": "data/delay_difference", "g2": "data/g2", "g2_err": "data/g2_derr"}
+        optional = {"lag_times": "data/delay_time", "radial": "instrument/masks/dynamic_q_list"}
+        stored |= {name: path for name, path in optional.items() if f"entry/xpcs/{path}" in self.file}
+        return {name: self._dataset(f"xpcs/{path}")[()].T for name, path in stored.items()}
 
     def _group(self, name: str) -> _StoredGroup | None:
         if name not in self._groups and (group := _find_group(self.file["entry"], name)):

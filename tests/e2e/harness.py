@@ -89,6 +89,13 @@ def run(program: str, *arguments: object, check: bool = True, **options: Any) ->
     return result
 
 
+def run_outside_script(script: Path) -> None:
+    """Runs a script of cases from the folder of outside data, all of which must pass."""
+    env = os.environ | {"SCATTERD_BIN": str(BIN), "PYTHONDONTWRITEBYTECODE": "1"}
+    ended = subprocess.run([sys.executable, script], env=env, capture_output=True, text=True, check=False)
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+
+
 def write_config(folder: Path, config: Json) -> Path:
     """Writes folder/config.json, for the device under test unless `config` names one. Paths may be Paths."""
     folder.mkdir(parents=True, exist_ok=True)

@@ -3,8 +3,6 @@
 import bz2
 import json
 import os
-import subprocess
-import sys
 
 import fabio
 import h5py
@@ -57,11 +55,7 @@ def edf(pixels, **keys):
 
 
 def test_the_cases_from_the_field_pass(shared):
-    env = os.environ | {"SCATTERD_BIN": str(harness.BIN)}
-    ended = subprocess.run(
-        [sys.executable, shared / "field_cases.py"], env=env, capture_output=True, text=True
-    )
-    assert ended.returncode == 0, ended.stdout + ended.stderr
+    harness.run_outside_script(shared / "field_cases.py")
 
 
 def test_every_mask_counts_whatever_its_rank_but_only_its_lower_bits(tmp_path):
@@ -204,3 +198,36 @@ def test_init_reads_a_mask_that_is_named_by_a_url(tmp_path):
     (tmp_path / "job.json").write_text(json.dumps(job | {"application": "pyfai-integrate"}))
     harness.run("scatter", "init", tmp_path / "job.json", "--output", tmp_path / "made.json")
     assert f"scan.h5::/{DETECTOR}pixel_mask" in (tmp_path / "made.json").read_text()
+
+
+def test_each_file_of_a_run_has_its_say_or_is_named(tmp_path):
+    for number, members in enumerate(
+        ({"pixel_mask": flags(1, 2)}, {"pixel_mask": flags(3, 4), "saturation_value": 9})
+    ):
+        master(tmp_path, **members).rename(tmp_path / f"part_{number}.h5")
+    result, said = reduce(tmp_path, tmp_path / "part_*.h5")
+    assert np.argwhere(np.isnan(result["images/data"]).any(axis=0)).tolist() == [[1, 2], [3, 4]]
+    assert (
+        'part_1.h5" has another pixel mask' in said
+        and "differs from the first file in its saturation_value" in said
+    )
+
+
+def test_a_grid_scan_whose_second_axis_grows_keeps_its_order(tmp_path):
+    values = np.arange(1, 13, dtype="u2").reshape(3, 4, 1, 1) * np.ones(SHAPE, "u2")
+    with h5py.File(tmp_path / "grid.h5", "w", libver="v110") as file:
+        file.create_dataset("entry/data/data", data=values, maxshape=(3, None, *SHAPE), chunks=(1, 1, *SHAPE))
+    assert images(tmp_path, tmp_path / "grid.h5")[:, 0, 0].tolist() == list(range(1, 13))
+
+
+def test_a_mask_in_too_new_a_format_is_not_taken_for_none(tmp_path):
+    with h5py.File(master(tmp_path), "r+", libver="latest") as file:
+        file.create_dataset(DETECTOR + "pixel_mask", data=flags(1, 2), compression="gzip")
+    result, said = reduce(tmp_path, tmp_path / "scan.h5")
+    assert "newer format" in said if result is None else np.isnan(result["images/data"][0, 1, 2])
+
+
+def test_an_unreadable_frame_is_logged_once(tmp_path):
+    np.save(tmp_path / "a_0.npy", FRAMES[0])
+    (tmp_path / "a_1.npy").write_bytes(b"junk")
+    assert reduce(tmp_path, tmp_path / "a_*.npy")[1].count("frame 1 is corrupt") == 1

@@ -176,3 +176,33 @@ def test_no_kernel_races_or_leaves_its_buffers_even_on_damaged_streams(tmp_path,
         for key in wanted:
             if re.search(r"data/|state|events/(length|masked)|values/(w|total)$|twotime", key):
                 np.testing.assert_allclose(found[key], wanted[key], rtol=2e-4, err_msg=key)
+
+
+@pytest.mark.slow
+def test_a_device_with_small_work_groups_gives_the_same_or_is_refused_by_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(harness, "PATIENCE_S", 900)
+    sections = {"integrations": XPCS["integrations"] + STATISTICS["integrations"], "events": {"threshold": 9}}
+    sections |= {"geometry": stacks.poni(tmp_path, SHAPE), "limits": {"memory_mb": 16}}
+    expected = stacks.reduce(tmp_path, sections, FRAMES)
+    config = harness.write_config(tmp_path, sections | {"device": {"timeout_s": 600}})
+    command = (
+        "scatter",
+        "reduce",
+        stacks.saved(tmp_path, FRAMES),
+        "--config",
+        config,
+        "--output",
+        tmp_path / "small.h5",
+    )
+    env = {
+        name: value
+        for name, value in (os.environ | simulated(tmp_path)).items()
+        if not name.endswith(("COUNTS", "RACES"))
+    }
+    assert (
+        "hold 64 items" in harness.run(*command, env=env | {"OCLGRIND_MAX_WGSIZE": "64"}, check=False).stderr
+    )
+    harness.run(*command, env=env | {"OCLGRIND_MAX_WGSIZE": "128"})
+    found = stacks.read(tmp_path / "small.h5")
+    for key in filter(re.compile("data/|events/length").search, expected):
+        np.testing.assert_allclose(found[key], expected[key], rtol=2e-4, err_msg=key)

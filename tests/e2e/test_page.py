@@ -71,6 +71,7 @@ def test_the_page_shows_a_scan_and_takes_users_text_as_text(tmp_path, browser):
         end(daemon, HOSTILE, 50)
         lags = daemon.until_end().on("g2/")[-1].arrays["lags"]
 
+        wait_for(lambda: element("health").text == f"{HOSTILE}: lost_frames", "the verdict")
         shows("waterfall", "cells", "48x12")
         shows("pattern", "points", "12")
         shows("trace", "points", "48")
@@ -135,3 +136,13 @@ def test_a_long_series_is_thinned_to_frames_that_it_has(tmp_path):
             thumbnail[..., 0], np.where(np.eye(*SHAPE), np.nan, frame(state["sample"]["frame"]))
         )
         np.testing.assert_array_equal(thumbnail[..., 1], np.eye(*SHAPE))
+
+
+def test_the_frame_on_the_page_is_of_the_series_beside_it(tmp_path):
+    with Daemon(tmp_path, config(tmp_path)) as daemon:
+        for name in ("former", "latest"):
+            daemon.run_series(name, [frame(0)])
+            wait_for(
+                lambda name=name: json.loads(daemon.get("/live/state")).get("series") == name, "the series"
+            )
+            assert (json.loads(daemon.get("/live/state")).get("sample") or {"series": name})["series"] == name

@@ -148,9 +148,10 @@ def test_a_bad_config_leaves_the_old_one_running_and_says_why(tmp_path):
         ({"corrections": {"mask": stacks.saved(tmp_path, np.ones((3, 4)))}}, "3 x 4"),
         ({"integrations": [{"name": "q", "windows": [{"name": "w", "range": [80, 90]}]}]}, "window"),
         (
-            {"batch": {"frames": 3}, "write": {"directory": "elsewhere"}},
-            "batch, write.directory needs a restart",
+            {"batch": {"frames": 3}, "write": None},
+            "batch, write needs a restart",
         ),
+        ({"write": {"directory": "config.json/out"}}, "cannot write into the folder"),
     ]
     with Daemon(tmp_path, good) as daemon:
         original = dict(daemon.config)
@@ -204,3 +205,18 @@ def test_systemd_hears_of_a_reload_and_of_its_end_even_if_it_is_refused(tmp_path
             daemon.reload(geometry="absent.poni")
             notices = (notice for notice in iter(lambda: systemd.recv(4096), None) if b"STATUS" not in notice)
             assert [next(notices) for _ in range(3)] == [b"READY=1", b"RELOADING=1", b"READY=1"]
+
+
+def test_a_file_that_changes_between_series_makes_a_new_revision(tmp_path):
+    mask = stacks.saved(tmp_path, masked(1))
+    with Daemon(tmp_path, config(tmp_path, corrections={"mask": mask})) as daemon:
+        revisions = []
+        for step in ("first", "changed file", "same file", "reload"):
+            if step == "changed file":
+                np.save(mask, masked(2))
+            if step == "reload":
+                daemon.reload(events={"threshold": 3})
+            revisions += stacks.read(daemon.run_series("s", [frame(0)]).end["file"])[
+                "ledger/revision"
+            ].tolist()
+        assert revisions == [0, 1, 1, 2] and daemon.stats()["revision"] == 2

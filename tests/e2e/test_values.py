@@ -176,43 +176,6 @@ def test_each_sink_takes_the_arrays_and_frames_that_it_is_told(tmp_path):
     assert not heard.on("pattern/quiet/") and stored["quiet/series_average/frames"] == 5
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "id,monitor,rotation\n1,4,0.5\n0,2,\n",
-        "id,monitor,rotation,\n1,4,0.5,\n,,,\n0,2,,\n",
-        '\ufeff"Monitor"; ROTATION\r\n\r\n2;nan\r\n# a remark\r\n4;+.5',
-        "monitor  rotation\n 2 nan\n4\t5e-1\n",
-    ],
-)
-def test_a_table_gives_files_their_values(tmp_path, text):
-    (tmp_path / "table.csv").write_bytes(text.encode())
-    stored = stacks.reduce(
-        tmp_path, config_with(tmp_path), np.stack([frame(0)] * 3), "--values", tmp_path / "table.csv"
-    )
-    np.testing.assert_array_equal(
-        [stored["values/monitor"], stored["values/rotation"]], [[2, 4, np.nan], [np.nan, 0.5, np.nan]]
-    )
-    assert stored["ledger/bad_monitor"].tolist() == [0, 0, 1]
-    np.testing.assert_array_equal(stored["q/data/I"][0], 2 * stored["q/data/I"][1])
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("monitr\n1", "line 1: the column"),
-        ("monitor;rotation\n1,5;2", 'line 2: "1,5" is no number'),
-        ("id,monitor\n0,1\n0,2", "line 3"),
-        ("monitor", "no line"),
-        ("monitor\n1\n\n2", "line 4: the blank line"),
-    ],
-)
-def test_a_bad_table_is_refused_by_its_line(tmp_path, text, cause):
-    (tmp_path / "table.csv").write_text(text)
-    with pytest.raises(AssertionError, match=cause):
-        stacks.reduce(tmp_path, config_with(tmp_path), frame(0), "--values", tmp_path / "table.csv")
-
-
 def test_a_monitor_beyond_float32_gives_no_intensity(tmp_path):
     monitors = stacks.monitors(tmp_path, ["inf", 1e39, 1e-40, 1])
     stored = stacks.reduce(tmp_path, config_with(tmp_path), np.stack([frame(0)] * 4), *monitors)
@@ -221,3 +184,27 @@ def test_a_monitor_beyond_float32_gives_no_intensity(tmp_path):
         == stored["ledger/bad_monitor"].tolist()
         == [1, 1, 1, 0]
     )
+
+
+def test_values_that_come_with_the_first_frame_are_kept(tmp_path):
+    odd = {"a/b": [1], "time": [1], "note": ["text"]}
+    with Daemon(tmp_path, contract.config(tmp_path)) as daemon:
+        contract.send(daemon, "s", [0], values={"x": [3], "rotation": [1]} | odd)
+        contract.send(daemon, "s", [1], values={"latecomer": [5], "x": [4]})
+        contract.end(daemon, "s", 2)
+        heard = daemon.until_end()
+    stored = stacks.read(heard.end["file"])
+    assert {key[7:] for key in stored if key.startswith("values/")} == {
+        "time",
+        "monitor",
+        "rotation",
+        "temperature",
+        "x",
+    }
+    assert (
+        stored["values/x"].tolist()
+        == [3, 4]
+        == [x for m in heard.on("events/") for x in m.header["values"]["x"]]
+    )
+    assert heard.end["verdict"] == "whole"
+    assert all(f'the value "{name}" is not kept' in daemon.log for name in (*odd, "latecomer"))

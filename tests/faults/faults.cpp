@@ -3,6 +3,7 @@
 //   stall    HDF5's writes wait until that file is gone; the file `stalled` shows that one does
 //   full     they fail as on a full disk
 //   behind   only the chunks that are written behind fail, as on a broken disk
+//   tear     the process is killed once it has overwritten a part of a file with other bytes
 //   device   kernels cannot be launched
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <string>
 
@@ -39,10 +41,18 @@ bool may_write() {
   return false;
 }
 
+bool changes(int file, std::string_view bytes, off64_t offset) {
+  std::string before(bytes.size(), '\0');
+  return pread64(file, before.data(), before.size(), offset) == std::ssize(before) && before != bytes;
+}
+
 }  // namespace
 
 extern "C" ssize_t pwrite64(int file, const void* data, size_t bytes, off64_t offset) {
-  return may_write() ? real(pwrite64, "pwrite64")(file, data, bytes, offset) : -1;
+  const bool tears = is_on("tear") && changes(file, {static_cast<const char*>(data), bytes}, offset);
+  const ssize_t written = may_write() ? real(pwrite64, "pwrite64")(file, data, bytes, offset) : -1;
+  if (tears) raise(SIGKILL);
+  return written;
 }
 
 extern "C" ssize_t pwritev(int file, const iovec* parts, int count, off_t offset) {

@@ -75,8 +75,9 @@ std::vector<std::string> chunks_in(const fs::path& path) {
     if (is_gap(chunk)) continue;
     chunks[chunk].resize(stored_bytes(dataset, corner_of(chunk)));
     std::uint32_t skipped = 0;
-    h5::check(H5Dread_chunk(dataset, H5P_DEFAULT, corner_of(chunk).data(), &skipped, chunks[chunk].data()),
-              "read");
+    h5::check(
+        h5::read_chunk(dataset, corner_of(chunk).data(), skipped, chunks[chunk].data(), chunks[chunk].size()),
+        "read");
   }
   return chunks;
 }

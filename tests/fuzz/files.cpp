@@ -60,10 +60,13 @@ void geometry(Bytes input) {
 /// Tables of values in any text encoding, and lists of file names.
 void tables(Bytes input) {
   const std::filesystem::path path = file_with(input);
-  may_refuse([&] {
-    Frame frame;
-    ValueTable(path, {"rotation", "temperature"}).fill(frame);
-  });
+  for (const bool by_time : {false, true}) {
+    may_refuse([&] {
+      Config config{.values = {"rotation", "temperature"}};
+      Frame frame{.time = 1};
+      ValueTable(path, config, 2, by_time).fill(frame);
+    });
+  }
   std::vector<std::string> names;
   for (const auto& line : split(input, "\n")) split_name(names.emplace_back(text_of(line)));
   require(!naturally_before(names.front(), names.back()) || !naturally_before(names.back(), names.front()));

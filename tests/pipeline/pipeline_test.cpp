@@ -142,16 +142,58 @@ TEST_CASE("a config that a program has built is checked like one from a file", "
                     Contains("rows"));
 }
 
-TEST_CASE("a plan too large for the device is refused, saying what to lower", "[kernels]") {
-  DeviceInfo device{.status = {.name = "Small GPU", .type = "gpu", .memory_bytes = 2048 * mebibyte},
-                    .largest_buffer = 1024 * mebibyte};
-  const Plan plan{.description = std::make_shared<ReductionInfo>(
-                      ReductionInfo{.shape = {2162, 2068}, .columns = {{Dtype::int32, {}}}})};
-  Config config;
-  CHECK_THROWS_WITH(check_fit(plan, BatchLimits(config, device), device),
-                    Contains("Small GPU, which has 2048 MiB") && Contains("Lower batch.frames"));
-  config.batch.frames = 16;
-  CHECK_NOTHROW(check_fit(plan, BatchLimits(config, device), device));
+TEST_CASE("a reload takes a config that a program has changed", "[kernels]") {
+  const Scratch folder;
+  Config config = small_config(folder);
+  Engine engine(config, nullptr, devices().front());
+  CHECK_FALSE(engine.reload(config).changed);
+  config.integrations[0].binning.bins = 7;
+  CHECK(engine.reload(config).changed);
+  CHECK(engine.config()->integrations[0].binning.bins == 7);
+  config.batch.frames = 3;
+  CHECK_THROWS_WITH(engine.reload(config), Contains("batch needs a restart"));
+}
+
+TEST_CASE("a sink that throws is reported, and costs the file nothing", "[kernels]") {
+  struct Thrower : ResultSink {
+    void opened(const std::shared_ptr<const Series>&) override {}
+    void reduced(const SeriesResults&) override { throw std::runtime_error("no room"); }
+    void closed(const std::shared_ptr<const Series>&, const SeriesEnd&) override {}
+  };
+  const Scratch folder;
+  Config config = small_config(folder);
+  config.write = WriteConfig{folder.path()};
+  Engine engine(config, std::make_unique<Thrower>(), devices().front());
+  const Stream pixels(600, 1);
+  engine.submit(FramesMessage{"run", {{.format = {{20, 30}, Dtype::uint8}, .data = pixels}}});
+  engine.submit(EndMessage{"run", 1});
+  engine.finish();
+  CHECK_THAT(engine.trouble(), Contains("no room"));
+  CHECK(engine.series("run", 0).value().verdict == "whole");
+}
+
+TEST_CASE("batches shrink to fit the device, and only a frame that cannot is refused", "[kernels]") {
+  const auto frames_in_batch = [](std::size_t device_mib, Shape shape, Dtype sent, std::uint64_t bins = 1) {
+    const DeviceInfo device{
+        .status = {.name = "Small GPU", .type = "gpu", .memory_bytes = device_mib * mebibyte},
+        .largest_buffer = device_mib * mebibyte / 4};
+    const ColumnGroup cake{.name = "cake",
+                           .columns = {{.name = "sums", .type = ColumnType::float32, .shape = {bins}}}};
+    Plan plan{.description = std::make_shared<ReductionInfo>(
+                  ReductionInfo{.shape = shape, .columns = {{sent, {cake}}}})};
+    Config config;
+    config.batch.frames = 4096;
+    config.limits.memory_mb = 256;
+    fit_batches(plan, BatchLimits(config, device), device);
+    return plan.batch_frames.at(sent).dense;
+  };
+  // A batch is one buffer, of a quarter of the memory at most, and a frame has 17.06 MiB.
+  CHECK(frames_in_batch(2048, {2162, 2068}, Dtype::int32) == 30);
+  // Here the results are the largest buffer, with 240,000 bytes for each frame.
+  CHECK(frames_in_batch(2048, {128, 128}, Dtype::uint8, 60'000) == 512 * mebibyte / 240'000);
+  CHECK(frames_in_batch(8192, {128, 128}, Dtype::uint8, 60'000) == 4096);
+  CHECK_THROWS_WITH(frames_in_batch(64, {2162, 2068}, Dtype::int32),
+                    Contains("Small GPU, which has 64 MiB") && Contains("Lower batch.in_flight"));
 }
 
 TEST_CASE("the self-check passes with every tuning under test", "[kernels]") {
@@ -177,6 +219,8 @@ TEST_CASE("a device is chosen by type, name or index, and never replaced by anot
   CHECK(chosen({.index = 1}) == "NVIDIA A100");
   CHECK(chosen({.platform = 1, .index = 1}) == "NVIDIA H100");
   CHECK_THROWS_WITH(chosen({.type = DeviceType::cpu, .name = "H100"}), Contains("Xeon") && Contains("A100"));
+  all[1].has_doubles = false;
+  CHECK(chosen({}) == "NVIDIA H100");
   all.resize(1);
   CHECK(chosen({}) == "Xeon");
   CHECK_THROWS_AS(chosen({.type = DeviceType::gpu}), InputError);

@@ -102,10 +102,34 @@ TEST_CASE("a frame without a usable monitor goes on flagged, with no intensities
   const bool times_out = GENERATE(false, true);
   Rig rig(times_out ? 0 : 3600);
   rig.frames(rig.open("s"), {1});
-  if (!times_out) rig.values("s", 1, 0, 5);
+  times_out ? rig.joiner->keep_time(0) : rig.values("s", 1, 0, 5);
   const Rig::Passed& frame = rig.passed.at(1);
   CHECK((frame.bad_monitor && std::isnan(frame.second_bin.at("intensity")) && std::isnan(frame.area)));
   CHECK(frame.second_bin.at("sum_signal") == pattern_value(1, 2, 1));
+}
+
+TEST_CASE("the wait for late values counts from the first time that is given after the frame") {
+  Rig rig(5);
+  const auto series = rig.open("s");
+  rig.joiner->keep_time(1);
+  rig.frames(series, {0});
+  for (const double now : {100.0, 104.9}) rig.joiner->keep_time(now);
+  CHECK(rig.order.empty());
+  rig.joiner->keep_time(105);
+  CHECK((rig.passed.at(0).bad_monitor && series->shortfalls.bad_monitors == 1 &&
+         series->shortfalls.missing_values == 1));
+}
+
+TEST_CASE("values with no series are for the one that opened last, and for no other") {
+  Rig rig;
+  rig.values("", 0, 9, 9);
+  rig.frames(rig.open("former"), {1});
+  const auto latest = rig.open("latest");
+  rig.frames(latest, {0});
+  rig.values("", 0, 2, 3);
+  rig.joiner->closed(latest, {});
+  rig.values("", 1, 9, 9);
+  CHECK((rig.order == std::vector<std::uint64_t>{0} && rig.passed.at(0).angle == 3));
 }
 
 TEST_CASE("a series closes only after its waiting frames, and a failed frame waits for no value") {

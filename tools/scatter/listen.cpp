@@ -54,6 +54,8 @@ std::string describe_end(const PublishedHeader& header) {
     if (name == "done" || (count > 0 && name != "received"))
       text += fmt::format(", {} {}", count, printable(name));
   }
+  if (!header.verdict.empty() && header.verdict != "whole")
+    text += fmt::format(", not whole ({})", printable(header.verdict));
   return header.first_error.empty() ? text : text + ", first error " + quoted_text(header.first_error);
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "daemon/base/log.hpp"
+#include "daemon/formats/hdf5/handle.hpp"
 #include "scatterd/version.hpp"
 #include "tools/scatter/command.hpp"
 
@@ -70,6 +71,7 @@ Subcommand::Subcommand(const char* name, const char* summary, Command (*make)())
 
 int main(int argc, char** argv) {
   try {
+    scatterd::h5::keep_own_locking();
     return scatterd::run(argc, argv);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "scatter: %s\n", error.what());

@@ -8,8 +8,8 @@
 
 namespace scatterd {
 
-/// Makes an HDF5 file and has `fill` write it, with h5::lock() held. It throws if the file exists, and
-/// removes the new file if writing fails.
+/// Makes an HDF5 file and has `fill` write it, with h5::lock() held. It throws if the file exists. The
+/// file appears only once it is whole.
 void write_new_hdf5(const std::filesystem::path& path, const std::function<void(const Node& root)>& fill);
 
 }  // namespace scatterd

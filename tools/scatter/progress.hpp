@@ -10,18 +10,36 @@
 
 namespace scatterd {
 
-/// Counts the frames of a run that a user waits for, and shows its progress on standard error: on one line
-/// at a terminal, else as a log line now and then. Any thread may add to it.
+/// Shows how far some work has come on standard error: on one line at a terminal, else as a log line now and
+/// then.
+class ProgressLine {
+ public:
+  ProgressLine();
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+  bool is_due() const;
+  void show(const std::string& line);
+
+  /// If a line is due, this shows the `share` of the `work` that is done, and the time that is left.
+  void show_share(std::string_view work, double share);
+
+ private:
+  bool at_terminal_;
+  Clock::time_point started_ = Clock::now(), shown_ = started_;
+};
+
+/// Counts the frames of a run that a user waits for, and shows its progress. Any thread may add to it.
 class Progress {
  public:
   /// `verb` starts each line, such as "sent". `expected` is the number of frames, if it is known.
   Progress(std::string verb, std::optional<std::uint64_t> expected);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress();
 
   /// Counts a frame, and logs its error if it is corrupt.
   void add(const Frame& frame, std::size_t bytes);
+  /// Only counts it, for a caller whose ledger logs the errors.
+  void count(const Frame& frame, std::size_t bytes);
 
   std::uint64_t corrupt() const;
 
@@ -38,11 +56,11 @@ class Progress {
 
   std::string verb_;
   std::optional<std::uint64_t> expected_;
-  bool at_terminal_;
+  ProgressLine line_;
   mutable std::mutex mutex_;
   std::uint64_t frames_ = 0, corrupt_ = 0, bytes_ = 0;
   std::vector<bool> seen_;  ///< By id; kept only if `expected_` is known.
-  Clock::time_point started_, shown_;
+  Clock::time_point started_;
 };
 
 }  // namespace scatterd

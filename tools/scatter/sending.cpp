@@ -15,6 +15,13 @@ std::vector<Argument> reading_arguments(std::vector<std::string>& files, FileSer
           {"--consecutive", &options.consecutive, "Count ids up, whatever the files' numbers"}};
 }
 
+Argument value_argument(FileSeriesOptions& options) {
+  return {"--value", &options.value_sources,
+          "NAME=KEY of each image's header, NAME=/dataset of its HDF5 file, or NAME=FILE.h5::/dataset; NAME "
+          "may be "
+          "monitor or time. Repeat it for each value"};
+}
+
 std::vector<Argument> SendingArguments::after(std::vector<Argument> own) {
   own.insert(own.end(),
              {{"--bind", &bind,

@@ -11,6 +11,8 @@ struct FileSeriesOptions;
 std::vector<Argument> reading_arguments(std::vector<std::string>& files, FileSeriesOptions& options,
                                         bool required);
 
+Argument value_argument(FileSeriesOptions& options);
+
 struct SendingArguments {
   std::vector<std::string> connect, bind;
   std::string protocol = "native";

@@ -5,6 +5,7 @@
 
 #include "daemon/base/numbers.hpp"
 #include "daemon/base/opencl/api.hpp"
+#include "daemon/base/passing_fault.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
@@ -78,11 +79,13 @@ DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, const DeviceCon
     if (matches(devices[i], i, config)) matching.push_back(devices[i]);
   }
   if (matching.empty()) {
-    throw InputError("no device is what the config's `device` asks for. There is:\n{}",
-                     trimmed(describe(devices)));
+    throw PassingFault("no device is what the config's `device` asks for. There is:\n{}",
+                       trimmed(describe(devices)));
   }
   const auto is_other = [](const DeviceInfo& device) { return device.status.type != "gpu"; };
   if (!std::ranges::all_of(matching, is_other)) std::erase_if(matching, is_other);
+  const auto lacks_doubles = [](const DeviceInfo& device) { return !device.has_doubles; };
+  if (!std::ranges::all_of(matching, lacks_doubles)) std::erase_if(matching, lacks_doubles);
   const DeviceInfo& chosen = matching[config.turn % matching.size()];
   if (!chosen.has_doubles) {
     throw InputError("{} has no double precision (cl_khr_fp64), which the sums need; set device.type to cpu",

@@ -27,8 +27,8 @@ std::vector<DeviceInfo> list_devices();
 /// A line for each device, with the numbers that a config chooses it by.
 std::string describe(const std::vector<DeviceInfo>& devices);
 
-/// Returns a device that matches `config`, preferring GPUs. Throws InputError if none matches, or if the
-/// chosen one lacks double precision.
+/// Returns a device that matches `config`, preferring GPUs, and among those the ones with double
+/// precision. Throws PassingFault if none matches, and InputError if the chosen one lacks double precision.
 DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, const DeviceConfig& config);
 
 }  // namespace scatterd

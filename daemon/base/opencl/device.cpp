@@ -6,9 +6,20 @@
 
 namespace scatterd {
 
+// Each reload asks for its programs again, and a driver keeps some memory of every one that it has built.
 cl::Program Device::build(const std::string& source, const std::string& options) const {
+  constexpr std::size_t programs_kept = 64;
   const std::string name =
       "kernels-" + Hash().add(info_.status.name).add(info_.driver).add(options).add(source).hex();
+  const std::lock_guard lock(built_mutex_);
+  if (const auto found = built_.find(name); found != built_.end()) return found->second;
+  if (built_.size() == programs_kept) built_.clear();
+  const cl::Program program = load_or_compile(name, source, options);
+  return built_[name] = program;
+}
+
+cl::Program Device::load_or_compile(const std::string& name, const std::string& source,
+                                    const std::string& options) const {
   cl_int status = CL_SUCCESS;
   cl::Program::Binaries binaries(1);
   if (load_cached_vectors(name, binaries[0])) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 
 #include "daemon/base/numbers.hpp"
@@ -39,11 +40,16 @@ class Device {
  private:
   friend class Queue;
 
+  cl::Program load_or_compile(const std::string& name, const std::string& source,
+                              const std::string& options) const;
+
   DeviceInfo info_;
   Tuning tuning_;
   double timeout_s_;
   cl::Device device_;
   cl::Context context_;
+  mutable std::mutex built_mutex_;
+  mutable std::map<std::string, cl::Program> built_;  ///< By their names in the cache.
   cl::Program program_;
   cl::CommandQueue uploads_;
   mutable std::mutex turn_mutex_;

@@ -76,7 +76,8 @@ void Queue::clear(const Buffer& buffer, std::size_t offset, std::size_t bytes, s
 }
 
 Queue::Kernel& Queue::kernel_named(const cl::Program& program, std::string_view name) {
-  auto& known = kernels_[program()];
+  auto& [known, used_at] = kernels_[program()];
+  used_at = waits_;
   if (const auto found = known.find(name); found != known.end()) return found->second;
   cl_int status = CL_SUCCESS;
   cl::Kernel kernel(program, std::string(name).c_str(), &status);
@@ -126,8 +127,11 @@ void Queue::wait() {
     profile_.record(stage, 1e-6 * static_cast<double>(ended - std::min(began, ended)));
   }
   // A kernel keeps its program alive, and each reload may bring new programs.
-  constexpr std::size_t most_programs = 256;
-  if (kernels_.size() > most_programs) kernels_.clear();
+  constexpr std::size_t programs_kept = 8, waits_kept = 32;
+  ++waits_;
+  if (kernels_.size() > programs_kept)
+    std::erase_if(kernels_,
+                  [&](const auto& program) { return program.second.used_at + waits_kept < waits_; });
 }
 
 }  // namespace scatterd

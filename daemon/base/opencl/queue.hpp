@@ -94,7 +94,12 @@ class Queue {
   const Device& device_;
   Profile& profile_;
   cl::CommandQueue queue_;
-  std::map<cl_program, std::map<std::string, Kernel, std::less<>>> kernels_;
+  struct ProgramKernels {
+    std::map<std::string, Kernel, std::less<>> by_name;
+    std::uint64_t used_at = 0;  ///< The value of `waits_` when one of them was last asked for.
+  };
+  std::map<cl_program, ProgramKernels> kernels_;
+  std::uint64_t waits_ = 0;
   /// The next command must wait for `upload_`, and the next kernel also for `turn_`.
   cl::Event upload_, turn_;
   cl::Event last_kernel_;

@@ -7,6 +7,7 @@
 #include "daemon/base/cache.hpp"
 #include "daemon/base/embedded.hpp"
 #include "daemon/base/hash.hpp"
+#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {
@@ -72,7 +73,14 @@ const std::vector<TuningField>& tuning_fields() {
 Tuning default_tuning(const DeviceInfo& device) {
   if (device.is_cpu()) return cpu_tuning();
   Tuning tuning;
-  if (device.local_memory < std::size_t{48} << 10) {  // OpenCL promises 32 KiB
+  constexpr std::uint32_t least_lanes = 128;
+  if (device.largest_group < least_lanes) {
+    throw InputError("the work-groups of {} hold {} items, but the kernels need {}; choose another device",
+                     device.status.name, device.largest_group, least_lanes);
+  }
+  const bool has_small_groups = device.largest_group < tuning.scan_lanes;
+  if (has_small_groups) tuning.scan_lanes = tuning.bin_lanes = least_lanes;
+  if (has_small_groups || device.local_memory < std::size_t{48} << 10) {  // OpenCL promises 32 KiB
     tuning.tile_height = 4;
     tuning.tile_lanes = 128;
     tuning.ell_lanes = 128;

@@ -8,6 +8,7 @@
 
 #include "daemon/base/log.hpp"
 #include "daemon/base/numbers.hpp"
+#include "daemon/base/passing_fault.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 #include "scatterd/time.hpp"
@@ -119,8 +120,10 @@ void Socket::open(const Endpoint& endpoint, std::string_view role) {
     endpoint.bind ? socket_.bind(endpoint.address) : socket_.connect(endpoint.address);
   } catch (const zmq::error_t& error) {
     const bool malformed = error.num() == EINVAL || error.num() == EPROTONOSUPPORT;
-    throw InputError("cannot {} {} for {}: {}{}", endpoint.bind ? "bind" : "connect to", endpoint.address,
-                     role, error.what(), malformed ? "; an address is like tcp://127.0.0.1:9999" : "");
+    const std::string cause = fmt::format("cannot {} {} for {}: {}", endpoint.bind ? "bind" : "connect to",
+                                          endpoint.address, role, error.what());
+    if (malformed) throw InputError("{}; an address is like tcp://127.0.0.1:9999", cause);
+    throw PassingFault("{}", cause);
   }
 }
 

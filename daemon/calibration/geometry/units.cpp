@@ -1,6 +1,7 @@
 #include "daemon/calibration/geometry/units.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -94,7 +95,30 @@ void apply(Outer outer, std::span<double> values) {
   }
 }
 
+double undone(Outer outer, double value) {
+  const std::array inverses{value,           std::sqrt(value),    1 / value,
+                            std::exp(value), std::pow(10, value), std::expm1(value),
+                            std::sinh(value)};
+  return inverses.at(static_cast<std::size_t>(outer));
+}
+
 }  // namespace
+
+void convert_unit(std::span<double> values, std::string_view from, std::string_view to,
+                  std::optional<double> wavelength) {
+  const UnitDefinition &old = definition_of(from), &fresh = definition_of(to);
+  if (old.base != fresh.base && (old.base == Base::radius || fresh.base == Base::radius))
+    throw InputError("{} cannot be turned into {}; reduce the frames in that unit", old.name, fresh.name);
+  if (old.base != fresh.base && !wavelength)
+    throw InputError("turning {} into {} needs a wavelength, and there is none", old.name, fresh.name);
+  for (double& value : values) {
+    double base = undone(old.outer, value) / old.factor;
+    if (old.base != fresh.base && wavelength)
+      base = old.base == sine ? 2 * std::asin(base * *wavelength) : std::sin(base / 2) / *wavelength;
+    value = fresh.factor * base;
+  }
+  apply(fresh.outer, values);
+}
 
 std::string canonical_unit(std::string_view name) {
   return std::string(definition_of(name).name);

@@ -24,4 +24,9 @@ class RadialUnit {
   double factor_;
 };
 
+/// Turns positions in one unit into those in another; one that no angle has becomes NaN. Throws InputError if
+/// that needs a wavelength that is not given, or the geometry, as between a radius and an angle.
+void convert_unit(std::span<double> values, std::string_view from, std::string_view to,
+                  std::optional<double> wavelength);
+
 }  // namespace scatterd

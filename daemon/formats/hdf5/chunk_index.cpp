@@ -43,7 +43,7 @@ std::optional<ChunkPlace> locate(hid_t dataset, const std::vector<hsize_t>& corn
                                  void* buffer) {
   ChunkPlace place{.bytes = bytes};
   skipped_read = {buffer, bytes};
-  const herr_t status = H5Dread_chunk(dataset, H5P_DEFAULT, corner.data(), &place.skipped_filters, buffer);
+  const herr_t status = h5::read_chunk(dataset, corner.data(), place.skipped_filters, buffer, SIZE_MAX);
   const std::optional<haddr_t> address = std::exchange(skipped_read, {}).address;
   if (status < 0 || !address) return std::nullopt;
   place.offset = *address;

@@ -132,7 +132,7 @@ std::optional<StoredImage> Dataset::read_chunk(std::uint64_t index, Encoding enc
 
   unsigned skipped_filters = 0;
   const auto read = [&](std::span<std::uint8_t> out) {
-    h5::check(H5Dread_chunk(dataset_, H5P_DEFAULT, corner.data(), &skipped_filters, out.data()),
+    h5::check(h5::read_chunk(dataset_, corner.data(), skipped_filters, out.data(), out.size()),
               "read the image's chunk");
   };
   const Extent data = Extent::filled(bytes, read);

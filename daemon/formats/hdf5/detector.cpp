@@ -9,7 +9,7 @@
 #include "daemon/base/log.hpp"
 #include "daemon/formats/hdf5/dataset.hpp"
 #include "proto/codecs/codecs.hpp"
-#include "proto/pixel_mask.hpp"
+#include "proto/detector_rules.hpp"
 #include "proto/text.hpp"
 
 namespace scatterd::h5in {
@@ -149,7 +149,8 @@ std::optional<double> arm_angle(hid_t file) {
     if (sizes.size() > 1 || (!sizes.empty() && sizes[0] > 1 << 24)) continue;
     std::vector<double> angles(sizes.empty() ? 1 : sizes[0]);
     if (H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, angles.data()) < 0) continue;
-    const auto turned = std::ranges::find_if(angles, [](double angle) { return std::abs(angle) > 1e-4; });
+    const auto turned =
+        std::ranges::find_if(angles, [](double angle) { return std::abs(angle) > least_arm_angle; });
     if (turned != angles.end()) return *turned;
   }
   return std::nullopt;
@@ -189,6 +190,7 @@ std::optional<DetectorInfo> read_detector(hid_t file, const std::string& channel
   if (!info.distance) info.distance = length_at(file, in_detector("distance"));
   info.wavelength = length_at(file, "/entry/instrument/beam/incident_wavelength", "angstrom");
   info.frame_time = positive_at(file, in_detector("frame_time"));
+  info.count_time = positive_at(file, in_detector("count_time"));
   read_corrections(file, channel, info);
   return info;
 }

@@ -66,6 +66,8 @@ class Hdf5File : public Stack {
         ->image((index - data_file->first) * channels_ + channel_);
   }
 
+  bool is_hdf5() const override { return true; }
+
   std::optional<DetectorInfo> detector() const override {
     const auto held = h5::lock();
     std::optional<DetectorInfo> info = read_detector(file_, channel_name_);

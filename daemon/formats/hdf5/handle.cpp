@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <string>
 
 namespace scatterd::h5 {
@@ -13,6 +14,24 @@ std::unique_lock<FairMutex> lock() {
   [[maybe_unused]] static const herr_t no_exit_handler = H5dont_atexit();
   [[maybe_unused]] thread_local const herr_t silent = H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   return held;
+}
+
+void keep_own_locking() {
+  const char* const name = "HDF5_USE_FILE_LOCKING";
+  const char* const given = std::getenv(name);
+  if (given != nullptr && std::string_view(given) != "FALSE" && std::string_view(given) != "0")
+    unsetenv(name);
+}
+
+herr_t read_chunk(hid_t dataset, const hsize_t* corner, std::uint32_t& skipped_filters, void* buffer,
+                  [[maybe_unused]] std::size_t room) {
+#if H5_VERSION_GE(2, 0, 0)
+  const std::size_t given = room;
+  const herr_t status = H5Dread_chunk2(dataset, H5P_DEFAULT, corner, &skipped_filters, buffer, &room);
+  return room > given ? -1 : status;
+#else
+  return H5Dread_chunk(dataset, H5P_DEFAULT, corner, &skipped_filters, buffer);
+#endif
 }
 
 void fail(std::string_view doing) {

@@ -53,4 +53,13 @@ class Handle {
   hid_t id_ = H5I_INVALID_HID;
 };
 
+/// HDF5_USE_FILE_LOCKING=TRUE would make HDF5 lock the files that the writer and recovery lock themselves, so
+/// this drops that setting. Readers lock by default. A program calls it first, while it has one thread.
+void keep_own_locking();
+
+/// Reads a chunk as it is stored, into a buffer of `room` bytes. It is negative on failure, as HDF5's calls
+/// are.
+herr_t read_chunk(hid_t dataset, const hsize_t* corner, std::uint32_t& skipped_filters, void* buffer,
+                  std::size_t room);
+
 }  // namespace scatterd::h5

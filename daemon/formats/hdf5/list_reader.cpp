@@ -61,7 +61,7 @@ std::vector<std::uint32_t> ListReader::unpack(std::uint64_t index) const {
   std::vector<std::uint8_t> packed(size <= 2 * bytes.size() ? size : 0);
   unsigned skipped_filters = 0;
   if (!packed.empty())
-    h5::check(H5Dread_chunk(dataset_, H5P_DEFAULT, &first, &skipped_filters, packed.data()), reading);
+    h5::check(h5::read_chunk(dataset_, &first, skipped_filters, packed.data(), packed.size()), reading);
   held.unlock();
   if (packed.empty() || skipped_filters != 0) {
     read_through_library(first,

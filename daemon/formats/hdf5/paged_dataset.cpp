@@ -217,6 +217,9 @@ void PagedDataset::write_queued() {
 
 void PagedDataset::write_range(std::uint64_t chunk, RowRange range, const std::uint8_t* page) {
   write_queued();
+  const std::array<hsize_t, H5S_MAX_RANK> corner{chunk * chunk_rows_};
+  if (hsize_t stored = 0; compressed_ && H5Dget_chunk_storage_size(node().id(), corner.data(), &stored) >= 0)
+    dead_bytes_ += stored;
   dataset_.write_rows(chunk * chunk_rows_ + range.begin, range.end - range.begin,
                       page + range.begin * row_bytes_);
 }

@@ -78,6 +78,10 @@ class PagedDataset {
   /// Writes all buffered rows to HDF5. It does not flush the file.
   void write_out();
 
+  /// A compressed chunk that is written again moves, and SWMR never uses its former room. This counts that
+  /// room.
+  std::uint64_t dead_bytes() const { return dead_bytes_; }
+
  private:
   struct RowRange {
     std::size_t begin, end;  ///< Rows within a page.
@@ -110,7 +114,7 @@ class PagedDataset {
   Pages pages_;
   bool compressed_;
   std::deque<QueuedChunk> queued_;  ///< Each counts as a page in the budget.
-  std::uint64_t rows_ = 0;
+  std::uint64_t rows_ = 0, dead_bytes_ = 0;
   UnwrittenChunks unwritten_;
 };
 
@@ -134,6 +138,12 @@ class DatasetTable {
 
   void write_out() {
     for (PagedDataset& dataset : datasets_) dataset.write_out();
+  }
+
+  std::uint64_t dead_bytes() const {
+    std::uint64_t bytes = 0;
+    for (const PagedDataset& dataset : datasets_) bytes += dataset.dead_bytes();
+    return bytes;
   }
 
  private:

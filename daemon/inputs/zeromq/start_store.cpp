@@ -53,7 +53,7 @@ StartStore::StartStore(const Config& config, const std::map<Protocol, std::share
       const StartMessage start = read_start(entry.path(), config, parsers);
       log_info("series {} was open when the daemon last ran; further frames of it will be a continuation",
                quoted_text(start.series));
-      open_.push_back({start.series, start});
+      open_.push_back({start.series, entry.path(), start});
     } catch (const std::exception& error) {
       log_warning("the start message in {} cannot be used: {}", quoted_text(entry.path().string()),
                   error.what());
@@ -62,14 +62,15 @@ StartStore::StartStore(const Config& config, const std::map<Protocol, std::share
   }
 }
 
-fs::path StartStore::path_of(const std::string& series) const {
-  return directory_ / (prefix_ + Hash().add(series).hex());
+void StartStore::move_to(const fs::path& directory) {
+  const std::lock_guard lock(mutex_);
+  directory_ = directory;
 }
 
 void StartStore::forget(const std::string& series) {
   const auto found = std::ranges::find(open_, series, &OpenSeries::series);
   if (found == open_.end()) return;
-  file_writer_.remove(path_of(series));
+  file_writer_.remove(found->path);
   open_.erase(found);
 }
 
@@ -88,8 +89,8 @@ void StartStore::forget_closed(
 void StartStore::record_file(const std::string& series, const std::string& file, std::span<const Bytes> parts,
                              Protocol protocol) {
   const std::lock_guard lock(mutex_);
-  if (std::ranges::count(open_, series, &OpenSeries::series) > 0)
-    file_writer_.write(path_of(series), encode_start(parts, protocol, file));
+  if (const auto found = std::ranges::find(open_, series, &OpenSeries::series); found != open_.end())
+    file_writer_.write(found->path, encode_start(parts, protocol, file));
 }
 
 void StartStore::record(const Message& message, std::span<const Bytes> parts, Protocol protocol,
@@ -98,8 +99,8 @@ void StartStore::record(const Message& message, std::span<const Bytes> parts, Pr
   if (const auto* start = std::get_if<StartMessage>(&message)) {
     forget(start->series);
     while (!open_.empty() && (start->detector || open_.size() >= max_open_)) forget(open_.front().series);
-    open_.push_back({start->series});
-    file_writer_.write(path_of(start->series), encode_start(parts, protocol));
+    open_.push_back({start->series, directory_ / (prefix_ + Hash().add(start->series).hex())});
+    file_writer_.write(open_.back().path, encode_start(parts, protocol));
     return;
   }
   const auto* frames = std::get_if<FramesMessage>(&message);

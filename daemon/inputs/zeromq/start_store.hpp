@@ -25,6 +25,9 @@ class StartStore {
   void record(const Message& message, std::span<const Bytes> parts, Protocol protocol,
               const std::function<void(const Message&)>& resume);
 
+  /// Stores further starts in this folder.
+  void move_to(const std::filesystem::path& directory);
+
   /// Stores the start message `parts` again, with the `file` name that its series took from `/next_file`.
   void record_file(const std::string& series, const std::string& file, std::span<const Bytes> parts,
                    Protocol protocol);
@@ -36,11 +39,11 @@ class StartStore {
  private:
   struct OpenSeries {
     std::string series;
+    std::filesystem::path path;
     std::optional<StartMessage> to_resume;  ///< From the earlier run, until the series continues.
     double recorded = unix_time();
   };
 
-  std::filesystem::path path_of(const std::string& series) const;
   void forget(const std::string& series);
 
   std::filesystem::path directory_;

@@ -1,7 +1,6 @@
 #include "daemon/inputs/zeromq/zeromq_source.hpp"
 
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -11,21 +10,23 @@
 #include "daemon/base/zeromq/socket.hpp"
 #include "daemon/config/keys.hpp"
 #include "daemon/config/memory_budget.hpp"
+#include "daemon/inputs/zeromq/link_watch.hpp"
 #include "daemon/inputs/zeromq/start_store.hpp"
 
 namespace scatterd {
 namespace {
 
 constexpr long idle_wait_ms = 1000;
-constexpr long drain_silence_ms = 50;     // After a stop, an input that is silent for this long is drained.
-constexpr double drain_limit_s = 5;       // After a stop, an input is read for this long at most.
-constexpr double retry_expected_s = 0.3;  // If ZeroMQ reconnects by itself, it begins within this time.
+constexpr long drain_silence_ms = 50;  // After a stop, an input that is silent for this long is drained.
+constexpr double drain_limit_s = 5;    // After a stop, an input is read for this long at most.
 
-/// ZeroMQ bounds a queue in messages, and changing the bound of a live connection can stall it for good. So
-/// the inputs' share of the memory is counted in raw 32-bit frames, of 4M pixels if their shape is unknown.
-int queue_messages(const Config& config, std::optional<Shape> shape) {
+/// ZeroMQ bounds the queue of each sender in messages, and changing the bound of a live connection can stall
+/// it for good. So the inputs' share of the memory is counted in raw 32-bit frames, of 4M pixels if their
+/// shape is unknown.
+int queue_messages(const Config& config, const InputConfig& input, std::optional<Shape> shape) {
   const std::size_t frame_bytes = shape ? 4 * shape->pixels() : 16 * mebibyte;
-  const std::size_t share = MemoryBudget(config.limits).input_queues() / config.inputs.size();
+  const std::size_t senders = input.endpoint.bind ? input.senders : 1;
+  const std::size_t share = MemoryBudget(config.limits).input_queues() / config.inputs.size() / senders;
   return static_cast<int>(std::clamp<std::size_t>(share / frame_bytes, 2, 128));
 }
 
@@ -41,15 +42,13 @@ class ZeromqSource final : public Source {
       : input_(std::move(input)),
         stream_(std::move(stream)),
         socket_(zmq::socket_type::pull, options),
-        monitor_(socket_,
-                 ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED) {
+        watch_(socket_, input_) {
     socket_.open(input_.endpoint, "the input");
   }
 
   void run(Intake& intake, std::stop_token stop) override {
-    const int wake = eventfd(0, EFD_CLOEXEC);
-    const std::unique_ptr<const int, void (*)(const int*)> closer(&wake, [](const int* fd) { close(*fd); });
-    const std::stop_callback on_stop(stop, [wake] { eventfd_write(wake, 1); });
+    const Descriptor wake(eventfd(0, EFD_CLOEXEC));
+    const std::stop_callback on_stop(stop, [&] { eventfd_write(wake, 1); });
     std::optional<Clock::time_point> stopped;
     while (!stopped || seconds_since(*stopped) < drain_limit_s) {
       if (!stopped && stop.stop_requested()) stopped = Clock::now();
@@ -78,10 +77,11 @@ class ZeromqSource final : public Source {
       return;
     }
     std::optional<StartStore>& starts = stream_->starts;
-    if (starts)
-      starts->record(message, parts, input_.protocol, [&](const Message& start) { intake.submit(start); });
-    intake.submit(message);
     const auto* start = std::get_if<StartMessage>(&message);
+    if (starts && start != nullptr) starts->move_to(intake.config()->write.value().directory);
+    if (starts)
+      starts->record(message, parts, input_.protocol, [&](const Message& former) { intake.submit(former); });
+    intake.submit(message);
     if (start == nullptr || !starts) return;
     if (const std::string file = intake.assigned_file(start->series); !file.empty())
       starts->record_file(start->series, file, parts, input_.protocol);
@@ -90,44 +90,19 @@ class ZeromqSource final : public Source {
   /// Returns false if nothing happened within the timeout. It returns early once the descriptor `wake` can be
   /// read.
   bool wait(long timeout_ms, int wake) {
-    std::array<zmq::pollitem_t, 3> items{
-        {socket_.poll_item(ZMQ_POLLIN), monitor_.poll_item(), {nullptr, wake, ZMQ_POLLIN, 0}}};
-    const int ready = zmq_poll(items.data(), items.size(), timeout_ms);
-    if (items[1].revents != 0) log_connections();
-    if (ready == 0) reconnect_if_needed();
-    return ready != 0;
-  }
-
-  void log_connections() {
-    while (const std::optional<SocketMonitor::Event> event = monitor_.next()) {
-      disconnected_.reset();
-      if (event->type == ZMQ_EVENT_HANDSHAKE_SUCCEEDED)
-        log_info("the input {} has a sender", input_.endpoint.address);
-      if (event->type != ZMQ_EVENT_DISCONNECTED) continue;
-      log_info("a sender has left the input {}", input_.endpoint.address);
-      if (!input_.endpoint.bind) disconnected_ = Clock::now();
+    std::array<zmq::pollitem_t, 2> items{{socket_.poll_item(ZMQ_POLLIN), {nullptr, wake, ZMQ_POLLIN, 0}}};
+    if (zmq_poll(items.data(), items.size(), timeout_ms) != 0) return true;
+    if (watch_.take_cut()) {
+      zmq_disconnect(socket_.raw().handle(), input_.endpoint.address.c_str());
+      zmq_connect(socket_.raw().handle(), input_.endpoint.address.c_str());
     }
-  }
-
-  /// ZeroMQ does not reconnect by itself after a protocol error, such as a part that is too large.
-  void reconnect_if_needed() {
-    if (!disconnected_ || seconds_since(*disconnected_) < retry_expected_s) return;
-    disconnected_.reset();
-    const std::string& address = input_.endpoint.address;
-    log_error(
-        "the input {} was cut: its sender sent a part past limits.message_mb, is no PUSH socket, or lacks "
-        "the "
-        "keys",
-        address);
-    zmq_disconnect(socket_.raw().handle(), address.c_str());
-    zmq_connect(socket_.raw().handle(), address.c_str());
+    return false;
   }
 
   InputConfig input_;
   std::shared_ptr<SharedStream> stream_;
   Socket socket_;
-  SocketMonitor monitor_;
-  std::optional<Clock::time_point> disconnected_;  ///< When the connection was lost, until ZeroMQ retries.
+  LinkWatch watch_;
 };
 
 }  // namespace
@@ -140,8 +115,8 @@ Sources make_zeromq_sources(const Config& config, std::span<const InputConfig> i
   Sources sources;
   for (const InputConfig& input : inputs) {
     std::shared_ptr<Parser>& parser = stream->parsers[input.protocol];
-    if (!parser) parser = make_parser(input.protocol, {config.values, input.channel});
-    SocketOptions options{.queue_messages = queue_messages(config, shape),
+    if (!parser) parser = make_parser(input.protocol, {config.values, input.channel, true});
+    SocketOptions options{.queue_messages = queue_messages(config, input, shape),
                           .max_part_bytes = static_cast<std::int64_t>(config.limits.message_mb * mebibyte)};
     if (input.curve.value_or(input.protocol == Protocol::native)) options.server_keys = keys;
     sources.push_back(std::make_unique<ZeromqSource>(input, options, stream));

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "daemon/base/numbers.hpp"
+#include "daemon/outputs/value_names.hpp"
 #include "scatterd/sink.hpp"
 
 namespace scatterd {
@@ -23,7 +24,7 @@ Shown begin(const SeriesResults& results) {
                               cake ? divide_up(axes.azimuthal.size(), cake_sectors) : 1});
     shown.waterfalls.emplace_back(std::min(bins, waterfall_columns), waterfall_rows);
   }
-  shown.value_names = results.series->config->value_names();
+  shown.value_names = value_names_of(*results.series);
   shown.value_names.insert(shown.value_names.begin(), {"frame", "time", "monitor"});
   const std::size_t columns = shown.value_names.size();
   shown.values = {columns, std::min(most_points, most_numbers / columns)};
@@ -126,7 +127,8 @@ class LiveView::Feeder final : public ResultSink {
     return true;
   }
 
-  void opened(const std::shared_ptr<const Series>& /*series*/) override {}
+  /// The former series' frame is not shown beside this one's results, so a new one is due at once.
+  void opened(const std::shared_ptr<const Series>& /*series*/) override { sampled_at_ = Clock::time_point(); }
 
   void closed(const std::shared_ptr<const Series>& series, const SeriesEnd& /*end*/) override {
     if (series == followed_) followed_.reset();
@@ -137,11 +139,7 @@ class LiveView::Feeder final : public ResultSink {
     const std::shared_ptr<const Shown::Sample> sample = sample_of(results);
     const std::lock_guard lock(view_.mutex_);
     Shown& shown = view_.shown_;
-    if (results.series != shown.series) {
-      auto former = std::move(shown.sample);
-      shown = begin(results);
-      shown.sample = std::move(former);
-    }
+    if (results.series != shown.series) shown = begin(results);
     followed_ = results.series;
     if (sample) shown.sample = sample;
     const std::vector<PatternAxes>& axes = shown.description->patterns;

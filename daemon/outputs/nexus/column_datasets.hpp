@@ -22,6 +22,7 @@ class ColumnDatasets {
   /// Takes this group's cells of the done frames.
   void put(const SeriesResults& results);
   void write_out_lists() { lists_.write_out(); }
+  std::uint64_t dead_bytes() const { return lists_.dead_bytes(); }
 
  private:
   void put_lists(const SeriesResults& results, const GroupResults& group);

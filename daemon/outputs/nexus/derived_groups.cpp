@@ -39,7 +39,7 @@ Node make_xpcs_group(const Node& entry, const XpcsSetting& setting) {
   beam.number("incident_energy", kev_of(description.wavelength.value_or(no_value))).attribute("units", "keV");
   const Node detector = instrument.group("detector", "NXdetector");
   detector.number("frame_time", setting.frame_time.value_or(no_value)).attribute("units", "s");
-  detector.number("count_time", no_value).attribute("units", "s");
+  detector.number("count_time", setting.count_time.value_or(no_value)).attribute("units", "s");
   detector.number("beam_center_x", description.beam_centre[0]).attribute("units", "m");
   detector.number("beam_center_y", description.beam_centre[1]).attribute("units", "m");
   const Node masks = instrument.group("masks", "NXnote");

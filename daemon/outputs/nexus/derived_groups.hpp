@@ -16,7 +16,7 @@ void make_images_group(const Node& entry, const ImagesConfig& config, Shape shap
 struct XpcsSetting {
   const ReductionInfo& description;
   std::string identifier;
-  std::optional<double> frame_time;
+  std::optional<double> frame_time, count_time;
 };
 
 /// Makes /entry/xpcs, and returns its empty NXdata. The file must have /entry/start_time.

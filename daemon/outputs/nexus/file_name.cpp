@@ -1,10 +1,8 @@
 #include "daemon/outputs/nexus/file_name.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 
 #include "daemon/base/utf8.hpp"
 #include "scatterd/errors.hpp"
@@ -90,17 +88,6 @@ fs::path take_free_path(const fs::path& wanted, const std::function<bool(const f
     if (fs::path path = free_path(wanted); take(path)) return path;
   }
   throw std::runtime_error("cannot find a free name for " + wanted.string());
-}
-
-bool rename_exclusively(const fs::path& from, const fs::path& to) {
-  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
-  // Network file systems do not support RENAME_NOREPLACE.
-  if (errno == EINVAL && link(from.c_str(), to.c_str()) == 0) {
-    unlink(from.c_str());
-    return true;
-  }
-  if (errno == EEXIST) return false;
-  throw std::system_error(errno, std::generic_category(), "cannot rename the file");
 }
 
 }  // namespace scatterd

@@ -25,7 +25,4 @@ std::filesystem::path shard_path(const std::filesystem::path& path, std::string_
 std::filesystem::path take_free_path(const std::filesystem::path& wanted,
                                      const std::function<bool(const std::filesystem::path&)>& take);
 
-/// Renames a file unless `to` exists; then it returns false. Throws std::system_error.
-bool rename_exclusively(const std::filesystem::path& from, const std::filesystem::path& to);
-
 }  // namespace scatterd

@@ -45,11 +45,37 @@ StoredGroup collection_group(hid_t file, const std::string& name) {
 
 }  // namespace
 
+bool is_result(hid_t file) {
+  return h5in::has_dataset(file, "/entry/ledger/state") &&
+         h5in::texts_at(file, "/entry/process/program") == std::vector<std::string>{"scatterd"};
+}
+
 void check_is_result(hid_t file, const std::string& name) {
-  if (h5in::texts_at(file, "/entry/process/program") != std::vector<std::string>{"scatterd"} ||
-      !h5in::has_dataset(file, "/entry/ledger/state")) {
-    throw InputError("{} is no result file of scatterd", name);
+  if (!is_result(file)) throw InputError("{} is no result file of scatterd", name);
+}
+
+h5::Handle open_result(const std::filesystem::path& path) {
+  h5::Handle file;
+  try {
+    file = h5in::open_file(path);
+  } catch (const h5::Error& error) {
+    throw InputError("{}: {}", path.string(), error.what());
   }
+  check_is_result(file, path.string());
+  // HDF5 would give NaN or zeros for an absent part, without a word.
+  const h5::Handle creation(H5Dget_create_plist(h5in::open_dataset(file, "/entry/values/time")),
+                            "look for its parts");
+  std::size_t parts = 0;
+  if (H5Pget_layout(creation) == H5D_VIRTUAL) H5Pget_virtual_count(creation, &parts);
+  for (std::size_t i = 0; i < parts; ++i) {
+    std::string name = h5in::text_from(
+        [&](char* text, std::size_t size) { return H5Pget_virtual_filename(creation, i, text, size); });
+    for (std::size_t at = name.find("%%"); at != std::string::npos; at = name.find("%%", at + 1))
+      name.erase(at, 1);
+    if (const std::filesystem::path part = h5in::resolved(path, name); !std::filesystem::exists(part))
+      throw InputError("{} needs its part {}, which is absent", path.string(), part.string());
+  }
+  return file;
 }
 
 std::string entry_text(hid_t file, const std::string& path) {
@@ -107,7 +133,9 @@ std::vector<std::string> per_frame_paths(hid_t file) {
 
 std::vector<FrameState> read_states(hid_t file) {
   if (h5in::sizes_of(h5in::open_dataset(file, "/entry/ledger/state")).size() != 1)
-    throw InputError("it is a stack of series, or its ledger is damaged");
+    throw InputError(
+        "it is a stack of series, which only `scatter export --columns` and Python read; give one of its "
+        "lines");
   return entry_numbers<FrameState>(file, "ledger/state");
 }
 
@@ -120,6 +148,22 @@ Totals totals_of(const std::vector<FrameState>& states) {
           .corrupt = rows(FrameState::corrupt),
           .shed = rows(FrameState::shed),
           .missing = rows(FrameState::missing)};
+}
+
+Verdict verdict_of_rows(const std::vector<FrameState>& states,
+                        const std::function<std::vector<std::uint8_t>(const std::string&)>& flags_at) {
+  const auto flags_done_row = [&](const std::string& path) {
+    const std::vector<std::uint8_t> flags = flags_at(path);
+    for (std::size_t row = 0; row < std::min(flags.size(), states.size()); ++row) {
+      if (flags[row] != 0 && states[row] == FrameState::done) return true;
+    }
+    return false;
+  };
+  Verdict verdict;
+  verdict.add(Flaw::lost_frames, totals_of(states).done < states.size());
+  verdict.add(Flaw::bad_monitors, flags_done_row("ledger/bad_monitor"));
+  verdict.add(Flaw::left_out, flags_done_row("events/left_out"));
+  return verdict;
 }
 
 }  // namespace scatterd

@@ -1,10 +1,11 @@
 // Reads the layout of a result file. Every function needs h5::lock() held.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 
 #include "daemon/formats/hdf5/node.hpp"
-#include "scatterd/series.hpp"
+#include "daemon/outputs/verdict.hpp"
 
 namespace scatterd {
 
@@ -14,8 +15,14 @@ inline constexpr std::uint64_t max_rows = (std::uint64_t{1} << 31) - 1;
 void read_all(hid_t file, const std::string& path, std::uint64_t most, hid_t type,
               const std::function<void*(std::size_t)>& room);
 
+bool is_result(hid_t file);
+
 /// Throws InputError unless `file` is a result file in a format that this release knows.
 void check_is_result(hid_t file, const std::string& name);
+
+/// Opens a result file for reading. Throws InputError, naming it, if it is none, or if it is a merged file
+/// that lacks a part.
+h5::Handle open_result(const std::filesystem::path& path);
 
 /// Gives the text at a path in /entry, or an empty one if there is none.
 std::string entry_text(hid_t file, const std::string& path);
@@ -57,5 +64,10 @@ std::vector<FrameState> read_states(hid_t file);
 
 /// Gives the totals that follow from the rows alone.
 Totals totals_of(const std::vector<FrameState>& states);
+
+/// Gives the verdict that follows from the rows alone. `flags_at` gives a flag for each row from a path in
+/// /entry, or none if there is no such dataset.
+Verdict verdict_of_rows(const std::vector<FrameState>& states,
+                        const std::function<std::vector<std::uint8_t>(const std::string&)>& flags_at);
 
 }  // namespace scatterd

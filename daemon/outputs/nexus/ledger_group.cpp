@@ -6,6 +6,7 @@ namespace scatterd {
 namespace {
 
 constexpr std::size_t reason_bytes = 16;
+constexpr std::size_t verdict_bytes = 128;
 constexpr std::size_t error_bytes = 1024;
 constexpr std::size_t spare_source_bytes = 128;
 constexpr std::size_t most_source_bytes = 4096;
@@ -22,6 +23,7 @@ LedgerGroup::LedgerGroup(const Node& entry, const Series& series, DatasetTable& 
   group_.flag("continuation", series.continuation);
   // SWMR allows no new objects, so the datasets that are filled at the end are made now.
   group_.fixed_text("reason", "", reason_bytes);
+  group_.fixed_text("verdict", "", verdict_bytes);
   group_.fixed_text("first_error", "", error_bytes);
   group_.number("length", std::uint64_t{0});
   const Node totals = group_.group("totals", "NXcollection");
@@ -52,16 +54,19 @@ void LedgerGroup::commit() {
   state_.write_out();
 }
 
-void LedgerGroup::record_end(const SeriesEnd& end) const {
+void LedgerGroup::record_end(const SeriesEnd& end, const Verdict& verdict) const {
   group_.open("first_error").set_fixed_text(end.first_error);
-  close_ledger(group_, end.totals, end.length, name_of(end.reason));
+  close_ledger(group_, end.totals, end.length, name_of(end.reason), verdict);
 }
 
 // The reason is written last, since readers take it as the sign that the rest is there.
-void close_ledger(const Node& ledger, const Totals& totals, std::uint64_t length, std::string_view reason) {
+void close_ledger(const Node& ledger, const Totals& totals, std::uint64_t length, std::string_view reason,
+                  const Verdict& verdict) {
   const Node counts = ledger.open("totals");
   totals.each([&](const char* name, std::uint64_t count) { counts.open(name).set_number(count); });
   ledger.open("length").set_number(length);
+  if (H5Lexists(ledger.id(), "verdict", H5P_DEFAULT) <= 0) ledger.fixed_text("verdict", "", verdict_bytes);
+  ledger.open("verdict").set_fixed_text(verdict.text());
   ledger.open("reason").set_fixed_text(reason);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/formats/hdf5/paged_dataset.hpp"
+#include "daemon/outputs/verdict.hpp"
 #include "scatterd/sink.hpp"
 
 namespace scatterd {
@@ -20,7 +21,7 @@ class LedgerGroup {
   /// Writes the noted states. Their rows' data must have been flushed, since a reader trusts a done row.
   void commit();
 
-  void record_end(const SeriesEnd& end) const;
+  void record_end(const SeriesEnd& end, const Verdict& verdict) const;
 
  private:
   Node group_;
@@ -32,6 +33,8 @@ class LedgerGroup {
   std::vector<std::pair<std::uint64_t, FrameState>> notes_;
 };
 
-void close_ledger(const Node& ledger, const Totals& totals, std::uint64_t length, std::string_view reason);
+/// In a file of release 0.1, which has no verdict yet, SWMR must be off.
+void close_ledger(const Node& ledger, const Totals& totals, std::uint64_t length, std::string_view reason,
+                  const Verdict& verdict);
 
 }  // namespace scatterd

@@ -32,6 +32,7 @@ NexusEntry::NexusEntry(hid_t file, const Config& config, const Series& series, P
 }
 
 void NexusEntry::prepare_for(const SeriesResults& results) {
+  if (laid_out_) return;
   const Frame* first_done = nullptr;
   for (const ReducedFrame& result : results.frames) {
     if (!result.frame.source.empty()) ledger_.keep_sources(result.frame.source);
@@ -40,8 +41,16 @@ void NexusEntry::prepare_for(const SeriesResults& results) {
   if (first_done != nullptr) lay_out(*results.description, *first_done, &results);
 }
 
+void NexusEntry::prepare_for(const DerivedResult& derived) {
+  if (laid_out_) return;
+  if (!derived.example->source.empty()) ledger_.keep_sources(derived.example->source);
+  lay_out(*derived.description, *derived.example);
+}
+
 void NexusEntry::lay_out(const ReductionInfo& description, const Frame& first, const SeriesResults* results) {
   record_description(entry_, description, first.format.dtype);
+  for (const std::string& name : series_.further_values)
+    values_[name] = &per_frame_.add(entry_.open("values"), name, {hdf5_type<double>()});
   const bool monitored =
       !std::isnan(first.monitor) || config_.corrections.monitor || config_.has_late_monitor();
   const AzintSetting setting{config_, description.wavelength, monitored, !description.poni_text.empty()};
@@ -64,7 +73,8 @@ void NexusEntry::lay_out(const ReductionInfo& description, const Frame& first, c
   if (config_.events) describe_events(entry_, description, config_.dtype_after(first.format.dtype), derived_);
   if (config_.xpcs) {
     const std::optional<double> frame_time = config_.xpcs->frame_time_or(series_.announcement.frame_time);
-    make_live_xpcs_group(entry_, {description, series_.name, frame_time}, derived_, per_frame_);
+    make_live_xpcs_group(entry_, {description, series_.name, frame_time, series_.announcement.count_time},
+                         derived_, per_frame_);
     plots.emplace_back("xpcs");
   }
   if (config_.images && config_.images->write) {
@@ -90,7 +100,6 @@ void NexusEntry::grow_to(std::uint64_t rows) {
 
 void NexusEntry::put(const SeriesResults& results) {
   if (!unflushed_since_) unflushed_since_ = Clock::now();
-  if (!laid_out_) prepare_for(results);
   std::uint64_t rows = 0;
   for (const ReducedFrame& result : results.frames) rows = std::max(rows, result.frame.id + 1);
   grow_to(rows);
@@ -109,10 +118,6 @@ void NexusEntry::put(const SeriesResults& results) {
 
 void NexusEntry::put(const DerivedResult& derived) {
   if (!unflushed_since_) unflushed_since_ = Clock::now();
-  if (!laid_out_) {
-    if (!derived.example->source.empty()) ledger_.keep_sources(derived.example->source);
-    lay_out(*derived.description, *derived.example);
-  }
   derived_.put(derived);
 }
 
@@ -140,8 +145,14 @@ void NexusEntry::finish(const SeriesEnd& end) {
   grow_to(end.length);
   flush();
   record_end_time(entry_);
-  ledger_.record_end(end);
+  ledger_.record_end(end, Verdict(series_, end));
   flush_file();
+}
+
+std::uint64_t NexusEntry::dead_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const ColumnDatasets& group : groups_) bytes += group.dead_bytes();
+  return bytes;
 }
 
 }  // namespace scatterd

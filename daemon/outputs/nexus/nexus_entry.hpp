@@ -16,6 +16,11 @@ class NexusEntry {
  public:
   NexusEntry(hid_t file, const Config& config, const Series& series, PageBudget& budget);
 
+  bool is_laid_out() const { return laid_out_; }
+  /// One of these must come before the first done frame or derived result is put. They do nothing afterwards.
+  void prepare_for(const SeriesResults& results);
+  void prepare_for(const DerivedResult& derived);
+
   void put(const SeriesResults& results);
   void put(const DerivedResult& derived);
 
@@ -25,8 +30,10 @@ class NexusEntry {
 
   void finish(const SeriesEnd& end);
 
+  /// The room in the file that holds only former versions of chunks.
+  std::uint64_t dead_bytes() const;
+
  private:
-  void prepare_for(const SeriesResults& results);
   void lay_out(const ReductionInfo& description, const Frame& first, const SeriesResults* results = nullptr);
   void grow_to(std::uint64_t rows);
   void flush_file() const;

@@ -81,7 +81,9 @@ void make_azint_subentry(const Node& entry, const PatternAxes& axes, const Colum
                          const AzintSetting& setting, DerivedDatasets& derived) {
   const IntegrationConfig& config = axes.config;
   const Node subentry = entry.group(config.name, "NXsubentry");
-  subentry.text("definition", axes.azimuthal.empty() ? "NXazint1d" : "NXazint2d");
+  // NXazint requires the intensity of each frame.
+  if (const Column* intensity = columns.find("intensity"); intensity != nullptr && intensity->written)
+    subentry.text("definition", axes.azimuthal.empty() ? "NXazint1d" : "NXazint2d");
   describe_instrument(subentry, setting);
   describe_reduction(subentry, axes, setting);
   const AverageConfig average = config.averages();

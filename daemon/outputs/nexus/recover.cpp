@@ -1,5 +1,6 @@
 #include "daemon/outputs/nexus/recover.hpp"
 
+#include "daemon/base/draft_file.hpp"
 #include "daemon/base/files.hpp"
 #include "daemon/base/log.hpp"
 #include "daemon/formats/hdf5/access.hpp"
@@ -60,24 +61,56 @@ void equalize_row_counts(hid_t file) {
   }
 }
 
-/// Recovers the file that a note names, and removes the note. If the file is in use, it only gives its path.
-std::optional<fs::path> recover_noted(const fs::path& note) {
-  fs::path file;
+fs::path copy_for(const fs::path& note) {
+  return note.parent_path() / (".scatterd-copy-" + note.filename().string().substr(note_prefix.size()));
+}
+
+fs::path file_of_note(const fs::path& note) {
+  const fs::path relative = fs::path(text_of(read_file(note, 1 << 16))).lexically_normal();
+  if (relative.empty() || relative.is_absolute() || *relative.begin() == "..")
+    throw InputError("its note names no file in the folder");
+  return note.parent_path() / relative;
+}
+
+/// Says whether an error's text is that of a fault of the disk or of the permissions, which can be mended.
+bool may_pass(std::string_view error) {
+  return std::ranges::any_of(
+      std::array{EACCES, EPERM, EROFS, ENOSPC, EDQUOT, EIO, ESTALE, EMFILE, ENFILE, EAGAIN},
+      [&](int code) { return error.ends_with(std::generic_category().message(code)); });
+}
+
+/// Recovers the file that a note names, and removes the note. If that must wait, it says for what.
+std::string recover_noted(const fs::path& note) {
+  fs::path file = note;
+  std::error_code ignored;
   try {
-    const fs::path relative = fs::path(text_of(read_file(note, 1 << 16))).lexically_normal();
-    if (relative.empty()) return std::nullopt;  // the note is still being written
-    if (relative.is_absolute() || *relative.begin() == "..")
-      throw InputError("its note names a file outside the folder");
-    file = note.parent_path() / relative;
-    if (FileLock(file, LOCK_EX).is_refused()) return file;
+    if (!fs::exists(note)) return "";  // Its daemon has closed the file.
+    file = file_of_note(note);
+    if (FileLock(file, LOCK_EX).is_refused()) {
+      return fmt::format(
+          "{} is in use by a reader or another daemon; if it needs recovery, that waits until it is free",
+          quoted_text(file.string()));
+    }
+    if (fs::exists(file) && fs::exists(copy_for(note)))
+      fs::copy_file(copy_for(note), file, fs::copy_options::overwrite_existing);
     if (fs::exists(file)) log_warning("{}", recover_file(file));
   } catch (const std::exception& error) {
+    if (may_pass(error.what()))
+      return fmt::format("the recovery of {} waits, and is tried again: {}", quoted_text(file.string()),
+                         error.what());
     log_error("{} was left open by a daemon, and cannot be recovered: {}", quoted_text(file.string()),
               error.what());
   }
-  std::error_code ignored;
+  fs::remove(copy_for(note), ignored);
   fs::remove(note, ignored);
-  return std::nullopt;
+  return "";
+}
+
+/// A draft that nobody has written to for a day is that of a program that was killed.
+void remove_if_abandoned(const fs::path& draft) {
+  std::error_code error;
+  const fs::file_time_type written = fs::last_write_time(draft, error);
+  if (!error && fs::file_time_type::clock::now() - written > std::chrono::hours(24)) fs::remove(draft, error);
 }
 
 }  // namespace
@@ -94,8 +127,14 @@ std::string recover_file(const fs::path& path) {
   equalize_row_counts(file);
   const std::vector<FrameState> states = read_states(file);
   const Totals totals = totals_of(states);
-  if (!is_closed(file))
-    close_ledger(Node::root_of(file).open("entry/ledger"), totals, states.size(), "interrupted");
+  if (!is_closed(file)) {
+    Verdict verdict = verdict_of_rows(states, [&](const std::string& flags) {
+      return h5in::has_dataset(file, "/entry/" + flags) ? entry_numbers<std::uint8_t>(file, flags)
+                                                        : std::vector<std::uint8_t>();
+    });
+    verdict.add(Flaw::early_end);
+    close_ledger(Node::root_of(file).open("entry/ledger"), totals, states.size(), "interrupted", verdict);
+  }
   file.close(doing);
   return fmt::format("{} is recovered: {} of its {} rows are done", path.string(), totals.done,
                      states.size());
@@ -104,39 +143,52 @@ std::string recover_file(const fs::path& path) {
 FolderRecovery::FolderRecovery(const fs::path& directory) {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(directory, ignored)) {
-    if (!entry.path().filename().native().starts_with(note_prefix)) continue;
-    if (const std::optional<fs::path> held = recover_noted(entry.path())) {
-      log_info(
-          "{} is in use by a reader or another daemon; if it needs recovery, that waits until it is free",
-          quoted_text(held->string()));
-      waiting_.push_back(entry.path());
-    }
+    const std::string name = entry.path().filename();
+    if (name.starts_with(note_prefix)) waiting_[entry.path()] = "";
+    if (name.starts_with(DraftFile::prefix)) remove_if_abandoned(entry.path());
   }
+  try_again();
 }
 
 void FolderRecovery::try_again() {
-  if (waiting_.empty() || seconds_since(tried_) < retry_s) return;
+  if (waiting_.empty() || (tried_ != Clock::time_point() && seconds_since(tried_) < retry_s)) return;
   tried_ = Clock::now();
-  std::erase_if(waiting_, [](const fs::path& note) {
-    std::error_code ignored;
-    return !fs::exists(note, ignored) || !recover_noted(note);
-  });
+  for (auto& [note, said] : waiting_) {
+    const std::string cause = recover_noted(note);
+    if (std::exchange(said, cause) != cause && !cause.empty())
+      log_at(may_pass(cause) ? Severity::warning : Severity::info, "{}", cause);
+  }
+  std::erase_if(waiting_, [](const auto& waiting) { return waiting.second.empty(); });
 }
 
-OpenFileMarker::OpenFileMarker(const fs::path& file, const fs::path& directory) : lock_(file, LOCK_SH) {
-  if (directory.empty()) return;
-  const std::string text = file.lexically_relative(directory);
-  std::string name = directory / fmt::format("{}XXXXXX", note_prefix);
-  const int note = mkostemp(name.data(), O_CLOEXEC);
-  if (note >= 0) note_ = name;
-  if (note < 0 || write(note, text.data(), text.size()) != std::ssize(text)) {
+OpenFileMarker::OpenFileMarker(const fs::path& file, fs::path directory)
+    : lock_(file, LOCK_SH), directory_(std::move(directory)) {
+  if (!directory_.empty()) note_ = directory_ / (std::string(note_prefix) + random_name());
+}
+
+void OpenFileMarker::note(const fs::path& file) {
+  file_ = file;
+  try {
+    if (!note_.empty()) write_file(note_, bytes_of(file.lexically_relative(directory_).native()));
+  } catch (const std::exception&) {
     log_warning("{} cannot be noted as open, so after a crash it needs `scatter recover`",
                 quoted_text(file.string()));
   }
-  if (note >= 0) close(note);
+}
+
+void OpenFileMarker::keep_copy() const {
+  if (std::error_code ignored; note_.empty() || !fs::exists(note_, ignored)) return;
+  const DraftFile draft(copy_for(note_));
+  // If there is no room for the copy, writing the file fails too, and says so.
+  if (std::error_code error; fs::copy_file(file_, draft.path(), error)) draft.replace();
+}
+
+void OpenFileMarker::drop_copy() const {
+  if (!note_.empty()) unlink(copy_for(note_).c_str());
 }
 
 OpenFileMarker::~OpenFileMarker() {
+  drop_copy();
   if (!note_.empty()) unlink(note_.c_str());
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
-#include <vector>
 
 #include "daemon/base/file_lock.hpp"
 #include "scatterd/time.hpp"
@@ -20,24 +20,33 @@ class FolderRecovery {
  public:
   explicit FolderRecovery(const std::filesystem::path& directory);
 
-  /// Tries again for the files that were in use. It may be called often, and does so every few seconds.
+  /// Tries again for the files that were in use or could not be written. It may be called often, and does so
+  /// every few seconds.
   void try_again();
 
  private:
-  std::vector<std::filesystem::path> waiting_;  ///< Their notes.
-  Clock::time_point tried_ = Clock::now();
+  /// The note of each file that waits, and what it was last said to wait for.
+  std::map<std::filesystem::path, std::string> waiting_;
+  Clock::time_point tried_;
 };
 
-/// Marks a file as being written, by holding a shared lock on it. Unless `directory` is empty, it also puts a
-/// hidden note there, by which FolderRecovery finds the file after a crash.
+/// Marks a file as being written, by holding a shared lock on it. Unless `directory` is empty, it also keeps
+/// hidden files there, from which FolderRecovery mends the file after a crash.
 class OpenFileMarker {
  public:
-  OpenFileMarker(const std::filesystem::path& file, const std::filesystem::path& directory);
+  OpenFileMarker(const std::filesystem::path& file, std::filesystem::path directory);
   ~OpenFileMarker();
+
+  /// Notes the name that the file is about to get.
+  void note(const std::filesystem::path& file);
+
+  /// Between these two calls, recovery puts the file back as it is at the first.
+  void keep_copy() const;
+  void drop_copy() const;
 
  private:
   FileLock lock_;
-  std::string note_;
+  std::filesystem::path directory_, note_, file_;
 };
 
 }  // namespace scatterd

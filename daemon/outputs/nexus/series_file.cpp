@@ -2,7 +2,9 @@
 
 #include <sys/stat.h>
 
+#include "daemon/base/draft_file.hpp"
 #include "daemon/base/log.hpp"
+#include "daemon/formats/hdf5/copy.hpp"
 #include "daemon/formats/hdf5/write_behind.hpp"
 #include "daemon/outputs/nexus/file_name.hpp"
 #include "daemon/outputs/nexus/provenance.hpp"
@@ -48,14 +50,8 @@ void SeriesFile::attempt(Action action) {
 SeriesFile::SeriesFile(std::shared_ptr<const Series> series, const Config& config, fs::path directory,
                        PageBudget& budget)
     : series_(std::move(series)), directory_(std::move(directory)), shard_(config.shard) {
-  attempt([&] {
-    create();
-    open_marker_.emplace(status_.path, config.inputs.empty() ? fs::path() : directory_);
-    // The publisher waits for the file's path, so it is reported before anything is written.
-    series_->file.set(status_);
-    entry_ = std::make_unique<NexusEntry>(file_, config, *series_, budget);
-    entry_->flush();
-  });
+  attempt([&] { create(config, budget); });
+  series_->file.set(status_);
 }
 
 SeriesFile::~SeriesFile() {
@@ -81,29 +77,46 @@ std::optional<fs::path> SeriesFile::path_for(const std::string& requested) const
   }
 }
 
-void SeriesFile::create() {
+// The file gets its name only once it can be recovered.
+void SeriesFile::create(const Config& config, PageBudget& budget) {
   fs::create_directories(directory_);  // it may have been moved away since the last series
   directory_ = fs::canonical(directory_);
   const fs::path wanted = path_for(series_->announcement.file)
                               .value_or(shard_path(directory_ / (safe_stem(series_->name) + ".h5"), shard_));
-  const h5::Handle access = file_access();
+  const DraftFile draft(wanted);
+  file_ = {H5Fcreate(draft.path().c_str(), H5F_ACC_EXCL, H5P_DEFAULT, file_access()), "create the file"};
+  entry_ = std::make_unique<NexusEntry>(file_, config, *series_, budget);
+  entry_->flush();
+  OpenFileMarker& marker =
+      open_marker_.emplace(draft.path(), config.inputs.empty() ? fs::path() : directory_);
   status_.path = take_free_path(wanted, [&](const fs::path& path) {
-    try {
-      file_ = {H5Fcreate(path.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, access), "create the file"};
-      return true;
-    } catch (const h5::Error& error) {
-      if (lowercase(error.what()).ends_with("file exists")) return false;
-      throw;
+    marker.note(path);
+    return rename_exclusively(draft.path(), path);
+  });
+}
+
+// Until SWMR has begun, HDF5 writes new objects in any order, so a kill could leave a file that is beyond
+// repair.
+template <class Results>
+void SeriesFile::put_any(const Results& results, bool lays_out) {
+  attempt([&] {
+    const bool is_at_risk = lays_out && !entry_->is_laid_out();
+    if (is_at_risk) {
+      entry_->flush();
+      open_marker_.value().keep_copy();
     }
+    entry_->prepare_for(results);
+    if (is_at_risk) open_marker_.value().drop_copy();
+    entry_->put(results);
   });
 }
 
 void SeriesFile::put(const SeriesResults& results) {
-  attempt([&] { entry_->put(results); });
+  put_any(results, results.description != nullptr);
 }
 
 void SeriesFile::put(const DerivedResult& derived) {
-  attempt([&] { entry_->put(derived); });
+  put_any(derived, true);
 }
 
 /// Writing to a removed file succeeds, so nothing else would show it.
@@ -126,10 +139,21 @@ void SeriesFile::close(const SeriesEnd& end) {
   attempt([&] {
     check_still_there();
     entry_->finish(end);
+    const std::uint64_t dead_bytes = entry_->dead_bytes();
     entry_.reset();
     file_.close("close");
+    drop_dead_room(dead_bytes);
     if (end.late_announcement) apply(*end.late_announcement);
   });
+}
+
+/// Each flush of a slow series leaves a dead copy of its unfinished chunks, which can be most of its file.
+void SeriesFile::drop_dead_room(std::uint64_t dead_bytes) const {
+  try {
+    if (dead_bytes > 0 && 2 * dead_bytes > fs::file_size(status_.path)) repack(status_.path, file_access());
+  } catch (const std::exception& error) {
+    log_warning("{} is whole, but stays larger than it need be: {}", quoted_text(status_.path), error.what());
+  }
 }
 
 void SeriesFile::apply(const Announcement& late) {

@@ -23,8 +23,11 @@ class SeriesFile {
  private:
   template <class Action>
   void attempt(Action action);
-  void create();
+  template <class Results>
+  void put_any(const Results& results, bool lays_out);
+  void create(const Config& config, PageBudget& budget);
   void check_still_there() const;
+  void drop_dead_room(std::uint64_t dead_bytes) const;
   void apply(const Announcement& late);
   std::optional<std::filesystem::path> path_for(const std::string& requested) const;
 

@@ -2,26 +2,28 @@
 
 #include <unistd.h>
 
+#include "daemon/base/passing_fault.hpp"
 #include "daemon/config/memory_budget.hpp"
 #include "daemon/outputs/nexus/recover.hpp"
 #include "daemon/outputs/nexus/series_file.hpp"
-#include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {
 
 class Writer final : public ResultSink {
  public:
-  Writer(const Config& config, std::filesystem::path directory, Profile& profile)
-      : directory_(std::move(directory)),
+  Writer(const Config& config, Profile& profile)
+      : is_daemon_(!config.inputs.empty()),
         profile_(profile),
         budget_{MemoryBudget(config.limits).writer_pages()} {
-    if (!config.inputs.empty()) recovery_.emplace(directory_);
+    recover_once(config.write.value().directory);
   }
 
   void opened(const std::shared_ptr<const Series>& series) override {
     const auto start = Clock::now();
-    files_.try_emplace(series.get(), series, *series->config, directory_, budget_);
+    const std::filesystem::path& directory = series->config->write.value().directory;
+    recover_once(directory);
+    files_.try_emplace(series.get(), series, *series->config, directory, budget_);
     profile_.record_since("open file", start);
   }
 
@@ -44,27 +46,34 @@ class Writer final : public ResultSink {
 
   void tick() override {
     for (auto& [series, file] : files_) file.flush_if_due();
-    if (recovery_) recovery_->try_again();
+    for (auto& [directory, recovery] : recoveries_) recovery.try_again();
   }
 
  private:
-  std::filesystem::path directory_;
+  void recover_once(const std::filesystem::path& directory) {
+    if (is_daemon_) recoveries_.try_emplace(directory, directory);
+  }
+
+  bool is_daemon_;
   Profile& profile_;
   PageBudget budget_;
-  std::optional<FolderRecovery> recovery_;
+  std::map<std::filesystem::path, FolderRecovery> recoveries_;
   std::map<const Series*, SeriesFile> files_;
 };
 
 }  // namespace
 
-std::unique_ptr<ResultSink> make_writer(const Config& config, Profile& profile) {
-  if (!config.write) throw std::logic_error("the config has no write section");
-  const std::filesystem::path& directory = config.write->directory;
+void prepare_output_folder(const std::filesystem::path& directory) {
   std::error_code error;
   std::filesystem::create_directories(directory, error);
   if (!error && access(directory.c_str(), W_OK | X_OK) != 0) error.assign(errno, std::generic_category());
-  if (error) throw InputError("cannot write into the folder {}: {}", directory.string(), error.message());
-  return std::make_unique<Writer>(config, directory, profile);
+  if (error) throw PassingFault("cannot write into the folder {}: {}", directory.string(), error.message());
+}
+
+std::unique_ptr<ResultSink> make_writer(const Config& config, Profile& profile) {
+  if (!config.write) throw std::logic_error("the config has no write section");
+  prepare_output_folder(config.write->directory);
+  return std::make_unique<Writer>(config, profile);
 }
 
 }  // namespace scatterd

@@ -5,9 +5,12 @@
 
 namespace scatterd {
 
-/// Makes the sink that writes an HDF5 file for each series into `config.write`, and sets `Series::file`. If
-/// the config has inputs, as a daemon's does, it first recovers the files that were left open there. Throws
-/// InputError if the folder cannot be made or written.
+/// Makes the folder if need be. Throws InputError if it cannot be written.
+void prepare_output_folder(const std::filesystem::path& directory);
+
+/// Makes the sink that writes an HDF5 file for each series into the folder of that series' config, and sets
+/// `Series::file`. If the config has inputs, as a daemon's does, it first recovers the files that were left
+/// open there. Throws InputError if the folder cannot be made or written.
 std::unique_ptr<ResultSink> make_writer(const Config& config, Profile& profile);
 
 }  // namespace scatterd

@@ -5,6 +5,7 @@
 
 #include "daemon/base/log.hpp"
 #include "daemon/config/memory_budget.hpp"
+#include "daemon/outputs/value_names.hpp"
 #include "daemon/outputs/zeromq/message_draft.hpp"
 #include "daemon/outputs/zeromq/pub_transport.hpp"
 #include "daemon/outputs/zeromq/push_transport.hpp"
@@ -35,6 +36,7 @@ class Publisher final : public ResultSink {
     if (!results.description) return;
     Open& open = *find(results.series);
     announce(open);
+    if (!std::exchange(open.has_frames, true)) open.value_names = value_names_of(*results.series);
     open.bad_monitors += std::ranges::count_if(results.frames, [](const ReducedFrame& frame) {
       return frame.state == FrameState::done && frame.bad_monitor;
     });
@@ -72,6 +74,7 @@ class Publisher final : public ResultSink {
     bool announced = false;
     std::optional<SeriesEnd> end;
     std::uint64_t bad_monitors = 0;
+    bool has_frames = false;
   };
 
   std::list<Open>::iterator find(const std::shared_ptr<const Series>& series) {
@@ -113,6 +116,7 @@ class Publisher final : public ResultSink {
     publish(Topic::end, {}, open, [&](MessageDraft& draft) {
       PublishedHeader& header = draft.header;
       header.reason = name_of(end.reason);
+      header.verdict = verdict_of(*open.series, end);
       header.length = end.length;
       header.bad_monitors = open.bad_monitors;
       end.totals.each(

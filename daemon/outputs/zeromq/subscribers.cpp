@@ -1,14 +1,11 @@
 #include "daemon/outputs/zeromq/subscribers.hpp"
 
-#include <fcntl.h>
-#include <netinet/in.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <string>
+
+#include "daemon/base/zeromq/connection.hpp"
 
 namespace scatterd {
 namespace {
@@ -16,19 +13,6 @@ namespace {
 bool is_behind(int descriptor) {
   pollfd request{descriptor, POLLOUT, 0};
   return poll(&request, 1, 0) == 0;
-}
-
-/// Returns the local port or path, which a listener shares with its connections; empty if it is no socket.
-std::string port_or_path(int descriptor) {
-  union {
-    sockaddr any;
-    sockaddr_in inet;  // IPv6 has its port in the same place.
-    sockaddr_un local;
-  } address{};
-  socklen_t size = sizeof address;
-  if (getsockname(descriptor, &address.any, &size) != 0 || size > sizeof address) return {};
-  if (address.any.sa_family != AF_UNIX) return std::to_string(address.inet.sin_port);
-  return {address.local.sun_path, size - offsetof(sockaddr_un, sun_path)};
 }
 
 }  // namespace
@@ -66,15 +50,9 @@ bool Subscribers::drop_slowest() {
   return dropped;
 }
 
-/// ZeroMQ owns the descriptor and may just have closed it, so its number may be in use again. A duplicate
-/// cannot change in that way, so this makes one, and checks that it is a connection of the listener.
 bool Subscribers::disconnect(int descriptor) const {
-  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
-  if (copy < 0) return false;
-  const std::string local = port_or_path(copy);
-  const bool done = !local.empty() && local == port_or_path(listener_) && shutdown(copy, SHUT_RDWR) == 0;
-  close(copy);
-  return done;
+  const Descriptor copy = duplicate_connection(descriptor, listener_);
+  return copy >= 0 && shutdown(copy, SHUT_RDWR) == 0;
 }
 
 }  // namespace scatterd

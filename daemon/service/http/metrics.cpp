@@ -61,12 +61,17 @@ std::string prometheus_metrics(const Status& status, bool healthy) {
       .sample(status.reload_error.empty() ? 0 : 1);
   out.metric("uptime_seconds", "gauge", "Time since the daemon started.").sample(status.uptime_s);
   out.metric("frames_total", "counter", "Frames by what became of them; the states overlap.");
-  status.frames.each(
-      [&](const char* state, std::uint64_t count) { out.sample(count, {label("state", state)}); });
+  Totals ever = status.frames;
+  ever += status.replaced;  // A counter must never fall.
+  ever.each([&](const char* state, std::uint64_t count) { out.sample(count, {label("state", state)}); });
+  out.metric("bad_monitors_total", "counter", "Frames with no intensities, for lack of a good monitor.")
+      .sample(status.bad_monitors);
   out.metric("bad_messages_total", "counter", "Input messages that named no frame and could not be used.")
       .sample(status.bad_messages);
   out.metric("received_bytes_total", "counter", "Bytes of encoded frames.").sample(status.bytes_received);
   out.metric("series_closed_total", "counter", "Series that have closed.").sample(status.series_closed);
+  out.metric("verdicts_total", "counter", "Closed series by the words of their verdicts, which overlap.");
+  for (const auto& [word, count] : status.verdicts) out.sample(count, {label("verdict", word)});
   out.metric("series_open", "gauge", "Series that are open.").sample(status.open_series.size());
   out.metric("queue_length", "gauge", "What waits at each stage.");
   for (const auto& [queue, length] : status.queues) out.sample(length, {label("queue", queue)});

@@ -37,7 +37,9 @@ void Request::wait_until(const std::function<bool(double)>& is_done) const {
   constexpr double longest_s = 86400, slice_s = 0.1;
   const double wait_s = number("wait", 0, longest_s);
   const auto start = Clock::now();
-  const auto has_time = [&] { return !room.is_closed() && seconds_since(start) < wait_s; };
+  const auto has_time = [&] {
+    return !room.is_closed() && !has_client_left() && seconds_since(start) < wait_s;
+  };
   if (is_done(0) || !has_time()) return;
   room.seated([&] {
     for (bool done = false; !done && has_time();)

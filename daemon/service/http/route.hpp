@@ -41,6 +41,7 @@ struct Request {
   std::multimap<std::string, std::string> query;
   std::string body;
   WaitingRoom& room;
+  std::function<bool()> has_client_left;
 
   /// Returns a query parameter, or an empty string if it is absent.
   std::string text(const std::string& name) const;
@@ -48,7 +49,8 @@ struct Request {
   /// Returns a query parameter. Throws a Reply unless it is absent or a number from 0 to `most`.
   double number(const std::string& name, double if_absent, double most) const;
 
-  /// Calls `is_done(seconds)`, which may block that long, until it is true or the query's `wait` is over.
+  /// Calls `is_done(seconds)`, which may block that long, until it is true, the query's `wait` is over, or
+  /// the client has left.
   void wait_until(const std::function<bool(double)>& is_done) const;
 };
 

@@ -2,11 +2,11 @@
 
 #include <httplib.h>
 
-#include <thread>
-
 #include "daemon/base/files.hpp"
 #include "daemon/base/log.hpp"
+#include "daemon/base/passing_fault.hpp"
 #include "daemon/config/keys.hpp"
+#include "daemon/service/http/exchange_stream.hpp"
 #include "daemon/service/http/status_routes.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
@@ -17,6 +17,9 @@ namespace {
 constexpr int max_waiters = 32;
 constexpr int spare_threads = 12;  // These serve the other routes while requests wait.
 constexpr int backlog = 128;
+
+/// The request that this thread is serving. httplib does not pass it on to the handlers.
+thread_local const ExchangeStream* stream_in_hand = nullptr;
 
 class Router {
  public:
@@ -29,7 +32,8 @@ class Router {
       const Route& route = route_for(request);
       if (route.method != "GET") check_token(request);
       if (route.method != "GET" && !body && has_body(request)) return std::nullopt;
-      return route.answer({request.path, request.params, std::move(body).value_or(""), room_});
+      return route.answer({request.path, request.params, std::move(body).value_or(""), room_,
+                           [] { return stream_in_hand->has_client_left(); }});
     } catch (const Reply& refusal) {
       return refusal;
     } catch (const InputError& error) {
@@ -39,7 +43,7 @@ class Router {
     }
   }
 
-  void release_waiters() { room_.close(); }
+  WaitingRoom& room() { return room_; }
 
  private:
   const Route& route_for(const httplib::Request& request) const {
@@ -107,7 +111,7 @@ void attach(Router& router, httplib::Server& server) {
   server.Put(".*", with_body).Post(".*", with_body).Delete(".*", with_body);
 }
 
-void bind(httplib::Server& server, const StatsConfig& config) {
+Descriptor listen_on(httplib::Server& server, const StatsConfig& config) {
   int listener = -1;
   // The library's default, SO_REUSEPORT, would let two daemons share a port without an error.
   server.set_socket_options([&](int socket) {
@@ -115,55 +119,57 @@ void bind(httplib::Server& server, const StatsConfig& config) {
     setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     listener = socket;
   });
+  server.set_tcp_nodelay(true);
   errno = 0;
   if (!server.bind_to_port(config.host, config.port)) {
-    throw InputError("stats.listen: cannot listen on {}:{}: {}", config.host, config.port,
-                     listener < 0 ? "no such host" : std::generic_category().message(errno));
+    throw PassingFault("stats.listen: cannot listen on {}:{}: {}", config.host, config.port,
+                       listener < 0 ? "no such host" : std::generic_category().message(errno));
   }
   server.set_socket_options(nullptr);
   listen(listener, backlog);  // The library's own backlog is 5.
+  return Descriptor(listener);
 }
 
 }  // namespace
 
-struct StatsServer::Impl {
-  Impl(std::vector<Route> routes, std::string token) : router(std::move(routes), std::move(token)) {}
+/// httplib reads and answers each request. Its own loop is not used, since that gives each connection a
+/// thread, however slow its client is.
+struct StatsServer::Impl : httplib::Server {
+  Impl(const StatsConfig& config, std::vector<Route> routes, std::string token)
+      : router(std::move(routes), std::move(token)) {
+    set_default_headers({{"Cache-Control", "no-store"},
+                         {"X-Content-Type-Options", "nosniff"},
+                         {"Content-Security-Policy",
+                          "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'"}});
+    attach(router, *this);
+    connections.emplace(listen_on(*this, config), max_waiters + spare_threads,
+                        [this](Exchange& exchange) { serve(exchange); });
+  }
+
+  void serve(Exchange& exchange) {
+    ExchangeStream stream(exchange, router.room());
+    stream_in_hand = &stream;
+    try {
+      bool closed = false;
+      process_request(stream, true, closed, nullptr);
+    } catch (const std::exception& error) {
+      log_warning("a request is not answered: {}", error.what());
+    }
+    stream_in_hand = nullptr;
+  }
 
   Router router;
-  httplib::Server server;
-  std::atomic<bool> ended = false;
-  std::thread thread;
+  std::optional<Connections> connections;
 };
 
 StatsServer::StatsServer(const StatsConfig& config, const StatusSource& source, std::vector<Route> more,
                          std::string token) {
   std::ranges::move(status_routes(source), std::back_inserter(more));
-  impl_ = std::make_unique<Impl>(std::move(more), std::move(token));
-  Impl& impl = *impl_;
-  httplib::Server& server = impl.server;
-  server.new_task_queue = [] { return new httplib::ThreadPool(max_waiters + spare_threads); };
-  // An open connection holds a thread, and holds up the shutdown.
-  server.set_keep_alive_max_count(1).set_keep_alive_timeout(1).set_read_timeout(1).set_write_timeout(2);
-  server.set_tcp_nodelay(true);
-  server.set_default_headers(
-      {{"Cache-Control", "no-store"},
-       {"X-Content-Type-Options", "nosniff"},
-       {"Content-Security-Policy",
-        "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'"}});
-  attach(impl.router, server);
-  bind(server, config);
-  impl.thread = std::thread([&impl] {
-    if (!impl.server.listen_after_bind()) log_error("the stats are no longer served: accepting failed");
-    impl.ended = true;
-  });
-  // Stopping a server that does not run yet has no effect.
-  while (!server.is_running() && !impl.ended) std::this_thread::sleep_for(std::chrono::microseconds(100));
+  impl_ = std::make_unique<Impl>(config, std::move(more), std::move(token));
 }
 
 StatsServer::~StatsServer() {
-  impl_->router.release_waiters();
-  impl_->server.stop();
-  impl_->thread.join();
+  impl_->router.room().close();
 }
 
 }  // namespace scatterd

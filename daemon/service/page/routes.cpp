@@ -4,6 +4,7 @@
 #include "daemon/service/page/routes.hpp"
 
 #include <thread>
+#include "daemon/outputs/value_names.hpp"
 
 #include "daemon/base/embedded.hpp"
 #include "daemon/base/job_thread.hpp"
@@ -39,7 +40,7 @@ Reply state(LiveView& view, const Request& /*request*/) {
   json["series"] = copy.series->name;
   json["frame"] = copy.frame;
   json["values"] = copy.value_names;
-  json["given_values"] = 3 + copy.series->config->values.size();
+  json["given_values"] = 3 + given_names_of(*copy.series).size();
   json["g2"] = copy.g2;
   if (const auto& sample = copy.sample) {
     const Shape shape = sample->frame.format.shape;

@@ -32,20 +32,30 @@ function showRates(stats) {
   byId("rates").textContent = `${frames.toFixed(frames < 100 ? 1 : 0)} frames/s, ${megabytes.toFixed(1)} MB/s`;
 }
 
+const isFlawed = (verdict) => verdict !== null && verdict !== "whole" && verdict !== "part";
+
+// Says what is wrong with an open series so far or, if none is open, with the latest one. Gives null if nothing is.
+function flawsOf(stats, [latest]) {
+  const flawed = stats.open_series.find((one) => one.bad_monitors > 0 || losses.some((name) => one.totals[name] > 0));
+  if (flawed) return `${flawed.series}: ${flawed.bad_monitors > 0 ? "bad_monitors" : "lost_frames"}`;
+  return stats.open_series.length === 0 && latest && isFlawed(latest.verdict) ? `${latest.series}: ${latest.verdict}` : null;
+}
+
 export function showStatus(stats, finished) {
   document.title = `${stats.name}: scatterd`;
   byId("name").textContent = stats.name;
   byId("device").textContent = stats.devices.map((device) => device.name).join(", ");
-  showHealth(stats.trouble ?? (stats.reload_error && `reload refused: ${stats.reload_error}`));
+  showHealth(stats.trouble ?? (stats.reload_error && `reload refused: ${stats.reload_error}`) ?? flawsOf(stats, finished));
   showRates(stats);
   const count = (totals, name) =>
     [totals[name].toLocaleString("en"), totals[name] > 0 && losses.includes(name) && !(stats.shard && name === "missing")];
   const states = Object.keys(stats.frames);
-  fill("ledger", [...states, "bad messages"],
-    [[...states.map((name) => count(stats.frames, name)), [stats.bad_messages, stats.bad_messages > 0]]]);
-  fill("series", ["series", "opened", "state", "length", "done", ...losses, "file"],
+  fill("ledger", [...states, "bad monitors", "bad messages"],
+    [[...states.map((name) => count(stats.frames, name)), [stats.bad_monitors, stats.bad_monitors > 0],
+      [stats.bad_messages, stats.bad_messages > 0]]]);
+  fill("series", ["series", "opened", "state", "verdict", "length", "done", ...losses, "file"],
     [...stats.open_series, ...finished].map((one) => [
-      one.series, clock(one.start_time), one.reason ?? one.state, one.length.toLocaleString("en"),
+      one.series, clock(one.start_time), one.reason ?? one.state, [one.verdict, isFlawed(one.verdict)], one.length.toLocaleString("en"),
       ...["done", ...losses].map((name) => count(one.totals, name)),
       one.write_error ? [one.write_error, true] : one.file?.split("/").at(-1)]));
   fill("queues", Object.keys(stats.queues), [Object.values(stats.queues)]);

@@ -27,11 +27,12 @@ std::uint64_t most_open(const PatternAxes& axes, std::uint64_t size) {
 class Average final : public Accumulator {
  public:
   /// A group has `size` adjacent ids. With 0, the series is one group.
-  Average(const PatternAxes& axes, std::uint64_t size, Emit emit)
+  Average(const Series& series, const PatternAxes& axes, std::uint64_t size, Emit emit)
       : axes_(axes),
         size_(size),
         emit_(std::move(emit)),
-        groups_(size, most_open(axes, size), [this](auto& group) { give(group.index, group.state); }) {}
+        groups_(series, size, most_open(axes, size),
+                [this](auto& group) { give(group.index, group.state); }) {}
 
   void add(const SeriesResults& results) override {
     for (const ReducedFrame& result : results.frames) {
@@ -92,11 +93,13 @@ bool is_wanted(const Config& config) {
 }
 
 Accumulators accumulate(const AccumulatorInputs& inputs) {
+  const Series& series = *inputs.first.series;
   Accumulators all;
   for (const PatternAxes& axes : inputs.first.description->patterns) {
     const AverageConfig average = axes.config.averages();
-    if (average.frames > 0) all.push_back(std::make_unique<Average>(axes, average.frames, inputs.emit));
-    if (average.series) all.push_back(std::make_unique<Average>(axes, 0, inputs.emit));
+    if (average.frames > 0)
+      all.push_back(std::make_unique<Average>(series, axes, average.frames, inputs.emit));
+    if (average.series) all.push_back(std::make_unique<Average>(series, axes, 0, inputs.emit));
   }
   return all;
 }

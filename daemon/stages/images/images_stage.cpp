@@ -14,7 +14,7 @@ class Images final : public Accumulator {
         shape_(inputs.first.description->shape),
         workspace_(inputs.workspace),
         emit_(inputs.emit),
-        groups_(config_.every, most_open,
+        groups_(*inputs.first.series, config_.every, most_open,
                 [this](auto& group) { give(group.index, group.frames, group.state); }) {}
 
   void add(const SeriesResults& results) override {

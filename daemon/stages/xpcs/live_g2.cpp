@@ -19,7 +19,7 @@ struct Correlator {
 /// Correlators are kept for the next series, since their memory takes long to get.
 struct Correlators {
   explicit Correlators(Queue& /*queue*/) {}
-  std::array<Correlator, 2> all;
+  std::array<Correlator, most_correlators> all;
 };
 
 class LiveG2 final : public Accumulator {
@@ -47,8 +47,10 @@ class LiveG2 final : public Accumulator {
       members.push_back({result.frame.id, to_u32(from.first + result.row)});
     }
     summer_.add(image_, from, rows, threshold_);
+    const std::uint64_t late_before = correlator_.multi_tau->late();
     correlator_.multi_tau->add(from.frames.dense,
                                rule_for(from.frames.validity, from.frames.dense.dtype, threshold_), members);
+    results.series->shortfalls.left_out += correlator_.multi_tau->late() - late_before;
     changed_ = true;
     tick();
   }
@@ -129,6 +131,7 @@ Accumulators make_live_g2(const AccumulatorInputs& inputs) {
   if (free == correlators.end()) {
     log_error("series {} gets no live g2, since {} others are being correlated; use scatter correlate",
               quoted_text(first.series->name), correlators.size());
+    ++first.series->shortfalls.left_out;
     return {};
   }
   if (free->description != first.description) {

@@ -12,17 +12,17 @@ constexpr std::uint32_t whole_chunk = (1U << channels) - 1, half_chunk = (1U << 
 
 }  // namespace
 
-// On a CPU, the correlator counts against limits.memory_mb. On a GPU it may take half the memory; the rest is
-// for the pipeline, and for a second series that starts before this one has closed.
-void check_fit(const XpcsConfig& config, const Regions& regions, const LimitsConfig& limits,
-               const DeviceInfo& device) {
+// On a CPU, the correlator counts against limits.memory_mb. On a GPU it may take half the memory, since a
+// second series may start before this one has closed.
+std::size_t correlator_bytes(const XpcsConfig& config, const Regions& regions, const LimitsConfig& limits,
+                             const DeviceInfo& device) {
   const std::size_t pixels = regions.labels.size() - std::ranges::count(regions.labels, 0);
   if (pixels == 0) throw InputError("no pixel outside the masks is in a region of xpcs");
   const std::size_t chunk = pixels * channels * sizeof(float);
   const std::size_t total = chunk * (std::size_t{2} * config.levels + config.window / channels + 3);
   const std::size_t room =
-      device.is_cpu() ? MemoryBudget(limits).cpu_correlator() : device.status.memory_bytes / 2;
-  if (total <= room && chunk <= device.largest_buffer) return;
+      device.is_cpu() ? MemoryBudget(limits).cpu_correlator() : device.status.memory_bytes / most_correlators;
+  if (total <= room && chunk <= device.largest_buffer) return total + chunk * StreamFront::most_ahead;
   throw InputError(
       "g2 of {} pixels takes {} MiB on {}, which has {} MiB for it. Lower xpcs.levels or xpcs.window, or "
       "take smaller regions{}",
@@ -33,6 +33,7 @@ void check_fit(const XpcsConfig& config, const Regions& regions, const LimitsCon
 MultiTau::MultiTau(Queue& queue, const Regions& regions, const XpcsConfig& config)
     : queue_(queue),
       window_(config.window),
+      front_(window_),
       sums_(regions, config.levels),
       cells_(sums_.first_of_cell().size() - 1),
       report_bytes_(cells_ * 2 * channels * sizeof(double)),
@@ -50,6 +51,7 @@ void MultiTau::start(OnChunk on_chunk) {
   on_chunk_ = std::move(on_chunk);
   sums_.clear();
   for (Level& level : levels_) level = {{level.before.values}, {level.chunk.values}};
+  front_ = StreamFront(window_);
   length_ = used_ = late_ = 0;
 }
 
@@ -68,7 +70,8 @@ void MultiTau::add(const DenseFrames& frames, const PixelRule& rule, std::span<c
     chosen.fill(~0U);
     std::uint32_t present = 0;
     for (; !members.empty() && members[0].id / channels == index; members = members.subspan(1)) {
-      const bool in_time = index >= levels_[0].index && members[0].id + window_ + 1 >= length_;
+      const bool in_time = index >= levels_[0].index && members[0].id + window_ + 1 >= front_.end() &&
+                           front_.note(members[0].id);
       ++(in_time ? used_ : late_);
       if (!in_time) continue;
       chosen.at(members[0].id % channels) = members[0].index;
@@ -90,7 +93,7 @@ void MultiTau::advance(bool to_the_end) {
   for (Level& first = levels_[0]; first.index * channels < length_; correlate(0)) {
     const auto found = waiting_.find(first.index);
     const bool whole = found != waiting_.end() && found->second.present == whole_chunk;
-    if (!whole && !to_the_end && (first.index + 1) * channels + window_ >= length_) return;
+    if (!whole && !to_the_end && (first.index + 1) * channels + window_ >= front_.end()) return;
     if (found == waiting_.end()) continue;
     spares_.push_back(std::exchange(first.chunk, std::move(found->second)).values);
     waiting_.erase(found);

@@ -6,13 +6,18 @@
 #include "daemon/base/opencl/queue.hpp"
 #include "daemon/calibration/pixel_rule.hpp"
 #include "daemon/stages/decode/dense_frames.hpp"
+#include "daemon/stages/stream_front.hpp"
 #include "daemon/stages/xpcs/lag_sums.hpp"
 
 namespace scatterd {
 
-/// Throws InputError if the regions have no pixel, or if a correlator would not fit in the device's memory.
-void check_fit(const XpcsConfig& config, const Regions& regions, const LimitsConfig& limits,
-               const DeviceInfo& device);
+/// So many series can be correlated at once.
+inline constexpr std::size_t most_correlators = 2;
+
+/// Gives the most memory that a correlator takes. Throws InputError if the regions have no pixel, or if it
+/// would not fit the device.
+std::size_t correlator_bytes(const XpcsConfig& config, const Regions& regions, const LimitsConfig& limits,
+                             const DeviceInfo& device);
 
 /// The live correlator of one series. It sorts frames by id into chunks of `channels` frames, and correlates
 /// a chunk once it is complete or the frames it lacks are more than `xpcs.window` late.
@@ -70,6 +75,7 @@ class MultiTau {
 
   Queue& queue_;
   std::uint64_t window_;
+  StreamFront front_;
   LagSums sums_;
   std::size_t cells_, report_bytes_;
   Buffer pixels_, first_of_cell_, cell_sums_;

@@ -10,7 +10,11 @@ namespace {
 /// The fill factor is the share of the pixels outside the masks that are events.
 class FillFactor final : public Stage {
  public:
-  explicit FillFactor(std::size_t usable_pixels) : usable_pixels_(static_cast<double>(usable_pixels)) {}
+  FillFactor(std::size_t usable_pixels, std::size_t correlators_bytes)
+      : usable_pixels_(static_cast<double>(usable_pixels)), correlators_bytes_(correlators_bytes) {}
+
+  /// The batches must leave room for the correlators, which are made later.
+  StageMemory memory(std::size_t /*frames*/) const override { return {.shared = correlators_bytes_}; }
 
   void finish(const HostRows& rows) const override {
     const ColumnView fill_factor = rows.group(values_group).column("fill_factor");
@@ -20,13 +24,16 @@ class FillFactor final : public Stage {
 
  private:
   double usable_pixels_;
+  std::size_t correlators_bytes_;
 };
 
 std::unique_ptr<const Stage> make(PlanInputs& inputs, const std::shared_ptr<const void>& /*compiled*/) {
   const XpcsConfig& config = inputs.config.xpcs.value();
   inputs.description.regions = regions_for(config, inputs.calibration, inputs.shape, inputs.mask);
-  check_fit(config, inputs.description.regions, inputs.config.limits, inputs.device.info());
-  return std::make_unique<FillFactor>(inputs.shape.pixels() - inputs.description.masked_pixels.size());
+  const std::size_t bytes =
+      correlator_bytes(config, inputs.description.regions, inputs.config.limits, inputs.device.info());
+  return std::make_unique<FillFactor>(inputs.shape.pixels() - inputs.description.masked_pixels.size(),
+                                      most_correlators * bytes);
 }
 
 }  // namespace

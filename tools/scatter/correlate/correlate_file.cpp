@@ -137,7 +137,8 @@ std::string correlate_file(const CorrelateOptions& options) {
     process.list("frame_range", std::vector{range.first, range.last});
     process.number("frames_in_bin", range.binning);
     process.number("frames_used", used);
-    write_g2(make_xpcs_group(entry, {description, stored.text("title"), frame_time}), g2, range, frame_time);
+    write_g2(make_xpcs_group(entry, {description, stored.text("title"), frame_time, stored.count_time()}), g2,
+             range, frame_time);
     if (sizes.side > 0) write_two_time(entry.open("xpcs"), correlator, blocks.regions(), range, sizes);
   });
   return fmt::format("{}: {} regions and {} lags, from {} events of {} frames ({} left out), on {}",

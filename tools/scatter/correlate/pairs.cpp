@@ -39,6 +39,8 @@ void PairCorrelator::run_for_pixels(std::string_view kernel, std::size_t first, 
     end = std::ranges::upper_bound(pairs_before_, pairs_before_[first] + pairs_in_launch / share) -
           pairs_before_.begin();
     end = std::min(end, last);
+    progress_.value().show_share(kernel == "pairs_by_lag" ? "g2" : "two-time maps",
+                                 pairs_before_[first] / pairs_before_.back());
     queue_.run(kernel, {end - first}, region_pixels_, to_u32(first), offsets_, times_, counts_, arguments...);
     queue_.wait();
   }
@@ -61,6 +63,7 @@ std::vector<T> PairCorrelator::fetch(const Buffer& from) {
 
 G2 PairCorrelator::g2(std::uint32_t lags) {
   lags_ = lags;
+  progress_.emplace();
   const Buffer products = zeros(blocks_.count() * lags), sums = zeros(blocks_.count() * length_);
   run_for_pixels("pairs_by_lag", 0, blocks_.pixels.size(), length_, lags, products, sums);
   const auto as_doubles = [&](const Buffer& from) {
@@ -87,6 +90,7 @@ G2 PairCorrelator::g2(std::uint32_t lags) {
 std::vector<float> PairCorrelator::two_time(std::size_t region, std::uint32_t step) {
   const std::size_t side = divide_up(length_, step), reach = divide_up(lags_ - 1, step);
   const Buffer on_device = zeros(side * side);
+  if (region == 0) progress_.emplace();
   const std::size_t first = blocks_.first_pixel[blocks_.first_block[region]];
   run_for_pixels("pairs_by_time", first, first + blocks_.pixels_in(region), step, to_u32(side), to_u32(reach),
                  on_device);

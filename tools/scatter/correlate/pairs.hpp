@@ -2,6 +2,7 @@
 
 #include "daemon/stages/xpcs/pixel_blocks.hpp"
 #include "tools/scatter/correlate/stored_lists.hpp"
+#include "tools/scatter/progress.hpp"
 
 namespace scatterd {
 
@@ -31,7 +32,8 @@ class PairCorrelator {
   std::uint32_t length_, lags_ = 0;
   std::vector<double> pairs_before_;  ///< The estimated pairs of events before each pixel of the regions.
   Buffer region_pixels_, offsets_, times_, counts_;
-  std::vector<double> sums_;  ///< [block, and then region][time]
+  std::vector<double> sums_;              ///< [block, and then region][time]
+  std::optional<ProgressLine> progress_;  ///< That of g2, and then that of all the maps.
 };
 
 }  // namespace scatterd

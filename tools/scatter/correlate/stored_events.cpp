@@ -11,7 +11,7 @@ namespace scatterd {
 
 StoredEvents::StoredEvents(const std::filesystem::path& path) : name_(path.string()) {
   const auto held = h5::lock();
-  file_ = h5in::open_file(path);
+  file_ = open_result(path);
   if (!h5in::has_dataset(file_, "/entry/events/masked_pixels"))
     throw InputError("{} is no result file with events", name_);
   // The ledger is read first: even in a file that is still being written, a row marked done has its data.
@@ -37,14 +37,6 @@ StoredEvents::StoredEvents(const std::filesystem::path& path) : name_(path.strin
   }
 }
 
-std::vector<double> StoredEvents::values(const std::string& name) const {
-  const auto held = h5::lock();
-  std::vector<double> all;
-  if (h5in::has_dataset(file_, "/entry/values/" + name)) all = entry_numbers<double>(file_, "values/" + name);
-  all.resize(frames(), no_value);
-  return all;
-}
-
 std::string StoredEvents::text(const std::string& path_in_entry) const {
   const auto held = h5::lock();
   return entry_text(file_, path_in_entry);
@@ -60,6 +52,7 @@ void StoredEvents::describe() {
   std::erase_if(description_.masked_pixels, [&](std::uint32_t pixel) { return pixel >= pixels; });
   const auto known = [&](const std::string& path) { return known_number(file_, "xpcs/instrument/" + path); };
   frame_time_ = known("detector/frame_time");
+  count_time_ = known("detector/count_time");
   description_.beam_centre = {known("detector/beam_center_x").value_or(no_value),
                               known("detector/beam_center_y").value_or(no_value)};
   if (const auto kev = known("incident_beam/incident_energy")) description_.wavelength = kev_of(1) / *kev;

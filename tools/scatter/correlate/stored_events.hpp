@@ -17,9 +17,8 @@ class StoredEvents {
   const ReductionInfo& description() const { return description_; }
   Dtype dtype() const { return dtype_; }
   std::optional<double> frame_time() const { return frame_time_; }
+  std::optional<double> count_time() const { return count_time_; }
   std::string text(const std::string& path_in_entry) const;
-  /// Gives a value of each frame, which is NaN where the file lacks it.
-  std::vector<double> values(const std::string& name) const;
 
   std::uint64_t frames() const { return present_.size(); }
 
@@ -40,7 +39,7 @@ class StoredEvents {
   std::optional<h5in::ListReader> pixels_, counts_;
   ReductionInfo description_;
   Dtype dtype_ = Dtype::uint32;
-  std::optional<double> frame_time_;
+  std::optional<double> frame_time_, count_time_;
   std::vector<std::uint8_t> present_, left_out_;
   std::vector<std::uint64_t> starts_;
   std::vector<std::uint32_t> lengths_;

@@ -4,6 +4,7 @@
 #include "daemon/stages/decode/encoded.hpp"
 #include "scatterd/errors.hpp"
 #include "tools/scatter/correlate/pixel_lists.hpp"
+#include "tools/scatter/progress.hpp"
 
 namespace scatterd {
 namespace {
@@ -52,7 +53,10 @@ StoredLists lists_of(const StoredEvents& stored, const FrameRange& range, const 
   pixels.reserve(device, room * word);
   counts.reserve(device, room * word);
 
+  ProgressLine progress;
   for (std::uint64_t point = 0; point < range.points(); point += slab.count) {
+    progress.show_share("sorting the events by pixel",
+                        static_cast<double>(point) / static_cast<double>(range.points()));
     if (interrupted()) throw std::runtime_error("interrupted");
     slab.count = to_u32(std::min<std::uint64_t>(most_points, range.points() - point));
     queue.clear(slab.pixels, 0, slab.count * slab.stride);

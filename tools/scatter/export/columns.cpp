@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <numeric>
 
+#include "daemon/base/draft_file.hpp"
 #include "daemon/base/files.hpp"
 #include "daemon/formats/hdf5/access.hpp"
 #include "daemon/outputs/nexus/file_name.hpp"
@@ -83,17 +84,12 @@ class RowReader {
   std::vector<long double> block_;
 };
 
-/// A file that did not exist before. It is removed again unless `finish` succeeds.
+/// A file that did not exist before, and appears only when `finish` succeeds.
 class NewTextFile {
  public:
-  explicit NewTextFile(fs::path path) : path_(std::move(path)) {
-    make_folder_for(path_);
-    file_.reset(std::fopen(path_.c_str(), "wx"));
+  explicit NewTextFile(fs::path path) : path_(std::move(path)), draft_(path_) {
+    file_.reset(std::fopen(draft_.path().c_str(), "wx"));
     check(file_ != nullptr);
-  }
-  ~NewTextFile() {
-    std::error_code ignored;
-    if (!finished_) fs::remove(path_, ignored);
   }
 
   void write_line(const std::string& line) {
@@ -102,7 +98,7 @@ class NewTextFile {
 
   void finish() {
     check(std::fclose(file_.release()) == 0);
-    finished_ = true;
+    draft_.publish();
   }
 
  private:
@@ -112,8 +108,8 @@ class NewTextFile {
   }
 
   fs::path path_;
+  DraftFile draft_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
-  bool finished_ = false;
 };
 
 /// Turns one column group into lines of CSV. A frame has a line for each item of its longest cell. A cell
@@ -233,8 +229,7 @@ std::vector<StoredGroup> chosen_groups(hid_t file, const std::vector<std::string
 std::string export_columns(const fs::path& result, const ColumnExport& options,
                            const TextExportOptions& common) {
   const auto held = h5::lock();
-  const h5::Handle file = h5in::open_file(result);
-  check_is_result(file, result.string());
+  const h5::Handle file = open_result(result);
   const h5in::Sizes grid = h5in::sizes_of(h5in::open_dataset(file, "/entry/ledger/state"));
   const bool stacked = grid.size() == 2;
   RowReader states(file, "/entry/ledger/state", stacked);

@@ -58,6 +58,8 @@ int export_text(const ExportArguments& given) {
 int run(const ExportArguments& given) {
   if (!given.columns.groups.empty() && given.columns.folder.empty())
     throw InputError("--group needs --columns");
+  if (!given.curves.unit.empty() && !wants_curves(given))
+    throw InputError("--unit needs --xye, --dat or --csv");
   if (wants_curves(given) || !given.columns.folder.empty()) return export_text(given);
   if (!given.dynamix.empty() || !given.dense.empty()) return export_events(given);
   if (given.cbf.empty()) throw InputError("give --xye, --dat, --csv, --columns, --cbf, --dynamix or --dense");
@@ -83,6 +85,7 @@ Command make() {
        {"--dat", &given->curves.dat, "The same, under a header"},
        {"--csv", &given->curves.csv, "The same as CSV, with a table of the frames' states and values"},
        {"--integration", &given->curves.integration, "The curve's name, if the file has several"},
+       {"--unit", &given->curves.unit, "Convert the curves' axis to this unit, such as 2th_deg"},
        {"--columns", &given->columns.folder,
         "Write a CSV file for each of a result file's column groups into this folder"},
        {"--group", &given->columns.groups, "A group for --columns; may be repeated (default: all)"},

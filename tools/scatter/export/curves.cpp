@@ -4,9 +4,12 @@
 #include <cmath>
 
 #include "daemon/base/files.hpp"
+#include "daemon/base/log.hpp"
+#include "daemon/calibration/geometry/units.hpp"
 #include "daemon/formats/hdf5/access.hpp"
 #include "daemon/outputs/nexus/file_name.hpp"
 #include "proto/text.hpp"
+#include "scatterd/binning.hpp"
 #include "scatterd/errors.hpp"
 #include "tools/scatter/export/stored_curves.hpp"
 
@@ -23,12 +26,27 @@ class CurveExporter {
         name_(common.stem_for(result)),
         unit_(entry_text(stored_.file(), stored_.name() + "/reduction/input/unit")),
         about_(fmt::format("# {} of the series {}, reduced by scatterd\n", quoted_text(stored_.name()),
-                           quoted_text(entry_text(stored_.file(), "title")))) {
+                           quoted_text(entry_text(stored_.file(), "title")))),
+        radial_(stored_.radial()) {
     if (!options.xye.empty() && !stored_.has_errors())
       throw InputError("an .xye file needs errors, and this integration has none; use --dat or --csv");
     const std::string wavelength = stored_.name() + "/instrument/monochromator/wavelength";
-    if (const std::optional<double> angstroms = known_number(stored_.file(), wavelength))
-      about_ += fmt::format("# Wavelength: {:.9g} angstrom\n", *angstroms);
+    const std::optional<double> angstroms = known_number(stored_.file(), wavelength);
+    if (angstroms) about_ += fmt::format("# Wavelength: {:.9g} angstrom\n", *angstroms);
+    if (!options.unit.empty()) {
+      convert_unit(radial_, unit_, options.unit,
+                   angstroms ? std::optional(*angstroms * 1e-10) : std::nullopt);
+      unit_ = canonical_unit(options.unit);
+    } else if (!options.xye.empty() && unit_ != "2th_deg") {
+      log_warning(
+          "an .xye file does not say that its x is {}; Rietveld programs expect 2θ, which --unit 2th_deg "
+          "gives",
+          unit_);
+    }
+    if (stored_.has_only_average() &&
+        (!options.average || common.first > 0 || common.last || common.every > 1))
+      throw InputError("{} has only the average of the whole series; give --average, and choose no frames",
+                       quoted_text(stored_.name()));
     const std::uint64_t length = stored_.states().size();
     common.each_frame(length, [&](std::uint64_t frame) {
       chosen_.push_back(frame);
@@ -49,7 +67,8 @@ class CurveExporter {
       write_new_file(fs::path(options_.csv) / (name_ + "_frames.csv"), bytes_of(frame_table()));
     for (std::size_t i = 0; i < labels.size(); ++i) {
       const Curve curve = options_.average ? stored_.pooled(usable_) : stored_.curve(usable_[i]).value();
-      const std::string frames = options_.average
+      const std::string frames = stored_.has_only_average() ? "# Frames: all, pooled\n"
+                                 : options_.average
                                      ? fmt::format("# Frames: {} pooled, from {} to {}\n", usable_.size(),
                                                    usable_.front(), usable_.back())
                                      : fmt::format("# Frame: {}\n", usable_[i]);
@@ -58,8 +77,10 @@ class CurveExporter {
       });
     }
     const std::size_t without = chosen_.size() - usable_.size();
-    return fmt::format("exported {}{} frames{}", options_.average ? "the average of " : "", usable_.size(),
-                       without == 0 ? "" : fmt::format("; {} more have no curve", without));
+    if (stored_.has_only_average()) return "exported the average of the series\nx is " + unit_;
+    return fmt::format("exported {}{} frames{}\nx is {}", options_.average ? "the average of " : "",
+                       usable_.size(), without == 0 ? "" : fmt::format("; {} more have no curve", without),
+                       unit_);
   }
 
  private:
@@ -80,8 +101,8 @@ class CurveExporter {
     if (extension == ".dat")
       lines = about_ + frames + "# " + safe_stem(unit_) + (errors ? " I sigma\n" : " I\n");
     for (std::size_t bin = 0; bin < curve.intensity.size(); ++bin) {
-      if (std::isnan(curve.intensity[bin])) continue;
-      lines += fmt::format("{:.8e}{}{:.8e}", stored_.radial()[bin], separator, curve.intensity[bin]);
+      if (std::isnan(curve.intensity[bin]) || !std::isfinite(radial_[bin])) continue;
+      lines += fmt::format("{:.8e}{}{:.8e}", radial_[bin], separator, curve.intensity[bin]);
       lines += errors ? fmt::format("{}{:.8e}\n", separator, curve.sigma[bin]) : "\n";
     }
     return lines;
@@ -106,6 +127,7 @@ class CurveExporter {
   const CurveExport& options_;
   StoredCurves stored_;
   std::string name_, unit_, about_;
+  std::vector<double> radial_;
   std::vector<std::uint64_t> chosen_, usable_;
 };
 

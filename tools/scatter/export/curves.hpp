@@ -7,6 +7,7 @@ namespace scatterd {
 struct CurveExport {
   std::string xye, dat, csv;  ///< Each is the folder for that format, or empty if it is not wanted.
   std::string integration;    ///< This may be empty if the file has one curve.
+  std::string unit;           ///< The radial unit to convert to, or empty for the file's.
   bool average = false;
 };
 

@@ -13,22 +13,39 @@
 namespace scatterd {
 
 StoredCurves::StoredCurves(const std::filesystem::path& path, std::string integration)
-    : file_(h5in::open_file(path)), name_(std::move(integration)) {
-  check_is_result(file_, path.string());
-  states_ = read_states(file_);
+    : file_(open_result(path)), name_(std::move(integration)), states_(read_states(file_)) {
+  const auto has_curves = [&](const std::string& name, const char* group) {
+    const std::string place = fmt::format("/entry/{}/{}/", name, group);
+    return h5in::has_dataset(file_, place + "I") && !h5in::has_dataset(file_, place + "azimuthal_axis");
+  };
   std::vector<std::string> names = integrations_in(file_);
+  const auto grouped =
+      std::ranges::find_if(names, [&](const std::string& name) { return has_curves(name, "average"); });
+  const std::string besides =
+      grouped == names.end()
+          ? ""
+          : fmt::format(
+                " of single frames or of the series, only the averages of groups in /entry/{}/average",
+                *grouped);
   std::erase_if(names, [&](const std::string& name) {
-    return !h5in::has_dataset(file_, "/entry/" + name + "/data/I") ||
-           h5in::has_dataset(file_, "/entry/" + name + "/data/azimuthal_axis");
+    return !has_curves(name, "data") && !has_curves(name, "series_average");
   });
-  if (names.empty()) throw InputError("{} holds no curves", path.string());
+  if (names.empty()) throw InputError("{} holds no curves{}", path.string(), besides);
+  // A file's only curve with frames is the one that is meant, whatever averages it has too.
+  if (const auto has_frames = [&](const std::string& name) { return has_curves(name, "data"); };
+      name_.empty() && std::ranges::count_if(names, has_frames) == 1)
+    name_ = *std::ranges::find_if(names, has_frames);
   if (name_.empty() && names.size() == 1) name_ = names[0];
   if (std::ranges::count(names, name_) == 0)
     throw InputError("give one of the curves of {} as --integration: {}", path.string(),
                      fmt::join(names, ", "));
-  radial_ = entry_numbers<double>(file_, name_ + "/data/radial_axis");
+  if (!has_curves(name_, "data")) group_ = "series_average";
+  if (has_only_average())
+    states_.assign(entry_numbers<std::uint64_t>(file_, name_ + "/series_average/frames").size(),
+                   FrameState::done);
+  radial_ = entry_numbers<double>(file_, name_ + "/" + group_ + "/radial_axis");
   for (const char* array : {"I", "I_errors", "count", "sum_signal", "sum_variance", "sum_normalization"}) {
-    const std::string place = fmt::format("/entry/{}/data/{}", name_, array);
+    const std::string place = fmt::format("/entry/{}/{}/{}", name_, group_, array);
     if (h5in::has_dataset(file_, place)) arrays_[array] = h5in::open_dataset(file_, place);
   }
 }

@@ -23,6 +23,8 @@ class StoredCurves {
   const std::string& name() const { return name_; }
   const std::vector<FrameState>& states() const { return states_; }
   const std::vector<double>& radial() const { return radial_; }
+  /// The file has no curve for each frame, but the average of the series. That is given as the frame 0.
+  bool has_only_average() const { return group_ != "data"; }
   bool has_errors() const { return arrays_.contains("I_errors"); }
 
   /// Gives nothing for a frame that is not done, has no intensities, or was left out by `write.every`.
@@ -35,7 +37,7 @@ class StoredCurves {
   std::vector<double> row(const std::string& array, std::uint64_t frame) const;
 
   h5::Handle file_;
-  std::string name_;
+  std::string name_, group_ = "data";
   std::vector<FrameState> states_;
   std::vector<double> radial_;
   std::map<std::string, h5::Handle> arrays_;

@@ -12,11 +12,7 @@ namespace {
 
 class EventStack final : public Stack {
  public:
-  EventStack(const std::filesystem::path& path, const std::vector<std::string>& names) : events_(path) {
-    times_ = events_.values("time");
-    monitors_ = events_.values("monitor");
-    for (const std::string& name : names) values_.push_back(events_.values(name));
-  }
+  explicit EventStack(const std::filesystem::path& path) : events_(path) {}
 
   std::uint64_t size() const override { return events_.frames(); }
 
@@ -30,15 +26,12 @@ class EventStack final : public Stack {
                        Extent(encode_events(events_.dtype(), pixels, counts))};
   }
 
-  void add_values(std::uint64_t index, Frame& frame) const override {
-    frame.time = times_[index];
-    frame.monitor = monitors_[index];
-    for (const std::vector<double>& column : values_) frame.values.push_back(column[index]);
-  }
+  bool is_hdf5() const override { return true; }
 
   std::optional<DetectorInfo> detector() const override {
     const ReductionInfo& description = events_.description();
-    DetectorInfo info{.shape = description.shape, .frame_time = events_.frame_time()};
+    DetectorInfo info{
+        .shape = description.shape, .frame_time = events_.frame_time(), .count_time = events_.count_time()};
     if (!description.masked_pixels.empty()) info.mask.resize(description.shape.pixels());
     for (const std::uint32_t pixel : description.masked_pixels) info.mask[pixel] = 1;
     return info;
@@ -46,8 +39,6 @@ class EventStack final : public Stack {
 
  private:
   StoredEvents events_;
-  std::vector<double> times_, monitors_;
-  std::vector<std::vector<double>> values_;
 };
 
 }  // namespace
@@ -63,8 +54,8 @@ bool names_stored_events(const std::string& location) {
          !h5in::has_dataset(file, "/entry/data/data");
 }
 
-std::unique_ptr<Stack> open_event_stack(const std::string& location, const std::vector<std::string>& values) {
-  return std::make_unique<EventStack>(file_of(location), values);
+std::unique_ptr<Stack> open_event_stack(const std::string& location) {
+  return std::make_unique<EventStack>(file_of(location));
 }
 
 std::vector<std::string> cautions_for_events(const std::string& location, const Config& config) {

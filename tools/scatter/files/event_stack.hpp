@@ -9,9 +9,8 @@ namespace scatterd {
 /// file that has events and no frames.
 bool names_stored_events(const std::string& location);
 
-/// Opens those events as frames in the encoding `events`, with the file's mask. Each frame has its stored
-/// time and monitor, and those of the `values` that the file has.
-std::unique_ptr<Stack> open_event_stack(const std::string& location, const std::vector<std::string>& values);
+/// Opens those events as frames in the encoding `events`, with the file's mask.
+std::unique_ptr<Stack> open_event_stack(const std::string& location);
 
 /// Says in what ways reducing those events with `config` differs from reducing their frames.
 std::vector<std::string> cautions_for_events(const std::string& location, const Config& config);

@@ -6,7 +6,11 @@
 
 #include "daemon/base/log.hpp"
 #include "daemon/base/parallel.hpp"
+#include "daemon/formats/hdf5/access.hpp"
+#include "daemon/outputs/nexus/layout.hpp"
+#include "daemon/pipeline/format_vote.hpp"
 #include "tools/scatter/files/event_stack.hpp"
+#include "tools/scatter/files/joint_detector.hpp"
 
 namespace scatterd {
 namespace {
@@ -29,7 +33,7 @@ void FileFrame::fail(std::string_view reason) {
 }
 
 FileSeries::FileSeries(const std::vector<std::string>& arguments, const FileSeriesOptions& options)
-    : channel_(options.channel), values_(options.values) {
+    : channel_(options.channel), values_(options.values, options.value_sources) {
   for (ListedFile& listed : list_files(arguments))
     files_.push_back({std::move(listed.location), listed.named});
   if (files_.empty()) throw InputError("no files were given");
@@ -53,10 +57,15 @@ FileSeries::FileSeries(const std::vector<std::string>& arguments, const FileSeri
     log_info("the {} files are not one numbered sequence of equal parts, so ids count up in order",
              files_.size());
   }
+  for (const SeriesFile& file : files_) {
+    if (file.is_result && file.error.empty()) values_.add_those_of(file_of(file.location));
+  }
+  // A value that the first frame lacks is most likely misspelt.
+  if (!options.value_sources.empty()) read_frame(0, true);
 }
 
 std::unique_ptr<Stack> FileSeries::open(const SeriesFile& file) const {
-  return file.is_events ? open_event_stack(file.location, values_) : open_stack(file.location, channel_);
+  return file.is_events ? open_event_stack(file.location) : open_stack(file.location, channel_);
 }
 
 void FileSeries::examine(SeriesFile& file) const {
@@ -66,6 +75,11 @@ void FileSeries::examine(SeriesFile& file) const {
         (file.named || file_of(file.location) != file.location) && names_stored_events(file.location);
     const std::unique_ptr<Stack> stack = open(file);
     file.rows = file.images = stack->size();
+    file.is_hdf5 = stack->is_hdf5();
+    if (file.is_hdf5) {
+      const auto held = h5::lock();
+      file.is_result = is_result(h5in::open_file(file_of(file.location)));
+    }
     file.count_known = !stack->breaks_off();
     file.linked = stack->linked_files();
     for (const std::filesystem::path& path : std::set(file.linked.begin(), file.linked.end())) {
@@ -138,26 +152,47 @@ bool FileSeries::follow_numbers() {
 }
 
 std::optional<FileFrame> FileSeries::frame(std::uint64_t index) const {
+  return read_frame(index, false);
+}
+
+std::optional<FileFrame> FileSeries::usual_frame() const {
+  constexpr std::uint64_t most_tried = 8;
+  std::vector<FileFrame> seen;
+  for (std::uint64_t index = 0; index < std::min(size(), most_tried); ++index) {
+    std::optional<FileFrame> found = frame(index);
+    if (!found || !found->frame.error.empty()) continue;
+    const auto is_alike = [&](const FileFrame& other) {
+      return are_alike(other.frame.format, found->frame.format);
+    };
+    if (std::ranges::any_of(seen, is_alike)) return found;
+    seen.push_back(std::move(*found));
+  }
+  return seen.empty() ? std::nullopt : std::optional(seen.front());
+}
+
+std::optional<FileFrame> FileSeries::read_frame(std::uint64_t index, bool needs_values) const {
   const auto file = std::ranges::upper_bound(files_, index, {}, &SeriesFile::first) - 1;
   const std::uint64_t within = index - file->first;
   FileFrame result;
   result.frame.id = file->first_id + within;
   result.frame.source = file->rows == 1 ? file->location : fmt::format("{}[{}]", file->location, within);
+  const std::uint64_t image = std::min(within, file->images - 1);
+  std::shared_ptr<const Stack> stack;
   try {
     if (!file->error.empty()) throw InputError("{}", file->error);
     const auto open_it = [&] { return open(*file); };
-    const std::shared_ptr<const Stack> stack =
-        file->rows == 1 ? open_it() : open_.get(file - files_.begin(), open_it);
+    stack = file->rows == 1 ? open_it() : open_.get(file - files_.begin(), open_it);
     if (stack->size() < file->images) throw InputError("it has lost images since it was first opened");
-    const std::optional<StoredImage> stored = stack->image(std::min(within, file->images - 1));
+    const std::optional<StoredImage> stored = stack->image(image);
     if (!stored) return std::nullopt;
-    stack->add_values(std::min(within, file->images - 1), result.frame);
     StoredFrame encoded = frame_of(*stored);
     result.frame.format = encoded.format;
     result.data = std::move(encoded.data);
   } catch (const std::runtime_error& error) {
     result.fail(error.what());
+    return result;
   }
+  values_.fill(result.frame, {*stack, file->location, image, file->is_result}, length(), needs_values);
   return result;
 }
 
@@ -178,14 +213,25 @@ std::vector<std::string> FileSeries::event_files() const {
 }
 
 StartMessage FileSeries::start_message(const std::string& series) const {
-  const SeriesFile& file =
-      *std::ranges::find_if(files_, [](const SeriesFile& each) { return each.error.empty(); });
-  StartMessage start{.series = series.empty() ? series_name_for(file_of(file.location)) : series,
-                     .frames = length()};
-  try {
-    start.detector = open(file)->detector();
-  } catch (const std::runtime_error& error) {
-    throw InputError("cannot read {}: {}", file.location, error.what());
+  StartMessage start{.series = series, .frames = length()};
+  for (const SeriesFile& file : files_) {
+    if (!file.error.empty()) continue;
+    if (start.series.empty()) start.series = series_name_for(file_of(file.location));
+    try {
+      if (const auto detector = file.is_hdf5 ? open(file)->detector() : std::nullopt)
+        add_detector(start.detector, *detector, file.location);
+      if (!file.is_result) continue;
+      const auto held = h5::lock();
+      const h5::Handle result = open_result(file_of(file.location));
+      if (start.meta == "null") start.meta = entry_text(result, "meta");
+      if (!file.is_events && h5in::has_dataset(result, "/entry/process/checksums/detector_mask"))
+        log_warning(
+            "{} was reduced with the detector's own mask, which it does not hold; name that as "
+            "corrections.mask",
+            quoted_text(file.location));
+    } catch (const std::runtime_error& error) {
+      throw InputError("cannot read {}: {}", file.location, error.what());
+    }
   }
   return start;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/formats/open_stacks.hpp"
+#include "tools/scatter/files/file_values.hpp"
 #include "tools/scatter/files/names.hpp"
 
 namespace scatterd {
@@ -20,7 +21,8 @@ struct FileSeriesOptions {
   bool consecutive = false;  ///< Count ids up, even in a numbered sequence.
   /// Files to skip if a folder or a pattern holds them, such as a mask or the output.
   std::vector<std::filesystem::path> left_out;
-  std::vector<std::string> values;  ///< The values to take from a result file, along with its events.
+  std::vector<std::string> values;         ///< The names that come first in Frame::values.
+  std::vector<std::string> value_sources;  ///< The arguments of `--value`.
 };
 
 /// Reads files as one series. In a numbered sequence whose files hold equally many frames, ids follow the
@@ -40,21 +42,27 @@ class FileSeries {
   /// Ids rise with `index`. Returns nothing for a frame that a stack has room for but does not hold.
   std::optional<FileFrame> frame(std::uint64_t index) const;
 
+  const FileValues& values() const { return values_; }
+
+  /// Returns a frame of the shape and type that most of the first few have, if any of those can be read.
+  std::optional<FileFrame> usual_frame() const;
+
   /// Returns whether frames come from this file.
   bool reads(const std::filesystem::path& path) const;
 
   /// Returns the result files whose stored events are read as frames.
   std::vector<std::string> event_files() const;
 
-  /// The start has the series' length, and what the first file says of the detector. An empty `series` takes
-  /// the name from the files. Throws InputError if that file's pixel mask cannot be read.
+  /// The start has the series' length, what the files say of the detector, and a result file's `meta`. An
+  /// empty `series` takes the name from the files. Throws InputError if a file's pixel mask cannot be read.
   StartMessage start_message(const std::string& series) const;
 
  private:
   struct SeriesFile {
     std::string location;
     bool named = true;
-    std::string error;       ///< Why it cannot be opened; empty if it can.
+    std::string error;  ///< Why it cannot be opened; empty if it can.
+    bool is_hdf5 = false, is_result = false;
     bool is_events = false;  ///< It is a result file, whose events are the frames.
     bool without_images = false;
     bool count_known = false;  ///< It opens, and does not break off.
@@ -68,9 +76,10 @@ class FileSeries {
   void examine(SeriesFile& file) const;
   void drop_other_files(const std::vector<std::filesystem::path>& left_out);
   bool follow_numbers();
+  std::optional<FileFrame> read_frame(std::uint64_t index, bool needs_values) const;
 
   std::string channel_;
-  std::vector<std::string> values_;
+  FileValues values_;
   std::vector<SeriesFile> files_;
   mutable OpenStacks open_{4};
 };

@@ -92,14 +92,6 @@ std::string config_text(const Options& options, const std::string& poni, const P
   return config.dump(2) + "\n";
 }
 
-void write_file(const fs::path& path, const std::string& text, bool replace) {
-  std::FILE* file = std::fopen(path.c_str(), replace ? "w" : "wx");
-  const bool written = file != nullptr && std::fwrite(text.data(), 1, text.size(), file) == text.size();
-  if (file == nullptr || std::fclose(file) != 0 || !written) {
-    throw InputError("cannot write {}: {}", quoted_text(path.string()), std::strerror(errno));
-  }
-}
-
 /// Writes none of the files if one of them exists and may not be replaced.
 void write_files(const std::map<fs::path, std::string>& files, const Options& options) {
   for (const auto& [path, text] : files) {
@@ -112,8 +104,7 @@ void write_files(const std::map<fs::path, std::string>& files, const Options& op
     }
   }
   for (const auto& [path, text] : files) {
-    fs::create_directories(fs::absolute(path).parent_path());
-    write_file(path, text, options.force);
+    (options.force ? write_file : write_new_file)(path, bytes_of(text));
     fmt::print("wrote {}\n", path.string());
   }
 }

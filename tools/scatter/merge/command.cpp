@@ -23,6 +23,8 @@ Command make() {
            {"--output", &given->output, "The new HDF5 file to write", true},
            {"--stack", &given->options.stack,
             "Give each file a line of its own, in the order of their names (9 before 10)"},
+           {"--latest", &given->options.latest,
+            "With --stack: of the files of one series' name, take only the last to start"},
            {"--mixed", &given->options.mixed, "Allow different settings, geometries or corrections"}},
           [given] {
             if (given->options.stack) std::ranges::sort(given->parts, naturally_before);

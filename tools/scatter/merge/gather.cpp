@@ -128,7 +128,7 @@ class RowGatherer {
         if (H5Dget_chunk_storage_size(source, corner.data(), &bytes) < 0 || bytes == 0)
           continue;  // The chunk was never written.
         chunk.resize(bytes);
-        h5::check(H5Dread_chunk(source, H5P_DEFAULT, corner.data(), &skipped, chunk.data()), doing);
+        h5::check(h5::read_chunk(source, corner.data(), skipped, chunk.data(), chunk.size()), doing);
         h5::check(H5Dwrite_chunk(target.id(), H5P_DEFAULT, skipped, corner_of(run.to + row).data(), bytes,
                                  chunk.data()),
                   doing);

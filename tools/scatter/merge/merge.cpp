@@ -1,13 +1,16 @@
 #include "tools/scatter/merge/merge.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <set>
 
+#include "daemon/base/descriptor.hpp"
+#include "daemon/base/log.hpp"
 #include "daemon/formats/hdf5/access.hpp"
+#include "daemon/formats/hdf5/copy.hpp"
 #include "daemon/outputs/nexus/ledger_group.hpp"
+#include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 #include "tools/scatter/merge/gather.hpp"
 #include "tools/scatter/new_hdf5_file.hpp"
@@ -16,25 +19,6 @@ namespace scatterd {
 namespace {
 
 constexpr std::string_view doing = "merge the files";
-
-void copy_attributes(hid_t from, hid_t to) {
-  const auto copy = [](hid_t owner, const char* name, const H5A_info_t*, void* target) -> herr_t {
-    try {
-      const h5::Handle old(H5Aopen(owner, name, H5P_DEFAULT), doing), type(H5Aget_type(old), doing),
-          space(H5Aget_space(old), doing);
-      const h5::Handle made(
-          H5Acreate2(*static_cast<hid_t*>(target), name, type, space, H5P_DEFAULT, H5P_DEFAULT), doing);
-      std::vector<std::uint8_t> value(H5Tget_size(type) * H5Sget_simple_extent_npoints(space));
-      h5::check(H5Aread(old, type, value.data()), doing);
-      const herr_t status = H5Awrite(made, type, value.data());
-      H5Dvlen_reclaim(type, space, H5P_DEFAULT, value.data());
-      return status;
-    } catch (const std::exception&) {
-      return -1;
-    }
-  };
-  h5::check(H5Aiterate2(from, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, copy, &to), doing);
-}
 
 /// Each row comes from the first part that has it done, or else from the first that has it at all.
 RowLayout interleave(const PartSet& parts) {
@@ -110,16 +94,17 @@ class Merger {
     const std::vector<FrameState> states = this->states();
     Totals totals = totals_of(states);
     totals.not_taken = not_taken();
-    close_ledger(ledger, totals, states.size(), "merged");
+    const Verdict verdict = this->verdict(states, totals);
+    close_ledger(ledger, totals, states.size(), "merged", verdict);
     const Node sources = ledger.group("parts", "NXcollection");
     for (std::size_t i = 0; i < parts_.all.size(); ++i)
       sources.text(fmt::format("part_{}", i), parts_.all[i].name);
     write_revisions(root.open("entry"));
     const bool stacked = rows_.grid.size() == 2;
     if (stacked) add_axis_to_plots(root.open("entry"));
-    return fmt::format("{}{} rows, {} done, {} missing, {} corrupt, {} shed",
+    return fmt::format("{}{} rows, {} done, {} missing, {} corrupt, {} shed\nverdict: {}",
                        stacked ? fmt::format("{} lines of ", rows_.grid[0]) : "", rows_.grid.back(),
-                       totals.done, totals.missing, totals.corrupt, totals.shed);
+                       totals.done, totals.missing, totals.corrupt, totals.shed, verdict.text());
   }
 
  private:
@@ -154,6 +139,27 @@ class Merger {
     return rows_.grid.size() == 2 ? sum : announced - rows_.grid[0];
   }
 
+  /// Each line of a stack must have had its end. Of the parts of one series, any may have had it.
+  Verdict verdict(const std::vector<FrameState>& states, const Totals& totals) const {
+    Verdict verdict = verdict_of_rows(states, [&](const std::string& flags) {
+      return recomputed<std::uint8_t>("/entry/" + flags,
+                                      [](const PartFile&, std::uint8_t flag) { return flag; });
+    });
+    std::size_t cut_short = 0;
+    for (const PartFile& part : parts_.all) {
+      const std::string own = entry_text(part.file, "ledger/verdict"),
+                        reason = entry_text(part.file, "ledger/reason");
+      for (const Flaw flaw : {Flaw::missing_values, Flaw::left_out})
+        verdict.add(flaw, Verdict(own).has(flaw));
+      const bool had_end = reason == "complete" || reason == "end" || reason == "merged";
+      cut_short += (own.empty() ? !had_end : Verdict(own).has(Flaw::early_end)) ? 1 : 0;
+    }
+    verdict.add(
+        Flaw::early_end,
+        totals.not_taken > 0 || (rows_.grid.size() == 2 ? cut_short > 0 : cut_short == parts_.all.size()));
+    return verdict;
+  }
+
   std::vector<FrameState> states() const {
     return recomputed<FrameState>("/entry/ledger/state",
                                   [](const PartFile&, FrameState state) { return state; });
@@ -180,7 +186,7 @@ class Merger {
   /// NXazint fixes the rank, so a stack does not claim to follow it.
   void add_axis_to_plots(const Node& entry) const {
     for (const std::string& name : integrations_in(model_.file)) {
-      entry.remove(name + "/definition");
+      if (h5in::has_dataset(entry.id(), name + "/definition")) entry.remove(name + "/definition");
       std::vector<std::string> axes = h5in::texts_at(model_.file, "/entry/" + name + "/data", "axes");
       if (axes.empty()) continue;
       axes.insert(axes.begin(), ".");
@@ -242,17 +248,38 @@ class Merger {
   std::map<std::string, const RowLayout*> layouts_;
 };
 
+/// Finds the lines that were done more than once. It warns of them or, to keep the `latest`, leaves the
+/// former tries out.
+std::vector<std::string> lines_among(const std::vector<std::string>& files, bool latest) {
+  std::map<std::string, std::multimap<std::string, std::string>> tries;  // by title, and then by start time
+  for (const std::string& name : files) {
+    const h5::Handle file = open_result(name);
+    tries[entry_text(file, "title")].emplace(entry_text(file, "start_time"), name);
+  }
+  std::set<std::string> former;
+  for (const auto& [title, by_time] : tries) {
+    if (by_time.size() == 1) continue;
+    for (auto one = by_time.begin(); latest && std::next(one) != by_time.end(); ++one)
+      former.insert(one->second);
+    if (latest) continue;
+    log_warning(
+        "{} files have the series {}, and each becomes a line; if that line was done again, give --latest",
+        by_time.size(), quoted_text(title));
+  }
+  std::vector<std::string> lines = files;
+  std::erase_if(lines, [&](const std::string& name) { return former.contains(name); });
+  return lines;
+}
+
 }  // namespace
 
 std::string merge_parts(const std::vector<std::string>& parts, const std::filesystem::path& output,
                         MergeOptions options) {
   check_is_free(output);
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {  // All parts are open at once.
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
+  raise_descriptor_limit();  // All parts are open at once.
   const auto held = h5::lock();
-  const PartSet opened(parts, output, options.mixed);
+  if (options.latest && !options.stack) throw InputError("--latest needs --stack");
+  const PartSet opened(options.stack ? lines_among(parts, options.latest) : parts, output, options.mixed);
   const Merger merger(opened, options.stack);
   std::string summary;
   write_new_hdf5(output, [&](const Node& root) { summary = merger.write(root); });

@@ -7,8 +7,9 @@
 namespace scatterd {
 
 struct MergeOptions {
-  bool stack = false;  ///< Each file is a line of a scan, and the arrays gain a first axis for those.
-  bool mixed = false;  ///< The files may have different settings, geometries or corrections.
+  bool stack = false;   ///< Each file is a line of a scan, and the arrays gain a first axis for those.
+  bool latest = false;  ///< Of the lines that have one series' name, only the one that started last is taken.
+  bool mixed = false;   ///< The files may have different settings, geometries or corrections.
 };
 
 /// Joins result files into a new one with one ledger. Of the parts or shards of a series, each row comes from

@@ -128,8 +128,7 @@ std::vector<hsize_t> PartFile::sizes(const std::string& path) const {
 PartSet::PartSet(const std::vector<std::string>& names, const fs::path& output, bool mixed) {
   for (const std::string& name : names) {
     PartFile& part = all.emplace_back(
-        PartFile{name, fs::relative(name, fs::absolute(output).parent_path()), h5in::open_file(name)});
-    check_is_result(part.file, name);
+        PartFile{name, fs::relative(name, fs::absolute(output).parent_path()), open_result(name)});
     if (entry_text(part.file, "ledger/reason").empty())
       throw InputError("{} is not closed; if its daemon is gone, run scatter recover", name);
     part.states = read_states(part.file);

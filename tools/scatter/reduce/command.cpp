@@ -2,6 +2,7 @@
 
 #include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
+#include "daemon/outputs/verdict.hpp"
 #include "daemon/service/profile_table.hpp"
 #include "tools/scatter/sending.hpp"
 
@@ -11,7 +12,7 @@ namespace {
 struct ReduceArguments {
   std::string config, output, rank;
   ReduceOptions options;
-  bool profile = false, split = false;
+  bool profile = false, split = false, strict = false;
 };
 
 void print(const ReduceOutcome& result) {
@@ -22,6 +23,7 @@ void print(const ReduceOutcome& result) {
   });
   fmt::print("{}\n{}: {} rows{}\n", result.speed, series.file.path.empty() ? "no file" : series.file.path,
              series.length, counts);
+  if (!series.verdict.empty()) fmt::print("verdict: {}\n", series.verdict);
   if (!result.missing_rows.empty()) fmt::print("missing rows: {}\n", result.missing_rows);
 }
 
@@ -35,6 +37,7 @@ std::optional<Rank> rank_of(const ReduceArguments& given) {
 }
 
 int reduce(ReduceArguments& given) {
+  if (given.options.by_time && given.options.values.empty()) throw InputError("--by-time needs --values");
   given.options.rank = rank_of(given);
   given.options.output = given.output;
   catch_interrupts();
@@ -42,6 +45,10 @@ int reduce(ReduceArguments& given) {
   if (given.profile) fmt::print("{}\n", profile_table(result.profile));
   print(result);
   if (!result.failure.empty()) throw std::runtime_error(result.failure);
+  const std::string& verdict = result.series.verdict;
+  if (verdict == whole_verdict || verdict == "part") return 0;
+  if (given.strict) throw std::runtime_error("the series is not whole: " + verdict);
+  log_warning("the exit status is 0 all the same; --strict makes it 1");
   return 0;
 }
 
@@ -54,6 +61,9 @@ Command make() {
        {"--output", &given->output, "The HDF5 file to write", true},
        {"--overwrite", &given->options.overwrite, "Replace the output if it exists"},
        {"--values", &given->options.values, "A table (CSV) with each frame's monitor and values"},
+       {"--by-time", &given->options.by_time, "Interpolate that table at each frame's time"},
+       value_argument(given->options.reading),
+       {"--strict", &given->strict, "Exit with 1 unless the series is whole"},
        {"--split", &given->split,
         "Under srun or mpirun: reduce this rank's share of the frames, into OUT.rankN.h5"},
        {"--rank", &given->rank, "The same without a launcher, such as 0/4"},

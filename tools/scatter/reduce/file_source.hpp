@@ -5,6 +5,7 @@
 
 #include "daemon/base/parallel.hpp"
 #include "daemon/inputs/source.hpp"
+#include "daemon/pipeline/format_vote.hpp"
 #include "tools/scatter/files/file_series.hpp"
 #include "tools/scatter/progress.hpp"
 #include "tools/scatter/reduce/rank.hpp"
@@ -16,11 +17,13 @@ namespace scatterd {
 /// pinned memory. A stop ends the series after the last frame that was read.
 class FileSource final : public Source {
  public:
-  /// `files` must outlive the source.
-  FileSource(const FileSeries& files, StartMessage start, std::optional<ValueTable> values, Rank rank)
+  /// `files` must outlive the source. Frames that differ from a `usual` format are corrupt.
+  FileSource(const FileSeries& files, StartMessage start, std::optional<ValueTable> values, Rank rank,
+             std::optional<FrameFormat> usual)
       : files_(files),
         start_(std::move(start)),
         values_(std::move(values)),
+        usual_(usual),
         first_(files.size() * rank.index / rank.count),
         end_(files.size() * (rank.index + 1) / rank.count),
         progress_("read", end_ - first_) {}
@@ -36,10 +39,12 @@ class FileSource final : public Source {
         if (index >= end_) return;
         std::optional<FileFrame> found = files_.frame(index);
         if (!found) continue;
+        if (Frame& frame = found->frame; usual_ && frame.error.empty() && !are_alike(frame.format, *usual_))
+          frame.error = why_odd(frame.format, *usual_);
         if (values_) values_->fill(found->frame);
         intake.submit(start_.series, found->frame, found->data.size(),
                       [&](std::span<std::uint8_t> place) { found->data.read_into(place); });
-        progress_.add(found->frame, found->data.size());
+        progress_.count(found->frame, found->data.size());
         reached[reader] = found->frame.id + 1;
       }
     });
@@ -55,6 +60,7 @@ class FileSource final : public Source {
   const FileSeries& files_;
   StartMessage start_;
   std::optional<ValueTable> values_;
+  std::optional<FrameFormat> usual_;
   std::uint64_t first_, end_;  ///< The share, as indices of `files_`.
   std::uint64_t length_ = 0;
   Progress progress_;

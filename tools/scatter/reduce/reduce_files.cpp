@@ -1,5 +1,8 @@
 #include "tools/scatter/reduce/reduce_files.hpp"
 
+#include <cmath>
+
+#include "daemon/base/draft_file.hpp"
 #include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
 #include "daemon/calibration/calibration.hpp"
@@ -44,6 +47,25 @@ void adapt_for_files(Config& config, const fs::path& output, std::uint64_t lengt
   config.limits.id_jump = std::max(config.limits.id_jump, length);
 }
 
+/// Adds to the config the values that the files bring.
+void take_values(Config& config, const FileValues& values) {
+  config.corrections.monitor |= values.has_monitor();
+  for (const std::string& name : std::span(values.names()).subspan(config.values.size())) {
+    if (const std::string cause = why_no_further_value(config, name); !cause.empty())
+      throw InputError("the files' value {} cannot be kept: {}", quoted_text(name), cause);
+    config.values.push_back(name);
+  }
+}
+
+/// Renames the closed file to `output` or, if that is taken and may not be replaced, to a free name beside
+/// it.
+fs::path give_name(const fs::path& closed, const fs::path& output, bool replaces) {
+  if (!replaces)
+    return take_free_path(output, [&](const fs::path& to) { return rename_exclusively(closed, to); });
+  fs::rename(closed, output);
+  return output;
+}
+
 std::string failure_of(const SeriesStatus& series, std::uint64_t wanted_length, bool may_be_empty) {
   if (!series.file.error.empty()) return "writing failed: " + series.file.error;
   if (series.length < wanted_length)
@@ -72,21 +94,29 @@ ReduceOutcome reduce_files(Config config, const ReduceOptions& options) {
   if (files.reads(output))
     throw InputError("the output {} is one of the files to reduce", options.output.string());
   StartMessage start = files.start_message(options.series);
-  start.file = output.filename();
+  start.file = fs::weakly_canonical(fs::absolute(options.output)).filename().string() + ".partial";
   adapt_for_files(config, output, files.length());
   const Rank rank = options.rank.value_or(Rank());
   if (rank.count > 1) {
     check_can_be_split(config, "ranks");
     config.device.turn = rank.on_node;
+    config.shard = fmt::format("rank{}", rank.index);
   }
+  const std::optional<FileFrame> usual = files.usual_frame();
+  take_values(config, files.values());
   std::optional<ValueTable> values;
   if (!options.values.empty())
-    config.corrections.monitor |= values.emplace(options.values, config.values).has_monitor();
+    config.corrections.monitor |=
+        values.emplace(options.values, config, files.length(), options.by_time).has_monitor();
+  if (options.by_time && usual && std::isnan(usual->frame.time))
+    throw InputError("--by-time needs the frames' times; say where they are with --value time=SOURCE");
 
   Engine engine(config);
-  FileSource source(files, start, std::move(values), rank);
-  if (const std::optional<FileFrame> first = files.frame(0); first && first->frame.error.empty())
-    engine.expect(start, first->frame.format, first->data.size(), files.size() / rank.count);
+  const bool is_usual_right =
+      usual && engine.shape().value_or(usual->frame.format.shape) == usual->frame.format.shape;
+  FileSource source(files, start, std::move(values), rank,
+                    is_usual_right ? std::optional(usual->frame.format) : std::nullopt);
+  if (usual) engine.expect(start, usual->frame.format, usual->data.size(), files.size() / rank.count);
   Intake intake(engine);
   source.run(intake, interrupt_token());
   engine.finish();
@@ -96,11 +126,8 @@ ReduceOutcome reduce_files(Config config, const ReduceOptions& options) {
                        engine.failure(), engine.status().profile};
   if (result.failure.empty()) result.failure = failure_of(result.series, files.length(), rank.count > 1);
   FileStatus::State& file = result.series.file;
-  // The writer never replaces a file, so it has written to a free name beside the output.
-  if (options.overwrite && file.error.empty() && !file.path.empty() && source.length() == files.length()) {
-    fs::rename(file.path, output);
-    file.path = output;
-  }
+  if (file.error.empty() && !file.path.empty())
+    file.path = give_name(file.path, output, options.overwrite && source.length() == files.length());
   return result;
 }
 

@@ -13,6 +13,7 @@ struct ReduceOptions {
   std::filesystem::path output;
   bool overwrite = false;    ///< An existing output is replaced, once the new one is written.
   std::string values;        ///< The path of a ValueTable, or empty.
+  bool by_time = false;      ///< That table is joined to the frames by their times.
   std::string series;        ///< Empty to take the name from the files.
   std::optional<Rank> rank;  ///< Only this rank's share of the frames is reduced, into a shard of the output.
 };

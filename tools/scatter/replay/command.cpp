@@ -18,6 +18,9 @@ int send_files(const SendArguments& given) {
   const StartMessage start = files.start_message(given.sending.series);
   SenderOptions options = given.sending.sender_options();
   options.names.channel = given.reading.channel;
+  options.names.values = files.values().names();
+  if (!given.reading.value_sources.empty() && options.protocol != Protocol::native)
+    throw InputError("only the native protocol carries what --value gives");
   Sender sender(options);
   Progress progress("sent", files.size());
   catch_interrupts();
@@ -35,6 +38,7 @@ int send_files(const SendArguments& given) {
 int watch_folder(const SendArguments& given) {
   if (!given.sending.series.empty())
     throw InputError("with --watch the files name their series, so --series cannot be given");
+  if (!given.reading.value_sources.empty()) throw InputError("--value is for files, not for --watch");
   WatchOptions options = given.watching;
   options.folder = given.folder;
   Sender sender(given.sending.sender_options());
@@ -53,7 +57,8 @@ Command make() {
   std::vector<Argument> own = reading_arguments(given->files, given->reading, false);
   own.insert(
       own.end(),
-      {{"--watch", &given->folder, "Send each file of this folder once it is complete, until interrupted"},
+      {value_argument(given->reading),
+       {"--watch", &given->folder, "Send each file of this folder once it is complete, until interrupted"},
        {"--new-only", &given->watching.new_only, "With --watch: pass over the files that are there already"},
        {"--poll", &given->watching.poll_s, "With --watch: seconds between looks"},
        {"--idle", &given->watching.idle_s, "With --watch: seconds without a new file that end a series"}});

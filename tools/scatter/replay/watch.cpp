@@ -24,6 +24,9 @@ constexpr std::size_t rechecks_per_scan = 256;
 /// A number further than this beyond a series' last starts another series.
 constexpr std::uint64_t longest_jump = 1'000'000;
 
+/// This is half of what a daemon takes by default, since it keeps a series for a while after its end.
+constexpr std::size_t most_open_series = 32;
+
 /// A file without a number is a series of its own.
 std::string key_of(const NumberedName& name) {
   return fmt::format("{}{}{}", name.prefix, name.number ? "/" : "", name.extensions);
@@ -148,6 +151,12 @@ Watcher::WatchedSeries& Watcher::series_for(const std::string& name,
     end(series);
     open_.erase(found);
   }
+  if (open_.size() == most_open_series) {
+    const auto idlest =
+        std::ranges::min_element(open_, {}, [](const auto& entry) { return entry.second.active; });
+    end(idlest->second);
+    open_.erase(idlest);
+  }
   WatchedSeries series{series_name_for(options_.folder / name),
                        number - lowest.at(key) < longest_jump ? lowest.at(key) : number};
   const auto is_taken = [&] {
@@ -167,6 +176,8 @@ void Watcher::end(const WatchedSeries& series) {
 }
 
 void Watcher::scan(bool last) {
+  // Sending may wait for the daemon, and files may come meanwhile. So a series is idle only up to this time.
+  const Clock::time_point listed = Clock::now();
   try {
     list();
   } catch (const fs::filesystem_error& error) {
@@ -200,7 +211,8 @@ void Watcher::scan(bool last) {
   find_rewrites();
   std::erase_if(open_, [&](const auto& entry) {
     const auto& [key, series] = entry;
-    if (!last && (lowest.contains(key) || seconds_since(series.active) < options_.idle_s)) return false;
+    if (!last && (lowest.contains(key) || listed - series.active < duration_of(options_.idle_s)))
+      return false;
     end(series);
     return true;
   });
