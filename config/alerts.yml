@@ -18,6 +18,10 @@ groups:
           or (increase(scatterd_frames_total{state="missing"}[5m]) > 0 and on (instance) scatterd_sharded == 0)
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} has {{ $labels.state }} frames."}
+      - alert: ScatterdSeriesFlawed
+        expr: increase(scatterd_verdicts_total{verdict=~"bad_monitors|missing_values|left_out"}[5m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has closed a series with {{ $labels.verdict }}."}
       - alert: ScatterdRestarted
         expr: resets(scatterd_uptime_seconds[10m]) > 0
         labels: {severity: warning}

@@ -116,7 +116,7 @@ std::uint64_t Calibration::checksum() const {
   hash.add(geometry ? geometry->checksum : 0)
       .add(geometric.solid_angle)
       .add(geometric.polarization.value_or(no_value));
-  hash.add(validity.dummy.value_or(no_value)).add(validity.delta_dummy);
+  hash.add(normalization_factor).add(validity.dummy.value_or(no_value)).add(validity.delta_dummy);
   for (const auto& [role, image] : images) hash.add(role).add(image->checksum);
   for (const auto& [name, matrix] : matrices) hash.add(matrix->checksum);
   return hash.add(axes ? axes->checksum() : 0).value();
@@ -186,6 +186,7 @@ void CalibrationFiles::read_files() {
   Calibration calibration{.revision = revision_, .config = config_.json};
   calibration.geometric = {corrections.solid_angle, corrections.polarization,
                            corrections.absolute_solid_angle};
+  calibration.normalization_factor = corrections.normalization_factor;
   calibration.validity = {corrections.invalid_markers, std::nullopt, corrections.dummy,
                           corrections.delta_dummy};
   if (config_.geometry) calibration.geometry = read_poni(*config_.geometry);

@@ -23,6 +23,7 @@ struct CorrectionImage {
 struct Calibration {
   std::optional<Geometry> geometry;
   GeometricCorrections geometric;
+  double normalization_factor = 1;
   Validity validity;
   /// By role: "mask", "dark", "flat", "detector_mask", "detector_flat". Pixels are divided by the flats.
   /// Also "absorption", "variance", "photon_dark", "xpcs_regions", "regions:INTEGRATION" and "operand:NAME".

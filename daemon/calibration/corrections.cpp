@@ -38,6 +38,7 @@ std::vector<float> normalization_of(const Calibration& calibration, Shape shape)
         [](float& factor, float variance) { factor = variance >= 0 ? factor : 0; });
   apply(calibration, "dark", factors,
         [](float& factor, float dark) { factor = std::isfinite(dark) ? factor : 0; });
+  for (float& factor : factors) factor *= static_cast<float>(calibration.normalization_factor);
   for (float& factor : factors) factor = std::isfinite(factor) ? factor : 0;
   return factors;
 }

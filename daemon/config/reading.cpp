@@ -124,6 +124,7 @@ void read(const Section& in, CorrectionsConfig& corrections) {
   in.value("invalid_markers", corrections.invalid_markers);
   in.value("detector_flat", corrections.detector_flat);
   in.value("least_monitor", corrections.least_monitor);
+  in.value("normalization_factor", corrections.normalization_factor);
   in.value("flip_mask", corrections.flip_mask);
 }
 

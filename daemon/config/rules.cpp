@@ -174,6 +174,9 @@ void check_ranges(const Config& config) {
   require(std::ranges::count(config.inputs, 0U, &InputConfig::senders) == 0, "inputs[].senders",
           "at least 1");
   require(config.limits.memory_mb >= 1, "limits.memory_mb", "at least 1");
+  require(config.corrections.normalization_factor > 0 &&
+              std::isnormal(static_cast<float>(config.corrections.normalization_factor)),
+          "corrections.normalization_factor", "above 0, and within the range of float32");
   require(config.limits.id_jump >= 1, "limits.id_jump", "at least 1");
   require(config.limits.open_series >= 1, "limits.open_series", "at least 1");
   require(config.events.value_or(EventsConfig()).threshold > 0, "events.threshold", "above 0");

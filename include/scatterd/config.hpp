@@ -40,7 +40,9 @@ struct InputConfig {
   std::string channel;
   /// Says whether it uses the keys of `access`. By default a native input does, and a detector's does not.
   std::optional<bool> curve;
-  std::uint32_t senders = 16;  ///< An input that binds divides its share of the memory among so many.
+  /// An input that binds divides its share of the memory among so many senders. The default is 16 if the
+  /// frames' shape is known, and else 1.
+  std::optional<std::uint32_t> senders;
 
   bool operator==(const InputConfig&) const = default;
 };
@@ -53,10 +55,11 @@ struct CorrectionsConfig {
   std::optional<double> polarization;
   std::optional<double> dummy;
   double delta_dummy = 0;
-  bool invalid_markers = true;    ///< Leave out negative and all-ones pixels of integer frames.
-  bool detector_flat = false;     ///< Apply a flat field that the detector sent and has not applied.
-  double least_monitor = 0;       ///< A monitor below this is bad.
-  std::optional<bool> flip_mask;  ///< The mask's file has its rows in reverse order.
+  bool invalid_markers = true;      ///< Leave out negative and all-ones pixels of integer frames.
+  bool detector_flat = false;       ///< Apply a flat field that the detector sent and has not applied.
+  double least_monitor = 0;         ///< A monitor below this is bad.
+  std::optional<bool> flip_mask;    ///< The mask's file has its rows in reverse order.
+  double normalization_factor = 1;  ///< Divides every intensity.
 
   bool operator==(const CorrectionsConfig&) const = default;
 };

@@ -86,7 +86,9 @@ void read_numbers(const Json& header, const char* key, std::span<Frame> frames, 
 void read_texts(const Json& header, const char* key, std::span<Frame> frames, std::string Frame::*field) {
   for_each_item(member(header, key), key, frames, [&](Frame& frame, const Json& item) {
     if (!item.is_string()) throw InputError("\"{}\" must hold text, not {}", key, shown(item));
-    frame.*field = item.get<std::string>();
+    const auto& text = item.get_ref<const std::string&>();
+    frame.*field =
+        text.size() <= max_frame_text_bytes ? text : valid_utf8(text.substr(0, max_frame_text_bytes)) + "...";
   });
 }
 

@@ -1,4 +1,4 @@
-# For `promtool test rules`: a is a plain daemon that loses a frame and stalls, and b a healthy shard.
+# For `promtool test rules`: a is a plain daemon that loses a frame and a monitor, and stalls, and b a healthy shard.
 rule_files: [../../config/alerts.yml]
 tests:
   - interval: 30s
@@ -9,6 +9,8 @@ tests:
       - {series: 'scatterd_frames_total{instance="b", state="done"}', values: 0+50x12}
       - {series: 'scatterd_queue_length{instance="a", queue="writer"}', values: 0x3 200x9}
       - {series: 'scatterd_queue_length{instance="b", queue="writer"}', values: 200x12}
+      - {series: 'scatterd_verdicts_total{instance="a", verdict="bad_monitors"}', values: 0x3 1x9}
+      - {series: 'scatterd_verdicts_total{instance="b", verdict="part"}', values: 0x3 1x9}
       - {series: 'scatterd_sharded{instance="a"}', values: 0x12}
       - {series: 'scatterd_sharded{instance="b"}', values: 1x12}
     promql_expr_test:
@@ -17,4 +19,5 @@ tests:
         eval_time: 5m
         exp_samples:
           - {labels: '{alertname="ScatterdLosesFrames", instance="a"}', value: 1}
+          - {labels: '{alertname="ScatterdSeriesFlawed", instance="a"}', value: 1}
           - {labels: '{alertname="ScatterdOutputStalls", instance="a"}', value: 1}

@@ -108,7 +108,7 @@ def test_datasets_of_each_file_or_of_another_give_values(tmp_path):
     assert stored["values/energy"].tolist() == [11] * 3 + [12] * 3
     assert stored["values/rotation"].tolist() == list(range(6))
     np.testing.assert_array_equal(stored["q/data/I"][0], 8 * stored["q/data/I"][5])
-    with pytest.raises(AssertionError, match="gets no .monitor. from ./entry/scan/io"):
+    with pytest.raises(AssertionError, match=r"gets no .monitor. from ./entry/scan/io"):
         harness.run_reduce(
             tmp_path, config(tmp_path), *parts, "--value", "monitor=/entry/scan/io", output="b.h5"
         )

@@ -77,7 +77,22 @@ def test_a_poni_file_gives_a_config(tmp_path, options, expected):
     assert [(each["protocol"], each["connect"]) for each in config["inputs"]] == [expected]
 
 
-def test_the_config_gives_what_pyfai_gives_for_its_own_file(tmp_path):
+@pytest.mark.parametrize(
+    "more",
+    [
+        {},
+        {"normalization_factor": 2.5, "dark_current": ["dark.npy", "flat.npy"]},
+        {
+            "integrator_method": "sigma_clip_ng",
+            "extra_options": {"thres": 2, "max_iter": 2},
+            "method": ["no", "csr", "cython"],
+        },
+        {"integrator_method": "medfilt1d_ng", "extra_options": {"percentile": [20, 80]}, "val_dummy": None},
+    ],
+    ids=["plain", "scaled", "clipped", "median"],
+)
+def test_the_config_gives_what_pyfai_gives_for_its_own_file(tmp_path, monkeypatch, more):
+    monkeypatch.chdir(tmp_path)
     random = np.random.default_rng(2)
     images = {"frame": random.poisson(100, SHAPE).astype(np.int32), "mask": random.random(SHAPE) < 0.1}
     images |= {"dark": random.random(SHAPE), "flat": 1 + random.random(SHAPE)}
@@ -86,14 +101,14 @@ def test_the_config_gives_what_pyfai_gives_for_its_own_file(tmp_path):
     job = {"nbpt_rad": 80, "unit": "2th_deg", "method": ["full", "csr", "cython"], "error_model": "poisson"}
     job |= {"polarization_description": [0.9, 0], "azimuth_range": [-60, 120], "val_dummy": 100}
     job |= {"mask_file": f"{tmp_path}/mask.npy", "dark_current": [f"{tmp_path}/dark.npy"]}
-    settings = WorkerConfig.from_dict(CURRENT | job | {"flat_field": f"{tmp_path}/flat.npy"})
+    settings = WorkerConfig.from_dict(CURRENT | job | {"flat_field": f"{tmp_path}/flat.npy"} | more)
     settings.save(tmp_path / "job.json")
     worker = Worker(shapeIn=SHAPE)
     worker.set_config(settings)
     worker.output = "raw"
     expected = worker.process(images["frame"])
 
-    init(tmp_path, tmp_path / "job.json", "--output", "new/waxs.json")
+    assert "axis is 2th_deg" in init(tmp_path, tmp_path / "job.json", "--output", "new/waxs.json").stdout
     assert pyFAI.load(str(tmp_path / "new/waxs.poni")).rot2 == PLACE["rot2"]
     harness.run(
         "scatter", "reduce", "--config", "new/waxs.json", "--output", "o.h5", "frame.npy", cwd=tmp_path
@@ -148,11 +163,10 @@ def test_azimuth_ranges(tmp_path, job, expected):
     [
         ("version", 6),
         ("error_model", "variance"),
-        ("integrator_method", "sigma_clip_ng"),
+        ("integrator_method", "medfilt1d_legacy"),
         ("integrator_class", "FiberIntegrator"),
         ("extra_options", {"thres": 3}),
-        ("normalization_factor", 2.5),
-        ("monitor_name", "I0"),
+        ("normalization_factor", -2.5),
         ("polarization_description", [0.9, 0.5]),
         ("method", ["pseudo", "histogram", "cython"]),
         ("unit", "qx_nm^-1"),
@@ -167,6 +181,11 @@ def test_what_cannot_be_honoured_is_refused_by_name(tmp_path, key, value):
     assert result.returncode == 1
     assert key in result.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["job.json"]
+
+
+def test_a_monitors_name_makes_every_frame_need_one(tmp_path):
+    assert '--value monitor=KEY` with the key "I0"' in init(tmp_path, CURRENT | {"monitor_name": "I0"}).stdout
+    assert written(tmp_path)["corrections"]["monitor"] is True
 
 
 @pytest.mark.parametrize("name", ["scatterd.json", "scatterd.poni"])

@@ -33,7 +33,11 @@ bool is_correction(const std::string& path) {
 
 /// Gives what is the same for every link to a dataset.
 std::pair<std::filesystem::path, haddr_t> identity_of(hid_t dataset) {
+#if H5_VERSION_GE(1, 12, 0)
+  H5O_info1_t info{};
+#else
   H5O_info_t info{};
+#endif
   h5::check(H5Oget_info2(dataset, &info, H5O_INFO_BASIC), "look at a dataset");
   return {std::filesystem::weakly_canonical(file_holding(dataset)), info.addr};
 }

@@ -50,7 +50,7 @@ void LinkWatch::note(SocketMonitor::Event event) {
   if (event.type == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) log_info("the input {} has a sender", address);
   if (event.type == ZMQ_EVENT_ACCEPTED) {
     senders_[event.descriptor] = duplicate_connection(event.descriptor, listener_);
-    if (senders_.size() > input_.senders) {
+    if (senders_.size() > input_.senders.value_or(1)) {
       log_warning(
           "the input {} has {} senders, whose queues can take more than its share of limits.memory_mb; raise "
           "inputs[].senders",

@@ -16,6 +16,7 @@
 namespace scatterd {
 namespace {
 
+constexpr std::uint32_t usual_senders = 16;
 constexpr long idle_wait_ms = 1000;
 constexpr long drain_silence_ms = 50;  // After a stop, an input that is silent for this long is drained.
 constexpr double drain_limit_s = 5;    // After a stop, an input is read for this long at most.
@@ -25,7 +26,7 @@ constexpr double drain_limit_s = 5;    // After a stop, an input is read for thi
 /// shape is unknown.
 int queue_messages(const Config& config, const InputConfig& input, std::optional<Shape> shape) {
   const std::size_t frame_bytes = shape ? 4 * shape->pixels() : 16 * mebibyte;
-  const std::size_t senders = input.endpoint.bind ? input.senders : 1;
+  const std::size_t senders = input.endpoint.bind ? input.senders.value_or(1) : 1;
   const std::size_t share = MemoryBudget(config.limits).input_queues() / config.inputs.size() / senders;
   return static_cast<int>(std::clamp<std::size_t>(share / frame_bytes, 2, 128));
 }
@@ -113,7 +114,9 @@ Sources make_zeromq_sources(const Config& config, std::span<const InputConfig> i
   const std::optional<ServerKeys> keys = read_server_keys(config.access);
   const auto stream = std::make_shared<SharedStream>();
   Sources sources;
-  for (const InputConfig& input : inputs) {
+  for (InputConfig input : inputs) {
+    // Frames of unknown shape may be small and fast, and then need the whole queue.
+    input.senders = input.senders.value_or(shape ? usual_senders : 1);
     std::shared_ptr<Parser>& parser = stream->parsers[input.protocol];
     if (!parser) parser = make_parser(input.protocol, {config.values, input.channel, true});
     SocketOptions options{.queue_messages = queue_messages(config, input, shape),

@@ -27,6 +27,7 @@ class NexusEntry {
   /// Brings the file up to date: the data first, and then the ledger.
   void flush();
   void flush_if_due();
+  bool has_unflushed() const { return unflushed_since_.has_value(); }
 
   void finish(const SeriesEnd& end);
 

@@ -102,7 +102,7 @@ void SeriesFile::put_any(const Results& results, bool lays_out) {
   attempt([&] {
     const bool is_at_risk = lays_out && !entry_->is_laid_out();
     if (is_at_risk) {
-      entry_->flush();
+      if (entry_->has_unflushed()) entry_->flush();
       open_marker_.value().keep_copy();
     }
     entry_->prepare_for(results);

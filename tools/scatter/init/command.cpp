@@ -54,16 +54,50 @@ PyfaiJob job_for_poni(const Geometry& geometry) {
                           {"errors", "poisson"}}};
 }
 
+Image mean_of(const std::vector<std::string>& locations) {
+  Image mean = read_mean_image(locations.front());
+  std::vector<double> sums(mean.values.begin(), mean.values.end());
+  for (const std::string& location : std::span(locations).subspan(1)) {
+    const Image image = read_mean_image(location);
+    if (image.shape != mean.shape)
+      throw InputError("{} has another shape than {}", location, locations.front());
+    std::ranges::transform(sums, image.values, sums.begin(), std::plus());
+  }
+  std::ranges::transform(sums, mean.values.begin(), [&](double sum) {
+    return static_cast<float>(sum / static_cast<double>(locations.size()));
+  });
+  return mean;
+}
+
+/// An NPY file of version 1 has ten bytes before its header, which is padded here to end at byte 128.
+std::string npy_bytes(const Image& image) {
+  using namespace std::string_literals;
+  const std::string header = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {}), }}",
+                                         image.shape.rows, image.shape.columns);
+  return "\x93NUMPY\1\0\x76\0"s + fmt::format("{:<117}\n", header) +
+         std::string(text_of(bytes_of(std::span(image.values))));
+}
+
 /// Also checks the geometry, unit and images as the daemon would, so that only a usable config is written.
-PyfaiJob job_from_json(const fs::path& source, std::string_view text, const fs::path& config_folder) {
+/// The mean of several darks or flats is added to `files`, under a name beside the config's.
+PyfaiJob job_from_json(const fs::path& source, std::string_view text, const fs::path& config,
+                       std::map<fs::path, std::string>& files) {
+  const fs::path config_folder = fs::absolute(config).parent_path();
   try {
     PyfaiJob job = parse_pyfai_job(text, fs::absolute(source).parent_path());
     const Geometry geometry = parse_poni(job.poni_text, config_folder);
     [[maybe_unused]] const RadialUnit unit(job.integration["unit"].get<std::string>(), geometry.wavelength);
-    for (Section& value : job.corrections) {
-      if (!value.is_string()) continue;
-      detector_mask(geometry, read_image(value).shape);
-      value = seen_from(config_folder, value);
+    for (const auto& [role, value] : job.corrections.items()) {
+      if (value.is_array()) {
+        const Image mean = mean_of(value.get<std::vector<std::string>>());
+        const fs::path path = fs::path(config).replace_extension(fmt::format(".{}.npy", role));
+        detector_mask(geometry, mean.shape);
+        files[path] = npy_bytes(mean);
+        value = path.filename();
+      } else if (value.is_string()) {
+        detector_mask(geometry, (role == "mask" ? read_image : read_mean_image)(value).shape);
+        value = seen_from(config_folder, value);
+      }
     }
     return job;
   } catch (const InputError& error) {
@@ -119,14 +153,23 @@ int run(const Options& options) {
   const fs::path folder = fs::absolute(output).parent_path();
   const std::string text = read_text_file(options.source);
   const bool is_json = trimmed(text).starts_with('{') || lowercase(options.source).ends_with(".json");
+  std::map<fs::path, std::string> files;
   const PyfaiJob job =
-      is_json ? job_from_json(options.source, text, folder) : job_for_poni(read_poni(options.source));
+      is_json ? job_from_json(options.source, text, output, files) : job_for_poni(read_poni(options.source));
   const fs::path poni = is_json ? fs::path(output).replace_extension(".poni") : fs::path(options.source);
 
-  std::map<fs::path, std::string> files{{output, config_text(options, seen_from(folder, poni), job)}};
+  files[output] = config_text(options, seen_from(folder, poni), job);
   parse_config(files[output], folder);
   if (is_json) files[poni] = job.poni_text;
   write_files(files, options);
+  fmt::print("the curves' axis is {}; `scatter export --unit` converts it\n",
+             job.integration.at("unit").get<std::string>());
+  if (!job.monitor_name.empty()) {
+    fmt::print(
+        "every frame needs a monitor; to take it from the files' headers, give `--value monitor=KEY` with "
+        "the key {}\n",
+        quoted_text(job.monitor_name));
+  }
   if (!job.corrections.contains("polarization")) {
     fmt::print(
         "polarization is not corrected; at a synchrotron, set corrections.polarization (about 0.99)\n");

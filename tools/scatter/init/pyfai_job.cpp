@@ -1,6 +1,8 @@
 #include "tools/scatter/init/pyfai_job.hpp"
 
 #include <regex>
+#include <set>
+#include <sstream>
 
 #include "daemon/base/files.hpp"
 #include "daemon/calibration/geometry/models.hpp"
@@ -65,11 +67,6 @@ void check_operation(Settings& job) {
     throw InputError("version {} is not supported; 1 to 5 are", version);
   }
   require(job, "integrator_class", {"azimuthalintegrator"});
-  require(job, "integrator_method",
-          {"integrate", "integrate1d", "integrate1d_ng", "integrate2d", "integrate2d_ng"});
-  require(job, "extra_options", {Json::object()});
-  require(job, "normalization_factor", {1}, "send a monitor value with each frame");
-  require(job, "monitor_name", {}, "send a monitor value with each frame");
   require(job, "polarization_offset", {0});
   // These say where pyFAI computes, not what.
   job.take("opencl_device");
@@ -153,18 +150,24 @@ std::string location_in(const std::string& url) {
   return parts[1].str() + (parts[2].matched ? "::" + parts[2].str() : "");
 }
 
-/// Returns the location, for `read_image`, of the image that `key` names; empty if it names none.
-std::string image_location(Settings& job, const std::string& key, const Path& folder) {
-  Json value = job.take(key);
-  if (value.is_array() && value.size() <= 1) value = value.empty() ? Json() : Json(value[0]);
-  if (value.is_null()) return "";
-  const std::string location = value.is_string() ? location_in(value.get<std::string>()) : "";
-  const std::string file = file_of(location).string();
-  std::error_code ignored;
-  // Version 1 lists files with commas between them.
-  const bool is_list = file.find(',') != std::string::npos && !exists(folder / file, ignored);
-  if (!value.is_string() || is_list) refuse(key, value, "give one image, the average of several if need be");
-  return named_file(key, file, folder).string() + location.substr(file.size());
+/// Returns the locations, for `read_image`, of the images that `key` names.
+std::vector<std::string> image_locations(Settings& job, const std::string& key, const Path& folder) {
+  const Json value = job.take(key);
+  std::vector<std::string> locations;
+  for (const Json& item : value.is_array() || value.is_null() ? value : Json::array({value})) {
+    if (!item.is_string()) refuse(key, value);
+    const std::string given = location_in(item.get<std::string>());
+    std::error_code ignored;
+    // Version 1 lists files with commas between them.
+    const char separator = exists(folder / file_of(given), ignored) ? '\0' : ',';
+    std::istringstream list(given);
+    for (std::string location; std::getline(list, location, separator);) {
+      const std::string file = file_of(location).string();
+      locations.push_back(named_file(key, std::string(trimmed(file)), folder).string() +
+                          location.substr(file.size()));
+    }
+  }
+  return locations;
 }
 
 std::optional<double> polarization_of(Settings& job) {
@@ -181,10 +184,13 @@ Section corrections_of(Settings& job, const Path& folder) {
   Section corrections;
   for (const auto& [key, role] :
        {std::pair{"mask_file", "mask"}, {"dark_current", "dark"}, {"flat_field", "flat"}}) {
-    if (const std::string location = image_location(job, key, folder); !location.empty()) {
-      corrections[role] = location;
-    }
+    const std::vector<std::string> locations = image_locations(job, key, folder);
+    if (locations.size() > 1 && role == std::string_view("mask")) refuse(key, locations, "give one mask");
+    if (!locations.empty())
+      corrections[role] = locations.size() == 1 ? Section(locations[0]) : Section(locations);
   }
+  if (const double factor = job.number("normalization_factor").value_or(1); factor != 1)
+    corrections["normalization_factor"] = factor;
   corrections["solid_angle"] = job.flag("correct_solid_angle").value_or(true);
   if (const auto factor = polarization_of(job)) corrections["polarization"] = *factor;
   const auto delta = job.number("delta_dummy");
@@ -253,6 +259,33 @@ void add_ranges(Settings& job, bool is_cake, Section& integration) {
   integration["azimuth_range"] = {start, end};
 }
 
+/// Adds the way in which pyFAI's integrator drops outliers, if it does.
+void add_outlier_removal(Settings& job, Section& integration) {
+  const Json given = job.take("extra_options");
+  Settings options(given.is_null() ? Json::object() : given, "extra_options");
+  if (options.has("error_model")) integration["errors"] = errors_of(options);
+  const std::string method =
+      job.has("integrator_method") ? lowercase(job.text("integrator_method")) : "integrate";
+  if (method == "sigma_clip" || method == "sigma_clip_ng") {
+    integration["sigma_clip"] = {{"threshold", options.number("thres").value_or(5)},
+                                 {"cycles", count_of(options.number("max_iter").value_or(5), "max_iter")}};
+    if (integration["errors"] == "none") integration["errors"] = "azimuthal";
+  } else if (method == "medfilt1d_ng") {
+    const Json percent = options.take("percentile");
+    const auto quantile = [&](const Json& one) {
+      return options.as_number(one, "percentile").value_or(50) / 100;
+    };
+    const bool is_range = percent.is_array() && percent.size() == 2;
+    integration["median"]["quantiles"] =
+        std::minmax({quantile(is_range ? percent[0] : percent), quantile(is_range ? percent[1] : percent)});
+  } else if (!std::set<std::string>{"integrate", "integrate1d", "integrate1d_ng", "integrate2d",
+                                    "integrate2d_ng"}
+                  .contains(method)) {
+    refuse("integrator_method", method);
+  }
+  options.refuse_the_rest();
+}
+
 Section integration_of(Settings& job) {
   const auto count = [&](const std::string& key, std::uint64_t otherwise) {
     const auto value = job.number(key);
@@ -265,6 +298,7 @@ Section integration_of(Settings& job) {
   const std::uint64_t sectors = count("nbpt_azim", 1);
   if (sectors > 1) integration["azimuth_bins"] = sectors;
   add_ranges(job, sectors > 1, integration);
+  add_outlier_removal(job, integration);
   return integration;
 }
 
@@ -276,7 +310,9 @@ PyfaiJob parse_pyfai_job(std::string_view text, const Path& folder) {
   apply_switches(job);
   check_operation(job);
   job.take("shape");  // Ignored: it is only the shape of the last frame that pyFAI saw.
-  PyfaiJob result{poni_text_of(job, folder), corrections_of(job, folder), integration_of(job)};
+  PyfaiJob result{poni_text_of(job, folder), corrections_of(job, folder), integration_of(job),
+                  job.text("monitor_name")};
+  if (!result.monitor_name.empty()) result.corrections["monitor"] = true;
   job.refuse_the_rest();
   return result;
 }
