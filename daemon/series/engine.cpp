@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "daemon/base/draft_file.hpp"
+#include "daemon/base/former_folders.hpp"
 #include "daemon/base/log.hpp"
 #include "daemon/base/parallel_copier.hpp"
 #include "daemon/config/memory_budget.hpp"
@@ -247,8 +248,10 @@ void Engine::tick(double quiet_s) {
 }
 
 Reloaded Engine::reload(Config config) {
+  const std::optional<WriteConfig> former = this->config()->write;
   return state_->reloader.reload(std::move(config), [&](const Config& next) {
     if (next.write) prepare_output_folder(next.write->directory);
+    if (next.write && former) list_former_folder(next.write->directory, former->directory);
     state_->add_aggregator_for(next);
   });
 }

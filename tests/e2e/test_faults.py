@@ -145,6 +145,23 @@ def test_a_detectors_geometry_outlasts_a_restart(tmp_path, detector, stop):
     assert not list((tmp_path / "out").glob(".*"))
 
 
+def test_a_restart_finds_the_series_that_was_open_in_a_former_folder(tmp_path):
+    first = tmp_path / "out" / "s.h5"
+    with Daemon(tmp_path, config(tmp_path)) as daemon:
+        start(daemon, "s", meta={"sample": "LaB6"})
+        send(daemon, "s", [0])
+        wait_for_rows(daemon, first, 1)
+        daemon.reload(write={"directory": "second"})
+        daemon.reload(write={"directory": "third"})
+    with restarted(daemon) as again:
+        assert stacks.read(first)["ledger/reason"] == b"interrupted"
+        send(again, "s", [1])
+        end(again, "s", 2)
+        heard = again.until_end("s")
+    assert heard.start["continuation"] and heard.start["meta"]["sample"] == "LaB6"
+    assert Path(heard.end["file"]).parent == tmp_path / "third"
+
+
 def test_a_given_file_name_outlasts_restarts(tmp_path):
     (tmp_path / "token").write_text(token := "a-token-of-some-length")
     first = tmp_path / "out" / "day" / "given.h5"

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "daemon/base/files.hpp"
+#include "daemon/base/former_folders.hpp"
 #include "daemon/base/hash.hpp"
 #include "daemon/base/log.hpp"
 #include "proto/text.hpp"
@@ -46,8 +47,13 @@ StartStore::StartStore(const Config& config, const std::map<Protocol, std::share
   // Daemons that share a folder differ in their inputs, if not in their names.
   prefix_ = fmt::format(".scatterd-start-{}-",
                         Hash().add(config.name).add(config.inputs.at(0).endpoint.address).hex());
+  for (const fs::path& folder : with_former_folders(directory_)) read_starts(folder, config, parsers);
+}
+
+void StartStore::read_starts(const fs::path& folder, const Config& config,
+                             const std::map<Protocol, std::shared_ptr<Parser>>& parsers) {
   std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(directory_, ignored)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
     if (!entry.path().filename().native().starts_with(prefix_)) continue;
     try {
       const StartMessage start = read_start(entry.path(), config, parsers);

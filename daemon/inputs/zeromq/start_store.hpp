@@ -44,6 +44,8 @@ class StartStore {
     double recorded = unix_time();
   };
 
+  void read_starts(const std::filesystem::path& folder, const Config& config,
+                   const std::map<Protocol, std::shared_ptr<Parser>>& parsers);
   void forget(const std::string& series);
 
   std::filesystem::path directory_;

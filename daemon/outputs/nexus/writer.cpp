@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "daemon/base/former_folders.hpp"
 #include "daemon/base/passing_fault.hpp"
 #include "daemon/config/memory_budget.hpp"
 #include "daemon/outputs/nexus/recover.hpp"
@@ -42,6 +43,7 @@ class Writer final : public ResultSink {
     files_.at(series.get()).close(end);
     profile_.record_since("close file", start);
     files_.erase(series.get());
+    forget_finished_folders(series->config->write.value().directory);
   }
 
   void tick() override {
@@ -51,7 +53,9 @@ class Writer final : public ResultSink {
 
  private:
   void recover_once(const std::filesystem::path& directory) {
-    if (is_daemon_) recoveries_.try_emplace(directory, directory);
+    if (!is_daemon_ || recoveries_.contains(directory)) return;
+    for (const std::filesystem::path& folder : with_former_folders(directory))
+      recoveries_.try_emplace(folder, folder);
   }
 
   bool is_daemon_;
