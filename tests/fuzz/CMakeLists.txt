@@ -15,7 +15,8 @@ file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/proto/*.cpp ${
 add_executable(scatterd_fuzz ${sources} ${base} ${parsers} ${daemon}/calibration/given_matrix.cpp
                ${daemon}/stages/sparse/lit_pixels.cpp ${daemon}/stages/sparse/lz4_runs.cpp
                ${daemon}/stages/sparse/plane_reader.cpp
-               ${scatter}/files/names.cpp ${scatter}/reduce/value_table.cpp ${scatter}/init/pyfai_job.cpp)
+               ${scatter}/files/names.cpp ${scatter}/reduce/text_table.cpp ${scatter}/reduce/value_table.cpp
+               ${scatter}/init/pyfai_job.cpp)
 embed(scatterd_fuzz ${PROJECT_SOURCE_DIR}/config/config.schema.json)
 target_link_libraries(scatterd_fuzz PRIVATE scatterd_internal)
 target_link_options(scatterd_fuzz PRIVATE -fsanitize=fuzzer)

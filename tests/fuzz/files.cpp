@@ -12,6 +12,11 @@
 #include "tools/scatter/init/pyfai_job.hpp"
 #include "tools/scatter/reduce/value_table.hpp"
 
+// The fuzzer is linked without the stages, so no stage adds a value to those of the config.
+std::vector<std::string> scatterd::Config::value_names() const {
+  return values;
+}
+
 namespace scatterd::fuzz {
 namespace {
 
