@@ -16,8 +16,11 @@ add_library(scatterd_core STATIC ${sources})
 target_compile_features(scatterd_core PUBLIC cxx_std_20)
 target_link_libraries(scatterd_core PUBLIC fmt::fmt $<BUILD_INTERFACE:scatterd_internal> PRIVATE ${libraries})
 use_precompiled_header(scatterd_core)
-# At -O2, GCC does not vectorize the loop that shuffles bytes.
-set_source_files_properties(formats/hdf5/deflate.cpp PROPERTIES COMPILE_OPTIONS -O3)
+# At -O2, GCC does not vectorize the loop that shuffles bytes. GCC 12 crashes if -O3 meets the header that
+# a sanitized build precompiles with -Og.
+if(NOT SCATTERD_SANITIZE)
+  set_source_files_properties(formats/hdf5/deflate.cpp PROPERTIES COMPILE_OPTIONS -O3)
+endif()
 
 file(GLOB_RECURSE texts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cl stages/*.cl stages/*.schema.json
      ${PROJECT_SOURCE_DIR}/config/*.schema.json ${PROJECT_SOURCE_DIR}/proto/openapi.json
