@@ -40,6 +40,7 @@ find_package(CLI11 REQUIRED)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 find_path(CPPZMQ_INCLUDE_DIR zmq.hpp REQUIRED)
+find_path(GEMMI_INCLUDE_DIR gemmi/smcif.hpp REQUIRED)
 find_path(DYGRAPHS_DIR dygraph.min.js PATHS /usr/share/javascript/dygraphs REQUIRED DOC "The dist folder of dygraphs 2")
 
 add_subdirectory(daemon)

@@ -1,11 +1,11 @@
 # What the project's own sources are compiled with. Users of the installed library see none of it.
 add_library(scatterd_internal INTERFACE)
 target_include_directories(scatterd_internal INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(scatterd_internal SYSTEM INTERFACE ${CPPZMQ_INCLUDE_DIR})
+target_include_directories(scatterd_internal SYSTEM INTERFACE ${CPPZMQ_INCLUDE_DIR} ${GEMMI_INCLUDE_DIR})
 target_compile_definitions(scatterd_internal INTERFACE CL_TARGET_OPENCL_VERSION=120)
 set(libraries Threads::Threads OpenCL::OpenCL hdf5::hdf5 hwy::hwy ICU::uc ICU::i18n simdjson::simdjson spdlog::spdlog
     TIFF::TIFF ZLIB::ZLIB PkgConfig::cbor PkgConfig::deflate PkgConfig::isal PkgConfig::lz4 PkgConfig::xxhash
-    PkgConfig::zip PkgConfig::zmq BZip2::BZip2 PkgConfig::blosc PkgConfig::zstd)
+    PkgConfig::zip PkgConfig::zmq BZip2::BZip2 PkgConfig::blosc PkgConfig::zstd PkgConfig::cminpack)
 target_link_libraries(scatterd_internal INTERFACE ${libraries} fmt::fmt nlohmann_json::nlohmann_json)
 
 # The library is proto/ and all of daemon/ but the service. Its headers need fmt and nothing else.

@@ -215,8 +215,15 @@ Document conform_number(const Document& value, const Document& schema, const std
   return whole ? Document(std::llround(number)) : value;
 }
 
+/// Of the types that a schema allows, this gives the value's own, or else the first.
+std::string type_for(const Document& value, const Document& types) {
+  if (types.is_string()) return types;
+  return std::ranges::count(types, Document(value.type_name())) > 0 ? value.type_name()
+                                                                    : types.front().get<std::string>();
+}
+
 Document conform_at(const Document& value, const Document& schema, const std::string& place) {
-  const std::string type = schema.at("type");
+  const std::string type = type_for(value, schema.at("type"));
   if (type == "object") return conform_object(value, schema, place);
   if (type == "array") return conform_list(value, schema, place);
   if (type == "string") return conform_text(value, schema, place);

@@ -29,6 +29,15 @@ NLOHMANN_JSON_SERIALIZE_ENUM(MatrixLayout, {{MatrixLayout::automatic, "auto"},
                                             {MatrixLayout::csr, "csr"},
                                             {MatrixLayout::lut, "lut"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(Overload, {{Overload::wait, "wait"}, {Overload::shed, "shed"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Spacing, {{Spacing::linear, "linear"}, {Spacing::log, "log"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(FitModel, {{FitModel::gaussian, "gaussian"},
+                                        {FitModel::lorentzian, "lorentzian"},
+                                        {FitModel::pseudo_voigt, "pseudo_voigt"},
+                                        {FitModel::guinier, "guinier"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(SimilarityTest,
+                             {{SimilarityTest::cormap, "cormap"}, {SimilarityTest::chi2, "chi2"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(DecayModel,
+                             {{DecayModel::exponential, "exponential"}, {DecayModel::stretched, "stretched"}})
 
 namespace {
 
@@ -48,6 +57,19 @@ struct Section {
   template <class T>
   void value(const char* key, std::optional<T>& field) const {
     if (has(key)) field = object[key].get<T>();
+  }
+
+  void value(const char* key, Factor& field) const {
+    if (has(key)) field = object[key].is_string() ? Factor(text(key)) : Factor(object[key].get<double>());
+  }
+
+  /// Gives the files of a key that may be one name or a list of them.
+  std::vector<std::filesystem::path> paths(const char* key) const {
+    std::vector<std::filesystem::path> all;
+    for (const std::string name : object.value(key, Document::array())) {
+      if (!name.empty()) all.push_back(folder / name);
+    }
+    return all;
   }
 
   void need_one_of(const char* first, const char* second) const {
@@ -110,7 +132,10 @@ void read(const Section& in, InputConfig& input) {
 }
 
 void read(const Section& in, CorrectionsConfig& corrections) {
-  in.path("mask", corrections.mask);
+  if (const std::vector<std::filesystem::path> masks = in.paths("mask"); !masks.empty()) {
+    corrections.mask = masks.front();
+    corrections.further_masks.assign(masks.begin() + 1, masks.end());
+  }
   in.path("dark", corrections.dark);
   in.path("flat", corrections.flat);
   in.path("absorption", corrections.absorption);
@@ -131,6 +156,7 @@ void read(const Section& in, CorrectionsConfig& corrections) {
 void read(const Section& in, Binning& binning) {
   in.value("bins", binning.bins);
   in.value("split", binning.split);
+  in.value("spacing", binning.spacing);
   in.value("radial_range", binning.radial_range);
   in.value("azimuth_range", binning.azimuth_range);
   in.value("azimuth_bins", binning.azimuth_bins);
@@ -157,6 +183,47 @@ void read(const Section& in, WindowConfig& window) {
   in.value("subtract_baseline", window.subtract_baseline);
 }
 
+void read(const Section& in, ParameterConfig& parameter) {
+  in.refuse_beside("fixed", {"min", "max"});
+  in.value("fixed", parameter.fixed);
+  in.value("min", parameter.min);
+  in.value("max", parameter.max);
+}
+
+void read(const Section& in, FitConfig& fit) {
+  in.value("name", fit.name);
+  in.value("model", fit.model);
+  in.value("range", fit.range);
+  in.section("center", fit.center);
+  in.section("fwhm", fit.fwhm);
+  in.section("area", fit.area);
+  in.section("eta", fit.eta);
+  in.value("max_qrg", fit.max_qrg);
+}
+
+void read(const Section& in, PhaseConfig& phase) {
+  in.value("name", phase.name);
+  in.path("cif", phase.cif);
+  in.value("max_strain", phase.max_strain);
+}
+
+void read(const Section& in, BackgroundConfig& background) {
+  in.refuse_beside("file", {"series"});
+  background.files = in.paths("file");
+  in.value("series", background.series);
+  in.value("scale", background.scale);
+  in.value("absolute_scale", background.absolute_scale);
+  in.value("transmission", background.transmission);
+  in.value("thickness", background.thickness);
+  in.value("background_transmission", background.background_transmission);
+}
+
+void read(const Section& in, RejectConfig& reject) {
+  in.value("test", reject.test);
+  in.value("probability", reject.probability);
+  in.value("range", reject.range);
+}
+
 void read(const Section& in, OutputConfig& output) {
   in.value("arrays", output.arrays);
   in.value("every", output.every);
@@ -165,12 +232,13 @@ void read(const Section& in, OutputConfig& output) {
 void read(const Section& in, AverageConfig& average) {
   in.value("frames", average.frames);
   in.value("series", average.series);
+  in.section("reject", average.reject);
 }
 
 void read(const Section& in, IntegrationConfig& integration) {
   in.refuse_beside("regions", {"matrix", "bins", "unit", "split", "radial_range", "azimuth_range",
-                               "azimuth_bins", "windows"});
-  in.refuse_beside("matrix", {"bins", "split", "azimuth_range", "azimuth_bins"});
+                               "azimuth_bins", "spacing", "windows", "fits", "phases"});
+  in.refuse_beside("matrix", {"bins", "split", "azimuth_range", "azimuth_bins", "spacing"});
   in.refuse_beside("sigma_clip", {"median"});
   // These are the defaults of pyFAI's sigma_clip_ng and medfilt1d_ng.
   if (in.has("sigma_clip")) integration.errors = ErrorModel::azimuthal;
@@ -190,6 +258,10 @@ void read(const Section& in, IntegrationConfig& integration) {
   in.section("average", integration.average);
   in.section("write", integration.write);
   in.section("publish", integration.publish);
+  in.section("background", integration.background);
+  in.sections("fits", integration.fits);
+  in.sections("phases", integration.phases);
+  in.value("phase_range", integration.phase_range);
 }
 
 void read(const Section& in, PeaksConfig& peaks) {
@@ -242,6 +314,11 @@ void read(const Section& in, LateValuesConfig& late) {
   in.value("timeout_s", late.timeout_s);
 }
 
+void read(const Section& in, DecayFitConfig& fit) {
+  in.value("model", fit.model);
+  in.value("baseline", fit.baseline);
+}
+
 void read(const Section& in, XpcsConfig& xpcs) {
   in.need_one_of("regions", "rings");
   in.path("regions", xpcs.regions);
@@ -251,6 +328,9 @@ void read(const Section& in, XpcsConfig& xpcs) {
   in.value("window", xpcs.window);
   in.value("frame_time", xpcs.frame_time);
   in.value("publish_s", xpcs.publish_s);
+  in.value("static_bins", xpcs.static_bins);
+  in.value("hot_factor", xpcs.hot_factor);
+  in.section("fit", xpcs.fit);
 }
 
 void read(const Section& in, BatchConfig& batch) {
@@ -296,9 +376,7 @@ void read(const Section& in, SourceConfig& source) {
 void read(const Section& in, AccessConfig& access) {
   in.path("token_file", access.token_file);
   in.path("secret_key", access.secret_key);
-  std::vector<std::string> allowed;
-  in.value("allowed", allowed);
-  for (const std::string& path : allowed) access.allowed.push_back(in.folder / path);
+  access.allowed = in.paths("allowed");
 }
 
 void read(const Section& in, Config& config) {
@@ -337,12 +415,18 @@ void read(const Section& in, Config& config) {
   for (const auto& stage : stages.items()) config.stages[stage.key()] = stage.value().dump();
 }
 
-/// Gives the schema with the stages' own in it, and with its one `$ref` filled in, which `conform` cannot
-/// follow.
+/// Replaces each `$ref` below `part` by what it names in `whole`, since `conform` cannot follow them.
+void fill_in_references(Document& part, const Document& whole) {
+  if (part.contains("$ref"))
+    part = Document(whole.at(Document::json_pointer(part.at("$ref").get<std::string>().substr(1))));
+  if (!part.is_object()) return;
+  for (Document& member : part) fill_in_references(member, whole);
+}
+
+/// Gives the schema with the stages' own in it.
 Document config_schema(const StageSchemas& stages) {
   Document schema = Document::parse(embedded("config/config.schema.json"));
-  Document& items = schema["properties"]["devices"]["items"];
-  items = Document(schema.at(Document::json_pointer(items.at("$ref").get<std::string>().substr(1))));
+  fill_in_references(schema["properties"], schema);
   for (const auto& [name, text] : stages)
     schema["properties"]["stages"]["properties"][name] = Document::parse(text);
   return schema;

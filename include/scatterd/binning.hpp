@@ -10,6 +10,9 @@ namespace scatterd {
 
 enum class Split : std::uint8_t { no, bbox, full };
 
+/// Logarithmic bins have edges in a constant ratio. Their axis is still in the unit.
+enum class Spacing : std::uint8_t { linear, log };
+
 /// How pixels are sorted into bins; the meanings and defaults are pyFAI's.
 struct Binning {
   std::uint32_t bins = 1000;
@@ -21,6 +24,7 @@ struct Binning {
   /// Without an `azimuth_range`, a cake's axis covers this instead of the detector's extent. No key sets it;
   /// it keeps the axis of an open series across a reload.
   std::optional<std::array<double, 2>> azimuth_extent;
+  Spacing spacing = Spacing::linear;
 
   bool operator==(const Binning&) const = default;
 };

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "binning.hpp"
@@ -60,6 +61,8 @@ struct CorrectionsConfig {
   double least_monitor = 0;         ///< A monitor below this is bad.
   std::optional<bool> flip_mask;    ///< The mask's file has its rows in reverse order.
   double normalization_factor = 1;  ///< Divides every intensity.
+  /// If the key `mask` is a list, these are its files after the first.
+  std::vector<std::string> further_masks;
 
   bool operator==(const CorrectionsConfig&) const = default;
 };
@@ -93,6 +96,50 @@ struct WindowConfig {
   bool operator==(const WindowConfig&) const = default;
 };
 
+/// The kernels know these numbers.
+enum class FitModel : std::uint8_t { gaussian, lorentzian, pseudo_voigt, guinier };
+
+/// What is known of one parameter of a peak before the fit.
+struct ParameterConfig {
+  std::optional<double> fixed, min, max;
+
+  bool operator==(const ParameterConfig&) const = default;
+};
+
+/// One peak on a linear background, or Guinier's law. Peaks whose ranges overlap are fitted together.
+struct FitConfig {
+  std::string name;
+  FitModel model = FitModel::pseudo_voigt;
+  std::optional<std::array<double, 2>> range;  ///< A peak needs it.
+  ParameterConfig center, fwhm, area, eta;     ///< `eta` is the Lorentzian's share of the area.
+  double max_qrg = 1.3;                        ///< Guinier's range ends where q Rg reaches this.
+
+  bool operator==(const FitConfig&) const = default;
+};
+
+struct PhaseConfig {
+  std::string name;
+  std::filesystem::path cif;
+  double max_strain = 0.03;  ///< The cell's lengths are sought within this share of the CIF's.
+
+  bool operator==(const PhaseConfig&) const = default;
+};
+
+/// A constant, or the name of one of each frame's values.
+using Factor = std::variant<double, std::string>;
+
+/// Gives absolute_scale / thickness * (curve / transmission - scale * background / its transmission).
+struct BackgroundConfig {
+  std::vector<std::filesystem::path> files;  ///< Result files, whose frames are pooled.
+  std::string series;  ///< Instead of files: a pattern for the name of an earlier series.
+  double scale = 1, absolute_scale = 1;
+  Factor transmission = 1.0, thickness = 1.0;
+  /// If this is absent and `transmission` names a value, the background's frames must have that value too.
+  std::optional<double> background_transmission;
+
+  bool operator==(const BackgroundConfig&) const = default;
+};
+
 /// What a sink takes of an integration.
 struct OutputConfig {
   std::vector<std::string> arrays;  ///< Empty for all arrays of the integration.
@@ -103,9 +150,21 @@ struct OutputConfig {
   bool operator==(const OutputConfig&) const = default;
 };
 
+enum class SimilarityTest : std::uint8_t { cormap, chi2 };
+
+/// A frame is left out of an average if noise would explain its difference less often than `probability`.
+struct RejectConfig {
+  SimilarityTest test = SimilarityTest::cormap;
+  double probability = 0.01;
+  std::optional<std::array<double, 2>> range;
+
+  bool operator==(const RejectConfig&) const = default;
+};
+
 struct AverageConfig {
   std::uint64_t frames = 0;  ///< The frames in each group; 0 for no groups.
   bool series = true;
+  std::optional<RejectConfig> reject;
 
   bool operator==(const AverageConfig&) const = default;
 };
@@ -124,6 +183,10 @@ struct IntegrationConfig {
   std::vector<WindowConfig> windows;
   std::optional<AverageConfig> average;
   OutputConfig write, publish;
+  std::optional<BackgroundConfig> background;
+  std::vector<FitConfig> fits;
+  std::vector<PhaseConfig> phases;
+  std::optional<std::array<double, 2>> phase_range;  ///< The part of the curve that the phases are fitted to.
 
   bool needs_geometry() const { return regions.empty() && matrix.empty(); }
   AverageConfig averages() const { return average.value_or(AverageConfig{0, false}); }
@@ -196,6 +259,16 @@ struct LateValuesConfig {
   bool operator==(const LateValuesConfig&) const = default;
 };
 
+enum class DecayModel : std::uint8_t { exponential, stretched };
+
+/// Fits baseline + contrast * exp(-2 * (rate * time)^stretch) to each region's g2.
+struct DecayFitConfig {
+  DecayModel model = DecayModel::exponential;
+  std::optional<double> baseline;  ///< It is fixed to this, if given.
+
+  bool operator==(const DecayFitConfig&) const = default;
+};
+
 struct XpcsConfig {
   std::string regions;
   std::optional<Binning> rings;  ///< Rings of the geometry, used instead of `regions`.
@@ -203,6 +276,10 @@ struct XpcsConfig {
   std::uint32_t window = 128;
   std::optional<double> frame_time;
   double publish_s = 1;
+  /// Each region is cut into so many static bins, and each pixel is divided by the mean of its own.
+  std::uint32_t static_bins = 1;
+  double hot_factor = 10;  ///< A pixel that is so many times brighter than its neighbours is hot.
+  std::optional<DecayFitConfig> fit;
 
   std::optional<double> frame_time_or(std::optional<double> announced) const {
     return frame_time ? frame_time : announced;

@@ -15,6 +15,7 @@
 
 namespace scatterd {
 
+struct Analysis;
 struct FramesOnDevice;
 
 /// The labelled regions of XPCS.
@@ -23,6 +24,8 @@ struct Regions {
   std::uint32_t count = 0;
   std::vector<double> radial;  ///< The centre of each region, if they are rings.
   std::string units;           ///< The units of `radial`, as NeXus spells them.
+  /// Each pixel's static bin within its region, from 0. It is empty if the regions are not cut.
+  std::vector<std::uint32_t> static_labels;
 };
 
 /// How frames were reduced. Within a series, a reload can change all but the shape, the axes, the regions and
@@ -41,6 +44,8 @@ struct ReductionInfo {
   std::array<double, 2> beam_centre{no_value, no_value};
   /// The columns that frames get. Their types can depend on the dtype in which the frames were sent.
   std::map<Dtype, std::vector<ColumnGroup>> columns;
+  /// The stages that need only curves, for the engine's own use. It is null if there are none.
+  std::shared_ptr<const Analysis> analysis;
 };
 
 /// What became of one frame.
