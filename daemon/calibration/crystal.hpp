@@ -26,7 +26,10 @@ class Crystal {
  public:
   /// Throws InputError, which names the file and what is wrong with it.
   explicit Crystal(const std::filesystem::path& cif);
+  /// Reads CIF from `text`. Errors call it `name`.
+  Crystal(const std::string& text, const std::string& name);
 
+  const std::string& space_group() const;  ///< The Hermann-Mauguin symbol, with its setting.
   const Cell& cell() const;
   /// For each parameter of the cell, this gives the index of the first parameter that symmetry makes it equal
   /// to, which may be its own. It is -1 for an angle that symmetry fixes. A hexagonal cell has {0, 0, 2, -1,
