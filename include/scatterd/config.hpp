@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -12,6 +13,18 @@
 #include "messages.hpp"
 
 namespace scatterd {
+
+class Crystal;
+struct StoredBackground;
+
+/// What the engine has read from a file that the config names. No key sets it.
+template <class T>
+struct Loaded {
+  std::shared_ptr<const T> content;
+  std::uint64_t checksum = 0;
+
+  bool operator==(const Loaded& other) const { return checksum == other.checksum; }
+};
 
 enum class DeviceType : std::uint8_t { automatic, gpu, cpu };
 
@@ -121,6 +134,7 @@ struct PhaseConfig {
   std::string name;
   std::filesystem::path cif;
   double max_strain = 0.03;  ///< The cell's lengths are sought within this share of the CIF's.
+  Loaded<Crystal> crystal;
 
   bool operator==(const PhaseConfig&) const = default;
 };
@@ -136,6 +150,7 @@ struct BackgroundConfig {
   Factor transmission = 1.0, thickness = 1.0;
   /// If this is absent and `transmission` names a value, the background's frames must have that value too.
   std::optional<double> background_transmission;
+  Loaded<StoredBackground> stored;
 
   bool operator==(const BackgroundConfig&) const = default;
 };
@@ -288,6 +303,35 @@ struct XpcsConfig {
   bool operator==(const XpcsConfig&) const = default;
 };
 
+/// One axis of a scan's grid.
+struct ScanAxisConfig {
+  std::string value;              ///< Frames are placed by this value, or by their ids if it is empty.
+  std::vector<double> positions;  ///< Its points, in the order in which they are visited.
+
+  bool operator==(const ScanAxisConfig&) const = default;
+};
+
+struct ScanConfig {
+  ScanAxisConfig fast, slow;
+  bool snake = false;  ///< Frames that are placed by their ids go backwards on every other line.
+  /// Each series is one line. If this is absent, the length that a series announces decides.
+  std::optional<bool> series_are_lines;
+
+  bool operator==(const ScanConfig&) const = default;
+};
+
+/// The filters of scikit-image's `iradon`.
+enum class ProjectionFilter : std::uint8_t { ramp, shepp_logan, cosine, hamming, hann };
+
+struct TomographyConfig {
+  std::string integration;
+  std::optional<double> center;  ///< The axis' place in the translation; it is found from the data if absent.
+  bool rotation_is_fast = false;
+  ProjectionFilter filter = ProjectionFilter::ramp;
+
+  bool operator==(const TomographyConfig&) const = default;
+};
+
 /// Sparse frames take a GPU so little time that 32 of them would leave it waiting for the host.
 inline constexpr std::uint32_t usual_sparse_frames = 64;
 
@@ -393,7 +437,11 @@ struct Config {
   /// The settings of each stage under the key `stages`, as JSON text, by the stage's name.
   std::map<std::string, std::string> stages;
 
+  std::optional<ScanConfig> scan;
+  std::optional<TomographyConfig> tomography;
+
   /// Gives the names of a frame's values: first those that senders give, then those that the stages compute.
+  /// A phase has all six parameters of a cell here until the engine has read its CIF file.
   std::vector<std::string> value_names() const;
   bool needs_geometry() const;
   bool has_late_monitor() const;
