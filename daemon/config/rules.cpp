@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "daemon/config/analysis_rules.hpp"
 #include "daemon/config/expression.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
@@ -96,12 +97,18 @@ void check_statistics(const IntegrationConfig& integration, const Config& config
 void check_integrations(const Config& config, Names& values) {
   Names names({"data", "definition", "end_time", "events", "images", "instrument", "ledger", "meta",
                "process", "sample", "start_time", "title", "values", "xpcs"});
+  Names fits({});
   for (std::size_t i = 0; i < config.integrations.size(); ++i) {
     const IntegrationConfig& integration = config.integrations[i];
     const std::string place = fmt::format("integrations[{}]", i);
     names.add(integration.name, place + ".name");
     check_binning(integration.binning, place);
     check_statistics(integration, config, place);
+    check_analysis_rules(config, integration, place);
+    for (std::size_t f = 0; f < integration.fits.size(); ++f)
+      fits.add(integration.fits[f].name, fmt::format("{}.fits[{}].name", place, f));
+    for (std::size_t p = 0; p < integration.phases.size(); ++p)
+      fits.add(integration.phases[p].name, fmt::format("{}.phases[{}].name", place, p));
     for (std::size_t w = 0; w < integration.windows.size(); ++w) {
       const WindowConfig& window = integration.windows[w];
       values.add(window.name, fmt::format("{}.windows[{}].name", place, w));

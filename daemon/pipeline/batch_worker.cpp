@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "daemon/stages/analysis.hpp"
 #include "daemon/stages/decode/decoder.hpp"
 
 namespace scatterd {
@@ -98,6 +99,14 @@ void BatchWorker::reduce(const Batch& batch, const std::function<void(BatchResul
   queue.in_turn([&] {
     for (const Stage* stage : batch.spec.steps()) stage->enqueue(on_device);
   });
+  // The analysis has few work-items, so it needs no turn: it runs beside the next batch's kernels.
+  if (const auto& analysis = plan.description->analysis; analysis && !analysis->is_deferred) {
+    const auto value_of = [&](std::size_t frame, std::size_t index) {
+      const std::vector<double>& values = batch.members[frame].frame.values;
+      return index < values.size() ? values[index] : no_value;
+    };
+    analysis->enqueue({workspace_, groups_, on_device.count(), value_of});
+  }
   const std::span<const FrameEntry> entries =
       on_device.entries.empty() ? workspace_.get<Decoder>().download_table() : on_device.entries;
   // The size of ragged columns is only known when the device is done.

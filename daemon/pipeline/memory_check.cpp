@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/stages/analysis.hpp"
 #include "daemon/stages/decode/encoded.hpp"
 #include "scatterd/errors.hpp"
 
@@ -49,6 +50,9 @@ class BatchMemory {
                     dense_bytes(frames), frames * padded(format_.decoded_bytes())};
     std::vector<const Stage*> stages = plan_.dense_steps;
     if (plan_.shortcut) stages.push_back(plan_.shortcut.get());
+    if (const auto& analysis = plan_.description->analysis) {
+      for (const Analysis::Step& step : analysis->steps) stages.push_back(step.stage.get());
+    }
     for (const Stage* stage : stages) {
       const StageMemory memory = stage->memory(frames);
       all.shared += memory.shared;

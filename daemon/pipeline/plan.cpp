@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "daemon/stages/analysis.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
@@ -9,9 +10,11 @@ namespace scatterd {
 namespace {
 
 /// The values come last, so they are published after the patterns and events that they were computed with.
-std::vector<ColumnGroup> columns_of(const Plan& plan, const Route& route, Dtype sent) {
+std::vector<ColumnGroup> columns_of(const Plan& plan, const Route& route, const Analysis* analysis,
+                                    Dtype sent) {
   std::vector<ColumnGroup> groups;
   for (const auto& stage : plan.stages) std::ranges::move(stage->columns(sent), std::back_inserter(groups));
+  if (analysis != nullptr) std::ranges::move(analysis->columns(), std::back_inserter(groups));
   if (!route.values.empty())
     groups.push_back({.name = std::string(values_group), .columns = route.values, .topic = Topic::values});
   std::set<std::string> names;
@@ -42,10 +45,13 @@ Plan make_plan(const CompiledRoute& compiled, PlanInputs inputs) {
   }
   if (route.shortcut != nullptr) plan.shortcut = route.shortcut->make(inputs, nullptr);
   plan.shortcut_steps.insert(plan.shortcut_steps.begin(), plan.shortcut.get());
+  ReductionInfo& description = inputs.description;
+  description.analysis =
+      make_analysis(inputs.config, description.patterns, description.wavelength, inputs.device);
   for (const Dtype sent :
        {Dtype::uint8, Dtype::int8, Dtype::uint16, Dtype::int16, Dtype::uint32, Dtype::int32, Dtype::float32})
-    inputs.description.columns[sent] = columns_of(plan, route, sent);
-  plan.description = std::make_shared<ReductionInfo>(std::move(inputs.description));
+    description.columns[sent] = columns_of(plan, route, description.analysis.get(), sent);
+  plan.description = std::make_shared<ReductionInfo>(std::move(description));
   plan.pixels = std::move(inputs.pixels);
   plan.parts = std::move(inputs.parts);
   return plan;

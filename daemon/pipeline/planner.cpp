@@ -26,7 +26,7 @@ std::uint64_t checksum_of(const Config& config, const CalibrationFiles& files) {
 Planner::Planner(Config config, const std::vector<const Device*>& devices, Profile& profile,
                  const Planner* before, PatternArrays sink_arrays)
     : sink_arrays_(before != nullptr ? before->sink_arrays_ : sink_arrays),
-      config_(std::make_shared<const Config>(std::move(config))),
+      config_(std::make_shared<const Config>(with_files_loaded(std::move(config)))),
       profile_(profile),
       files_(*config_, before != nullptr ? before->revision() + 1 : 0),
       checksum_(checksum_of(*config_, files_)) {

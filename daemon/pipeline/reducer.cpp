@@ -6,6 +6,7 @@
 #include "daemon/pipeline/collector.hpp"
 #include "daemon/pipeline/device_pipeline.hpp"
 #include "daemon/pipeline/series_planner.hpp"
+#include "daemon/stages/analysis.hpp"
 #include "scatterd/errors.hpp"
 
 namespace scatterd {
@@ -16,6 +17,9 @@ Config for_single_frames(Config config) {
   config.images.reset();
   config.devices.clear();
   config.corrections.monitor |= config.has_late_monitor();
+  config.late_values.reset();
+  if (defers_analysis(config))
+    throw InputError("a Reducer has no earlier series to take as the background; give background.file");
   config.batch.timeout_ms = 1000;  // No batch waits this long, as each call ends with a flush.
   validate(config);
   return config;

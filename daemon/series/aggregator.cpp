@@ -2,7 +2,7 @@
 
 #include "daemon/base/log.hpp"
 #include "daemon/series/late_value_joiner.hpp"
-#include "daemon/stages/route.hpp"
+#include "daemon/stages/analyser.hpp"
 #include "proto/text.hpp"
 #include "scatterd/time.hpp"
 
@@ -31,8 +31,9 @@ class Aggregator final : public AggregatingSink {
   void reduced(const SeriesResults& results) override {
     const Clock::time_point start = Clock::now();
     if (results.description) {
-      if (!open_.contains(results.series.get())) begin(results);
-      each(*results.series, open_.at(results.series.get()).on_device,
+      const auto [open, is_new] = open_.try_emplace(results.series.get(), workspace_of_);
+      if (is_new) begin(results, open->second, true);
+      each(*results.series, open->second.on_device,
            [&](Accumulator& accumulator) { accumulator.add(results); });
     }
     SeriesResults rest = results;
@@ -72,7 +73,12 @@ class Aggregator final : public AggregatingSink {
   /// The accumulators of a series: those that take dense frames as they come, and those that take columns
   /// once the late values are joined.
   struct OpenSeries {
-    std::shared_ptr<const ReductionInfo> description;
+    explicit OpenSeries(std::function<Workspace&(const Device&)> workspace)
+        : analyser(std::move(workspace)) {}
+
+    /// The two kinds of accumulator may refer to the description that they were made with.
+    std::shared_ptr<const ReductionInfo> first_description, passed_description;
+    Analyser analyser;
     Accumulators on_device, on_host;
   };
 
@@ -81,7 +87,10 @@ class Aggregator final : public AggregatingSink {
     out_.post(std::move(call));
   }
 
-  void begin(const SeriesResults& results) {
+  /// Makes the accumulators that take dense frames, or else the others. Those are made as late as they can
+  /// be, when the series before has most likely closed.
+  void begin(const SeriesResults& results, OpenSeries& open, bool takes_frames) {
+    (takes_frames ? open.first_description : open.passed_description) = results.description;
     auto example = std::make_shared<Frame>(
         std::ranges::find(results.frames, FrameState::done, &ReducedFrame::state)->frame);
     example->data = {};
@@ -91,27 +100,35 @@ class Aggregator final : public AggregatingSink {
       derived.example = example;
       post([series, derived = std::move(derived)](ResultSink& sink) { sink.derived(series, derived); });
     };
-    OpenSeries& open = open_[results.series.get()] = {results.description};
-    const AccumulatorInputs inputs{
-        results, *results.series->config,
-        [this](const Device& device) -> Workspace& { return workspaces_.at(&device); }, emit};
+    const AccumulatorInputs inputs{results, *results.series->config, workspace_of_,
+                                   emit,    open.analyser,           lasting_};
     for (const StageType* type : Route(inputs.config).stages) {
-      const auto add_to = [&](Accumulators& all) {
-        std::ranges::move(type->accumulate(inputs), std::back_inserter(all));
+      if (type->accumulate == nullptr || type->accumulates_on_device() != takes_frames) continue;
+      const auto add = [&] {
+        std::ranges::move(type->accumulate(inputs),
+                          std::back_inserter(takes_frames ? open.on_device : open.on_host));
       };
-      if (type->accumulates_on_device()) {
-        on_device(*results.series, [&] { add_to(open.on_device); });
-      } else if (type->accumulate != nullptr) {
-        on_host(*results.series, [&] { add_to(open.on_host); });
-      }
+      takes_frames ? on_device(*results.series, add) : on_host(*results.series, add);
     }
   }
 
   void pass_on(const SeriesResults& results) {
+    if (!results.description) return post([results](ResultSink& sink) { sink.reduced(results); });
+    OpenSeries& open = open_.at(results.series.get());
+    if (!open.passed_description) begin(results, open, false);
+    if (const auto& analysis = results.description->analysis; analysis && analysis->is_deferred)
+      analyse(results, open.analyser);
     post([results](ResultSink& sink) { sink.reduced(results); });
-    if (!results.description) return;
-    for (const auto& accumulator : open_.at(results.series.get()).on_host)
-      on_host(*results.series, [&] { accumulator->add(results); });
+    for (const auto& accumulator : open.on_host) on_host(*results.series, [&] { accumulator->add(results); });
+  }
+
+  void analyse(const SeriesResults& results, const Analyser& analyser) {
+    try {
+      analyser.analyse(results);
+    } catch (const std::exception& error) {
+      fail_(error.what());
+      ++results.series->shortfalls.left_out;
+    }
   }
 
   void close(const Handle& series, const SeriesEnd& end) {
@@ -158,6 +175,10 @@ class Aggregator final : public AggregatingSink {
   bool failed_ = false;
   std::optional<Clock::time_point> wall_clock_start_ = Clock::now();
   std::map<const Device*, Workspace> workspaces_;
+  const std::function<Workspace&(const Device&)> workspace_of_ = [this](const Device& device) -> Workspace& {
+    return workspaces_.at(&device);
+  };
+  LastingState lasting_;
   std::map<const Series*, OpenSeries> open_;
   std::optional<LateValueJoiner> joiner_;
 };

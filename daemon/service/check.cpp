@@ -6,11 +6,12 @@
 #include "daemon/calibration/corrections.hpp"
 #include "daemon/config/keys.hpp"
 #include "daemon/pipeline/series_planner.hpp"
-#include "daemon/stages/windows/window_weights.hpp"
+#include "daemon/stages/analysis.hpp"
 
 namespace scatterd {
 
-void check_files(const Config& config) {
+void check_files(const Config& given) {
+  const Config config = with_files_loaded(given);
   CalibrationFiles files(config);
   read_server_keys(config.access);
   read_token(config.access);
@@ -31,10 +32,12 @@ void check_files(const Config& config) {
   const std::optional<Shape> shape = calibration.shape();
   if (!shape) return;
   const std::vector<std::uint8_t> mask = combined_mask(calibration, *shape);
+  std::vector<PatternAxes> patterns;
   for (const IntegrationConfig& integration : config.integrations) {
-    weigh_windows(integration.windows,
-                  matrix_for(integration, calibration, *shape, mask, config.limits.matrix_entries).radial);
+    const auto matrix = matrix_for(integration, calibration, *shape, mask, config.limits.matrix_entries);
+    patterns.push_back({integration, matrix.radial, matrix.azimuthal});
   }
+  check_analysis(config, patterns, calibration.geometry ? calibration.geometry->wavelength : std::nullopt);
   if (config.xpcs) regions_for(*config.xpcs, calibration, *shape, mask);
 }
 

@@ -21,6 +21,22 @@ class Accumulator {
 
 using Accumulators = std::vector<std::unique_ptr<Accumulator>>;
 
+class Analyser;
+
+/// What a stage keeps from one series to the next, as one object for each type. It lasts across reloads.
+class LastingState {
+ public:
+  template <class T>
+  T& get() {
+    std::shared_ptr<void>& object = objects_[typeid(T)];
+    if (!object) object = std::make_shared<T>();
+    return *static_cast<T*>(object.get());
+  }
+
+ private:
+  std::map<std::type_index, std::shared_ptr<void>> objects_;
+};
+
 /// What the accumulators of a series are made from.
 struct AccumulatorInputs {
   const SeriesResults& first;  ///< The series' first results with a done frame. They are added afterwards.
@@ -28,6 +44,8 @@ struct AccumulatorInputs {
   /// Gives the workspace on a device for the accumulators' thread.
   std::function<Workspace&(const Device&)> workspace;
   Accumulator::Emit emit;
+  Analyser& analyser;  ///< It is the series' own, and outlasts its accumulators.
+  LastingState& lasting;
 };
 
 }  // namespace scatterd

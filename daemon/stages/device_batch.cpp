@@ -16,7 +16,11 @@ Group& named(std::span<Group> groups, std::string_view name) {
 
 }  // namespace
 
-ColumnPlace DeviceBatch::place(std::string_view group, std::string_view column) const {
+GroupOnDevice& group_in(std::span<GroupOnDevice> groups, std::string_view name) {
+  return named(groups, name);
+}
+
+ColumnPlace place_in(std::span<GroupOnDevice> groups, std::string_view group, std::string_view column) {
   GroupOnDevice& found = named(groups, group);
   const Column* declared = found.group->find(column);
   if (declared == nullptr || declared->ragged)

@@ -34,6 +34,11 @@ struct GroupOnDevice {
   RaggedLists lists;
 };
 
+GroupOnDevice& group_in(std::span<GroupOnDevice> groups, std::string_view name);
+
+/// Gives the place of a fixed column, to write it or to read what an earlier stage has written.
+ColumnPlace place_in(std::span<GroupOnDevice> groups, std::string_view group, std::string_view column);
+
 /// A batch on its way through the stages. Each stage reads what the stages before it have set.
 struct DeviceBatch {
   Workspace& workspace;
@@ -50,8 +55,9 @@ struct DeviceBatch {
 
   Queue& queue() const { return workspace.queue(); }
   std::uint32_t count() const { return to_u32(encoded.size()); }
-  /// Gives the place of a fixed column, to write it or to read what an earlier stage has written.
-  ColumnPlace place(std::string_view group, std::string_view column) const;
+  ColumnPlace place(std::string_view group, std::string_view column) const {
+    return place_in(groups, group, column);
+  }
   /// A stage calls this for each of its groups that has ragged columns.
   void set_lists(std::string_view group, RaggedLists lists) const;
 };

@@ -42,7 +42,16 @@ Route::Route(const Config& config, std::span<const StageType* const> table) {
   }
   for (const StageType* type : stages) {
     if (type->values != nullptr) std::ranges::move(type->values(config), std::back_inserter(values));
+    for (std::size_t i = 0; type->curve_values != nullptr && i < config.integrations.size(); ++i)
+      std::ranges::move(type->curve_values(config, config.integrations[i]), std::back_inserter(values));
   }
+}
+
+Config with_files_loaded(Config config) {
+  for (const StageType* type : Route(config).stages) {
+    if (type->load != nullptr) type->load(config);
+  }
+  return config;
 }
 
 bool Route::has_accumulators() const {

@@ -28,4 +28,7 @@ struct Route {
   bool keeps_frames() const;
 };
 
+/// Gives the config with the files that its stages name read into it. Throws InputError.
+Config with_files_loaded(Config config);
+
 }  // namespace scatterd

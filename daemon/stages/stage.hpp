@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/stages/accumulator.hpp"
-#include "daemon/stages/device_batch.hpp"
+#include "daemon/stages/curve_batch.hpp"
 #include "daemon/stages/plan_inputs.hpp"
 
 namespace scatterd {
@@ -24,6 +24,8 @@ class Stage {
   virtual std::vector<ColumnGroup> columns(Dtype /*sent*/) const { return {}; }
   /// Queues its work for a batch, and does not wait for it.
   virtual void enqueue(DeviceBatch& /*batch*/) const {}
+  /// A stage that needs only curves queues its work here instead.
+  virtual void analyse(const CurveBatch& /*batch*/) const {}
   /// Sets those of its values and flags that the host computes.
   virtual void finish(const HostRows& /*rows*/) const {}
 
@@ -41,6 +43,9 @@ class Stage {
   virtual void reserve(Workspace& /*workspace*/, std::size_t /*frames*/) const {}
   virtual StageMemory memory(std::size_t /*frames*/) const { return {}; }
 };
+
+/// Puts a stage on a device, once its settings have been checked on the host.
+using StageMaker = std::function<std::unique_ptr<const Stage>(const Device&)>;
 
 /// The forms that a frame's data take on the device. They can be joined with `|`.
 enum Data : std::uint8_t { no_data = 0, dense_frames = 1, curves = 2, event_lists = 4 };
@@ -61,12 +66,19 @@ struct StageType {
   bool is_shortcut = false;
   /// Declares the values that it computes for each frame; see `value_column`.
   std::vector<Column> (*values)(const Config& config) = nullptr;
+  /// Reads the files that its settings name into the config, once for each revision. Throws InputError.
+  void (*load)(Config& config) = nullptr;
   /// Builds programs once for each config and device, so that a mistake shows before any frame comes. `make`
   /// gets the result. Throws InputError.
   std::shared_ptr<const void> (*compile)(const Config& config, const Device& device) = nullptr;
   /// Makes its step of a plan. Throws InputError if such frames cannot be reduced.
   std::unique_ptr<const Stage> (*make)(PlanInputs& inputs,
                                        const std::shared_ptr<const void>& compiled) = nullptr;
+  /// A stage that needs only curves has these two in place of `values` and `make`, and they are called for
+  /// each integration. `analyse` gives null if it has nothing to do there, and throws InputError if its
+  /// settings do not suit the axes.
+  std::vector<Column> (*curve_values)(const Config& config, const IntegrationConfig& integration) = nullptr;
+  StageMaker (*analyse)(const CurveInputs& inputs) = nullptr;
   /// Makes its accumulators for a series. If it needs dense frames, they get those as the frames come.
   /// Otherwise they get the columns, once the late values have been joined.
   Accumulators (*accumulate)(const AccumulatorInputs& inputs) = nullptr;

@@ -1,7 +1,6 @@
 #include "daemon/outputs/nexus/layout.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "daemon/formats/hdf5/access.hpp"
 #include "scatterd/errors.hpp"
@@ -45,67 +44,6 @@ StoredGroup collection_group(hid_t file, const std::string& name) {
 
 }  // namespace
 
-bool is_result(hid_t file) {
-  return h5in::has_dataset(file, "/entry/ledger/state") &&
-         h5in::texts_at(file, "/entry/process/program") == std::vector<std::string>{"scatterd"};
-}
-
-void check_is_result(hid_t file, const std::string& name) {
-  if (!is_result(file)) throw InputError("{} is no result file of scatterd", name);
-}
-
-h5::Handle open_result(const std::filesystem::path& path) {
-  h5::Handle file;
-  try {
-    file = h5in::open_file(path);
-  } catch (const h5::Error& error) {
-    throw InputError("{}: {}", path.string(), error.what());
-  }
-  check_is_result(file, path.string());
-  // HDF5 would give NaN or zeros for an absent part, without a word.
-  const h5::Handle creation(H5Dget_create_plist(h5in::open_dataset(file, "/entry/values/time")),
-                            "look for its parts");
-  std::size_t parts = 0;
-  if (H5Pget_layout(creation) == H5D_VIRTUAL) H5Pget_virtual_count(creation, &parts);
-  for (std::size_t i = 0; i < parts; ++i) {
-    std::string name = h5in::text_from(
-        [&](char* text, std::size_t size) { return H5Pget_virtual_filename(creation, i, text, size); });
-    for (std::size_t at = name.find("%%"); at != std::string::npos; at = name.find("%%", at + 1))
-      name.erase(at, 1);
-    if (const std::filesystem::path part = h5in::resolved(path, name); !std::filesystem::exists(part))
-      throw InputError("{} needs its part {}, which is absent", path.string(), part.string());
-  }
-  return file;
-}
-
-std::string entry_text(hid_t file, const std::string& path) {
-  const std::vector<std::string> texts = h5in::texts_at(file, "/entry/" + path);
-  return texts.empty() ? "" : texts[0];
-}
-
-std::optional<double> known_number(hid_t file, const std::string& path) {
-  const std::optional<double> number = h5in::number_at(file, "/entry/" + path);
-  return number && std::isnan(*number) ? std::nullopt : number;
-}
-
-void read_all(hid_t file, const std::string& path, std::uint64_t most, hid_t type,
-              const std::function<void*(std::size_t)>& room) {
-  const std::string doing = "read /entry/" + path;
-  const h5::Handle dataset = h5in::open_dataset(file, "/entry/" + path);
-  const auto count = static_cast<std::uint64_t>(
-      h5::check(H5Sget_simple_extent_npoints(h5::Handle(H5Dget_space(dataset), doing)), doing));
-  if (count > most) throw InputError("/entry/{} has {} numbers, past the limit of {}", path, count, most);
-  if (count > 0) h5::check(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, room(count)), doing);
-}
-
-std::vector<std::string> integrations_in(hid_t file) {
-  std::vector<std::string> names = h5in::names_in(file, "/entry");
-  std::erase_if(names, [&](const std::string& name) {
-    return !h5in::has_dataset(file, "/entry/" + name + "/reduction/program");
-  });
-  return names;
-}
-
 std::vector<StoredGroup> column_groups_in(hid_t file) {
   std::vector<StoredGroup> groups{{"values", "values", arrays_in(file, "values")}};
   for (const std::string& name : integrations_in(file)) groups.push_back(integration_group(file, name));
@@ -129,14 +67,6 @@ std::vector<std::string> per_frame_paths(hid_t file) {
   // A writer that was killed may have named a column without having made its dataset.
   std::erase_if(paths, [&](const std::string& path) { return !h5in::has_dataset(file, path); });
   return paths;
-}
-
-std::vector<FrameState> read_states(hid_t file) {
-  if (h5in::sizes_of(h5in::open_dataset(file, "/entry/ledger/state")).size() != 1)
-    throw InputError(
-        "it is a stack of series, which only `scatter export --columns` and Python read; give one of its "
-        "lines");
-  return entry_numbers<FrameState>(file, "ledger/state");
 }
 
 Totals totals_of(const std::vector<FrameState>& states) {

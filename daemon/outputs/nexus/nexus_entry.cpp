@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "daemon/outputs/nexus/analysis_groups.hpp"
 #include "daemon/outputs/nexus/derived_groups.hpp"
 #include "daemon/outputs/nexus/nxazint.hpp"
 #include "daemon/outputs/nexus/provenance.hpp"
@@ -70,6 +71,7 @@ void NexusEntry::lay_out(const ReductionInfo& description, const Frame& first, c
       if (!value.units.empty()) values_.at(value.name)->node().attribute("units", value.units);
     }
   }
+  make_analysis_datasets(entry_, config_, description, derived_);
   if (config_.events) describe_events(entry_, description, config_.dtype_after(first.format.dtype), derived_);
   if (config_.xpcs) {
     const std::optional<double> frame_time = config_.xpcs->frame_time_or(series_.announcement.frame_time);

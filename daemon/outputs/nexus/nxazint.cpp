@@ -1,5 +1,6 @@
 #include "daemon/outputs/nexus/nxazint.hpp"
 
+#include "daemon/formats/stored_axes.hpp"
 #include "daemon/outputs/nexus/provenance.hpp"
 
 namespace scatterd {
@@ -28,9 +29,8 @@ void describe_reduction(const Node& subentry, const PatternAxes& axes, const Azi
   const Node reduction = make_process(subentry, "reduction");
   reduction.text("reference", "The arithmetic is pyFAI's; see the manual of scatterd.");
   const Node input = reduction.group("input", "NXparameters");
-  constexpr std::array models{"none", "poisson", "azimuthal", "hybrid", "variance"};
   input.text("unit", axes.unit());
-  input.text("errors", models.at(static_cast<std::size_t>(axes.config.errors)));
+  input.text("errors", error_model_names.at(static_cast<std::size_t>(axes.config.errors)));
   input.flag("poisson_floor", axes.config.poisson_floor);
   input.link("config", "/entry/process/config");
   if (setting.has_geometry) input.link("poni", "/entry/process/poni");

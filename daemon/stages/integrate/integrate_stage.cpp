@@ -69,7 +69,8 @@ const Matrices& matrices_for(PlanInputs& inputs) {
 /// upload, so it has only those that something reads.
 PatternArrays arrays_needed(const PlanInputs& inputs, const IntegrationConfig& integration, bool is_cake) {
   const Config& config = inputs.config;
-  if (!is_cake || needs_statistics(integration) || integration.average || !config.stages.empty())
+  if (!is_cake || needs_statistics(integration) || integration.average || integration.background ||
+      !integration.fits.empty() || !config.stages.empty())
     return all_pattern_arrays;
   PatternArrays needed = inputs.sink_arrays | arrays_named({"intensity"});
   if (config.late_values) needed |= arrays_named({"count"});

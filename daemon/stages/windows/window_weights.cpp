@@ -33,6 +33,7 @@ WindowWeights weigh_windows(const std::vector<WindowConfig>& windows, const std:
       throw InputError("the window {} is outside its radial axis, which has {} bins from {:g} to {:g}",
                        quoted_text(window.name), bins, radial.front(), radial.back());
     }
+    all.overlaps.insert(all.overlaps.end(), weights, weights + bins);
     if (!window.subtract_baseline) continue;
     weights[first] -= width / 2;
     weights[last - 1] -= width / 2;

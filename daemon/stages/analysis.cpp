@@ -1,0 +1,81 @@
+#include "daemon/stages/analysis.hpp"
+
+#include <algorithm>
+
+namespace scatterd {
+namespace {
+
+std::vector<std::pair<std::string, StageMaker>> makers_for(const Config& config,
+                                                           const std::vector<PatternAxes>& patterns,
+                                                           std::optional<double> wavelength) {
+  std::vector<std::pair<std::string, StageMaker>> makers;
+  for (const StageType* type : Route(config).stages) {
+    for (std::size_t i = 0; type->analyse != nullptr && i < patterns.size(); ++i) {
+      // Axes can come from an earlier plan, whose config had other files loaded.
+      const PatternAxes axes{config.integrations.at(i), patterns[i].radial, patterns[i].azimuthal};
+      if (StageMaker maker = type->analyse({config, axes, wavelength}))
+        makers.emplace_back(axes.config.name, std::move(maker));
+    }
+  }
+  return makers;
+}
+
+}  // namespace
+
+bool Analysis::has_steps_for(std::string_view integration) const {
+  return std::ranges::count(steps, integration, &Step::integration) > 0;
+}
+
+std::vector<ColumnGroup> Analysis::columns(std::string_view integration) const {
+  std::vector<ColumnGroup> groups;
+  for (const Step& step : steps) {
+    if (integration.empty() || step.integration == integration)
+      std::ranges::move(step.stage->columns(Dtype::float32), std::back_inserter(groups));
+  }
+  return groups;
+}
+
+void Analysis::enqueue(const CurveBatch& batch, std::string_view integration) const {
+  for (const Step& step : steps) {
+    if (integration.empty() || step.integration == integration) step.stage->analyse(batch);
+  }
+}
+
+bool defers_analysis(const Config& config) {
+  return std::ranges::any_of(config.integrations, [&](const IntegrationConfig& integration) {
+    if (const auto& background = integration.background)
+      return !background->series.empty() || config.late_values.has_value();
+    return config.has_late_monitor();
+  });
+}
+
+std::vector<Column> curve_values_of(const Config& config, const IntegrationConfig& integration) {
+  std::vector<Column> values;
+  for (const StageType* type : Route(config).stages) {
+    if (type->curve_values != nullptr)
+      std::ranges::move(type->curve_values(config, integration), std::back_inserter(values));
+  }
+  return values;
+}
+
+std::string name_in_average(const std::string& integration, const std::string& group,
+                            const std::string& column) {
+  if (group != subtracted_group(integration)) return "values/" + column;
+  return column == "intensity" ? "subtracted" : "subtracted_errors";
+}
+
+void check_analysis(const Config& config, const std::vector<PatternAxes>& patterns,
+                    std::optional<double> wavelength) {
+  makers_for(config, patterns, wavelength);
+}
+
+std::shared_ptr<const Analysis> make_analysis(const Config& config, const std::vector<PatternAxes>& patterns,
+                                              std::optional<double> wavelength, const Device& device) {
+  const auto analysis =
+      std::make_shared<Analysis>(Analysis{.device = &device, .is_deferred = defers_analysis(config)});
+  for (const auto& [integration, maker] : makers_for(config, patterns, wavelength))
+    analysis->steps.push_back({integration, maker(device)});
+  return analysis->steps.empty() ? nullptr : analysis;
+}
+
+}  // namespace scatterd
