@@ -7,7 +7,9 @@
 
 #include "daemon/base/hash.hpp"
 #include "daemon/base/log.hpp"
+#include "daemon/calibration/corrections.hpp"
 #include "daemon/calibration/geometry/detector.hpp"
+#include "daemon/calibration/geometry/splitter.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
@@ -31,12 +33,12 @@ bool is_same_field(const std::vector<float>& flat, const std::vector<float>& fac
   return all_match(std::divides<>()) || all_match(std::multiplies<>());
 }
 
-void orient_mask(Image& mask, const CorrectionsConfig& corrections) {
-  if (!corrections.flip_mask && lowercase(corrections.mask).ends_with(".mask")) {
+void orient_mask(Image& mask, const std::string& location, const CorrectionsConfig& corrections) {
+  if (!corrections.flip_mask && lowercase(location).ends_with(".mask")) {
     log_warning(
         "Dioptas saves a .mask upside down; set corrections.flip_mask to true if {} is one, or to false if "
         "not",
-        quoted_text(corrections.mask));
+        quoted_text(location));
   }
   const std::size_t rows = corrections.flip_mask.value_or(false) ? mask.shape.rows : 0;
   const auto row = [&](std::size_t index) {
@@ -73,6 +75,8 @@ std::map<std::string, std::string> image_locations(const Config& config) {
                                          {"flat", given.flat},
                                          {"absorption", given.absorption},
                                          {"variance", given.variance}};
+  for (std::size_t index = 0; index < given.further_masks.size(); ++index)
+    all[fmt::format("mask:{}", index + 2)] = given.further_masks[index];
   if (config.photon_counting) all["photon_dark"] = config.photon_counting->dark;
   if (config.xpcs) all["xpcs_regions"] = config.xpcs->regions;
   for (const IntegrationConfig& integration : config.integrations)
@@ -124,9 +128,8 @@ std::uint64_t Calibration::checksum() const {
 
 Calibration revised(const Calibration& first, Calibration fresh, const Config& config, bool same_axes) {
   const auto is_correction = [](const std::string& role) {
-    constexpr std::array roles{"mask",     "dark",          "flat",         "absorption",
-                               "variance", "detector_mask", "detector_flat"};
-    return std::ranges::count(roles, role) > 0;
+    constexpr std::array roles{"dark", "flat", "absorption", "variance", "detector_flat"};
+    return is_mask(role) || std::ranges::count(roles, role) > 0;
   };
   const bool needs_variance =
       std::ranges::count(config.integrations, ErrorModel::variance, &IntegrationConfig::errors) > 0;
@@ -143,8 +146,9 @@ Calibration revised(const Calibration& first, Calibration fresh, const Config& c
 
   const auto bins_checksum = [](const Calibration& calibration) {
     Hash hash;
-    for (const CorrectionImage* mask : {calibration.image("mask"), calibration.image("detector_mask")})
-      hash.add(mask != nullptr ? mask->checksum : 0);
+    for (const auto& [role, image] : calibration.images) {
+      if (is_mask(role)) hash.add(image->checksum);
+    }
     return hash.add(calibration.geometry ? calibration.geometry->checksum : 0).value();
   };
   if (same_axes && bins_checksum(fresh) != bins_checksum(first))
@@ -154,6 +158,14 @@ Calibration revised(const Calibration& first, Calibration fresh, const Config& c
 
 CalibrationFiles::CalibrationFiles(const Config& config, std::uint32_t revision)
     : config_(config), revision_(revision) {
+  // The bins themselves may have to wait for a detector's geometry.
+  for (const IntegrationConfig& integration : config.integrations) {
+    try {
+      check_spacing(integration.binning);
+    } catch (const InputError& error) {
+      throw InputError("the integration {}: {}", quoted_text(integration.name), error.what());
+    }
+  }
   read_files();
 }
 
@@ -196,8 +208,9 @@ void CalibrationFiles::read_files() {
   for (const auto& [role, location] : image_locations(config_)) {
     const bool is_mean = role == "dark" || role == "flat" || role == "photon_dark";
     Image image = is_mean ? read_mean_image(location) : read_image(location);
-    if (role == "mask") orient_mask(image, corrections);
-    add_image(calibration, role, fmt::format("the {} {}", role, location), std::move(image));
+    if (is_mask(role)) orient_mask(image, location, corrections);
+    add_image(calibration, role, fmt::format("the {} {}", is_mask(role) ? "mask" : role, location),
+              std::move(image));
   }
   for (const IntegrationConfig& integration : config_.integrations) {
     if (integration.matrix.empty()) continue;

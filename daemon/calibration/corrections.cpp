@@ -15,10 +15,15 @@ void apply(const Calibration& calibration, const std::string& role, std::vector<
 
 }  // namespace
 
+bool is_mask(std::string_view role) {
+  return role == "mask" || role.starts_with("mask:") || role == "detector_mask";
+}
+
 std::vector<std::uint8_t> combined_mask(const Calibration& calibration, Shape shape) {
   std::vector<std::uint8_t> mask = calibration.geometry ? detector_mask(*calibration.geometry, shape)
                                                         : std::vector<std::uint8_t>(shape.pixels());
-  for (const char* role : {"mask", "detector_mask"}) {
+  for (const auto& [role, image] : calibration.images) {
+    if (!is_mask(role)) continue;
     apply(calibration, role, mask, [](std::uint8_t& masked, float value) { masked |= value != 0; });
   }
   return mask;

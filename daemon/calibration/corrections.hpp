@@ -5,6 +5,9 @@
 
 namespace scatterd {
 
+/// Whether an image of this role leaves pixels out: "mask", "mask:2" and so on, or "detector_mask".
+bool is_mask(std::string_view role);
+
 /// 1 for each pixel that a mask or the detector's gaps leave out.
 std::vector<std::uint8_t> combined_mask(const Calibration& calibration, Shape shape);
 

@@ -17,6 +17,7 @@ namespace {
 
 constexpr std::size_t most_bins = std::size_t{1} << 26;
 constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double float_step = 1 + double(std::numeric_limits<float>::epsilon());
 
 /// Visits the pixels that are not masked. A band of rows is one thread's job, visited in order.
 class Sweep {
@@ -93,22 +94,43 @@ Extent extent_of(const Sweep& sweep, bool with_azimuth) {
   return whole;
 }
 
+/// Where logarithmic bins start by default: just below the lowest centre of a pixel that does not reach down
+/// to 0. A pixel that the beam meets can lie at any tiny value, and would leave most of the bins empty.
+double lowest_log_edge(Scene scene, const std::vector<std::uint8_t>& mask) {
+  scene.split = Split::bbox;
+  const Sweep sweep(scene, mask, 1);
+  std::vector<double> lowest(sweep.bands(), infinity);
+  parallel_for(sweep.bands(), [&](std::size_t band) {
+    double least = infinity;
+    sweep.over_band(band, false, [&](const RowFootprints& row, std::size_t column, std::size_t) {
+      if (const Interval box = row.radial(column); box.low > 0) least = std::min(least, box.middle());
+    });
+    lowest[band] = least;
+  });
+  const double edge = std::ranges::min(lowest);
+  if (edge == infinity) throw InputError("log spacing finds no unmasked pixel that is clear of the beam");
+  return edge / float_step;
+}
+
 /// pyFAI moves the upper end out by one step of a float, so that the highest value is in the last bin.
-Axis axis_over(Interval range, std::uint32_t bins, std::string_view what) {
-  constexpr double step = 1 + double(std::numeric_limits<float>::epsilon());
-  const Interval opened{range.low, range.high > 0 ? range.high * step : range.high / step};
+Axis axis_over(Interval range, std::uint32_t bins, Spacing spacing, std::string_view what) {
+  const Interval opened{range.low, range.high > 0 ? range.high * float_step : range.high / float_step};
   if (!opened.is_finite() || !std::isnormal(opened.high - opened.low) || opened.high < opened.low) {
     throw InputError("the {} range from {} to {} is empty", what, range.low, range.high);
   }
-  return {opened, bins};
+  return {opened, bins, spacing};
 }
 
-Binning with_ranges(Binning binning, const Sweep& sweep, bool can_be_negative) {
+Binning with_ranges(Binning binning, const Scene& scene, const std::vector<std::uint8_t>& mask) {
+  check_spacing(binning);
   const bool find_azimuth = binning.azimuth_bins > 0 && !binning.azimuth_range && !binning.azimuth_extent;
   if (binning.radial_range && !find_azimuth) return binning;
-  const auto [radial, azimuth] = extent_of(sweep, find_azimuth);
-  if (!binning.radial_range)
-    binning.radial_range = {can_be_negative ? radial.low : std::max(radial.low, 0.0), radial.high};
+  const auto [radial, azimuth] = extent_of(Sweep(scene, mask, 1), find_azimuth);
+  if (!binning.radial_range) {
+    const double low = scene.unit.can_be_negative() ? radial.low : std::max(radial.low, 0.0);
+    binning.radial_range = {binning.spacing == Spacing::log ? lowest_log_edge(scene, mask) : low,
+                            radial.high};
+  }
   if (find_azimuth) binning.azimuth_extent = {std::max(azimuth.low, -180.0), std::min(azimuth.high, 180.0)};
   return binning;
 }
@@ -117,13 +139,14 @@ Binning with_ranges(Binning binning, const Sweep& sweep, bool can_be_negative) {
 BinGrid grid_of(const Binning& binning) {
   const bool is_cake = binning.azimuth_bins > 0;
   const auto [low, high] = binning.radial_range.value();
-  BinGrid grid{axis_over({low, high}, binning.bins, "radial"), Axis({-180, 180}, 1), std::nullopt, is_cake};
+  BinGrid grid{axis_over({low, high}, binning.bins, binning.spacing, "radial"), Axis({-180, 180}, 1),
+               std::nullopt, is_cake};
   if (const auto& range = binning.azimuth_range) {
     const Sector& sector = grid.sector.emplace((*range)[0], (*range)[1]);
     grid.azimuthal = Axis(sector.range(), std::max(binning.azimuth_bins, 1U));
   } else if (is_cake) {
     const auto [from, to] = binning.azimuth_extent.value();
-    grid.azimuthal = axis_over({from, to}, binning.azimuth_bins, "azimuth");
+    grid.azimuthal = axis_over({from, to}, binning.azimuth_bins, Spacing::linear, "azimuth");
   }
   return grid;
 }
@@ -183,7 +206,7 @@ std::vector<std::uint32_t> assign_places(Counters& counters, std::size_t bins) {
 Binning with_axes_of(const Geometry& geometry, Shape shape, const std::vector<std::uint8_t>& mask,
                      const Binning& binning) {
   const Scene scene = scene_of(geometry, shape, mask, binning);
-  return with_ranges(binning, Sweep(scene, mask, 1), scene.unit.can_be_negative());
+  return with_ranges(binning, scene, mask);
 }
 
 Matrix build_matrix(const Geometry& geometry, Shape shape, const std::vector<std::uint8_t>& mask,
@@ -194,7 +217,7 @@ Matrix build_matrix(const Geometry& geometry, Shape shape, const std::vector<std
     throw InputError("an integration has {} bins in all; it may have 1 to {}", bins, most_bins);
   }
   const Sweep sweep(scene, mask, bins);
-  BinGrid grid = grid_of(with_ranges(binning, sweep, scene.unit.can_be_negative()));
+  BinGrid grid = grid_of(with_ranges(binning, scene, mask));
   grid.fixed_azimuth = binning.azimuth_extent.has_value();
   Counters places = count_entries(
       sweep, grid, bins, std::min<std::size_t>(max_entries, std::numeric_limits<std::uint32_t>::max()));

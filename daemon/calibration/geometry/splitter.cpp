@@ -1,5 +1,7 @@
 #include "daemon/calibration/geometry/splitter.hpp"
 
+#include "scatterd/errors.hpp"
+
 namespace scatterd {
 namespace {
 
@@ -14,9 +16,10 @@ inline void spread(const Axis& axis, Interval places, Take&& take) {
   const std::uint32_t first = axis.nearest_bin(places.low), last = axis.nearest_bin(places.high);
   if (first == last) return take(first, 1.0);
   const double each = 1 / (places.high - places.low);
-  take(first, each * (first + 1 - places.low));
-  for (std::uint32_t bin = first + 1; bin < last; ++bin) take(bin, each);
-  if (places.high > last) take(last, each * (places.high - last));
+  take(first, each * (axis.edge(first + 1) - places.low));
+  for (std::uint32_t bin = first + 1; bin < last; ++bin)
+    take(bin, each * (axis.edge(bin + 1) - axis.edge(bin)));
+  if (places.high > axis.edge(last)) take(last, each * (places.high - axis.edge(last)));
 }
 
 /// The mean of max(0, y) while y goes linearly from `a` to `b`.
@@ -27,13 +30,13 @@ double mean_above_zero(double a, double b) {
   return top * top / (2 * std::abs(a - b));
 }
 
-/// The part of a quadrilateral between x = left and x = left + 1.
+/// The part of a quadrilateral between x = left and x = right.
 class Slice {
  public:
-  Slice(const Corners& x, const Corners& y, double left) {
+  Slice(const Corners& x, const Corners& y, double left, double right) {
     for (std::size_t i = 0; i < 4; ++i) {
       const std::size_t next = (i + 1) % 4;
-      const double from = std::clamp(x[i], left, left + 1), to = std::clamp(x[next], left, left + 1);
+      const double from = std::clamp(x[i], left, right), to = std::clamp(x[next], left, right);
       if (from == to) continue;
       const double slope = (y[next] - y[i]) / (x[next] - x[i]);
       edges_[count_++] = {to - from, y[i] + slope * (from - x[i]), y[i] + slope * (to - x[i])};
@@ -59,9 +62,40 @@ class Slice {
 
 }  // namespace
 
+void check_spacing(const Binning& binning) {
+  if (binning.spacing != Spacing::log) return;
+  constexpr double any_wavelength = 1e-10;
+  if (RadialUnit(binning.unit, any_wavelength).can_be_negative()) {
+    throw InputError("log spacing needs a unit that is positive, such as q_nm^-1, but {} can be negative",
+                     binning.unit);
+  }
+  if (binning.radial_range && !((*binning.radial_range)[0] > 0)) {
+    throw InputError("log spacing needs a radial_range that starts above 0, not at {}",
+                     (*binning.radial_range)[0]);
+  }
+}
+
+Axis::Axis(Interval range, std::uint32_t bins, Spacing spacing)
+    : low_(range.low), per_unit_(bins / (range.high - range.low)), bins_(bins) {
+  if (spacing == Spacing::linear) return;
+  log_ratio_ = (std::log(range.high) - std::log(range.low)) / bins;
+  edges_.assign(std::size_t{bins} + 1, 0);
+  for (std::uint32_t bin = 1; bin < bins; ++bin)
+    edges_[bin] = place(std::exp(std::log(low_) + bin * log_ratio_));
+  edges_.back() = bins;
+}
+
+std::uint32_t Axis::nearest_unequal_bin(double place) const {
+  const std::span inner = std::span(edges_).subspan(1, bins_ - 1);
+  return static_cast<std::uint32_t>(std::ranges::upper_bound(inner, place) - inner.begin());
+}
+
 std::vector<double> Axis::centres() const {
   std::vector<double> centres(bins_);
-  for (std::uint32_t bin = 0; bin < bins_; ++bin) centres[bin] = low_ + (bin + 0.5) / per_unit_;
+  for (std::uint32_t bin = 0; bin < bins_; ++bin) {
+    centres[bin] =
+        edges_.empty() ? low_ + (bin + 0.5) / per_unit_ : std::exp(std::log(low_) + (bin + 0.5) * log_ratio_);
+  }
   return centres;
 }
 
@@ -142,7 +176,7 @@ void Splitter::share_polygon(Corners radial, Corners azimuthal) {
   const double negligible = 1e-10 * std::min(1.0, xs.high - xs.low) * (ys.high - ys.low);
   double total = 0;
   for (std::uint32_t ring = grid_.radial.nearest_bin(xs.low); ring <= last_ring; ++ring) {
-    const Slice slice(radial, azimuthal, ring);
+    const Slice slice(radial, azimuthal, grid_.radial.edge(ring), grid_.radial.edge(ring + 1));
     double remaining = slice.area_above(ys.low);
     for (std::uint32_t sector = first_sector; sector <= last_sector; ++sector) {
       const double beyond = sector == last_sector ? 0 : slice.area_above(sector + 1);

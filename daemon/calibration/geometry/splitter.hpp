@@ -5,27 +5,38 @@
 
 namespace scatterd {
 
-/// Equal bins over an interval.
+/// Throws InputError if the bins are logarithmic, and their unit or range is not positive.
+void check_spacing(const Binning& binning);
+
+/// Bins over an interval, which are equal or have edges in a constant ratio.
 class Axis {
  public:
-  Axis(Interval range, std::uint32_t bins)
-      : low_(range.low), per_unit_(bins / (range.high - range.low)), bins_(bins) {}
+  Axis(Interval range, std::uint32_t bins, Spacing spacing = Spacing::linear);
 
   std::uint32_t bins() const { return bins_; }
   std::vector<double> centres() const;
 
-  /// Converts a value to a position in bins, where bin k runs from k to k + 1.
+  /// Converts a value to a place from 0 to `bins`. It is linear for any spacing, so that a pixel is shared
+  /// by what it covers in the unit itself.
   double place(double value) const { return (value - low_) * per_unit_; }
   Interval place(Interval values) const { return {place(values.low), place(values.high)}; }
 
+  /// The place where `bin` starts, which is its number if the bins are equal.
+  double edge(std::uint32_t bin) const { return edges_.empty() ? bin : edges_[bin]; }
+
   bool touches(Interval places) const { return places.high >= 0 && places.low < bins_ && places.is_finite(); }
   std::uint32_t nearest_bin(double place) const {
+    if (!edges_.empty()) return nearest_unequal_bin(place);
     return static_cast<std::uint32_t>(std::min(std::max(place, 0.0), bins_ - 1.0));
   }
 
  private:
+  std::uint32_t nearest_unequal_bin(double place) const;
+
   double low_, per_unit_;
   std::uint32_t bins_;
+  double log_ratio_ = 0;       ///< The logarithm of the ratio of two edges, or 0 for equal bins.
+  std::vector<double> edges_;  ///< Their places; empty for equal bins.
 };
 
 /// An arc of azimuth in degrees, anticlockwise from one angle to another, wherever it starts. Equal

@@ -12,7 +12,7 @@ Hash hash_of(const MatrixInputs& inputs, const Binning& binning) {
   Hash hash;
   // The build supplies a checksum of the code that makes matrices, so a change to it invalidates the cache.
   hash.add(std::string_view(SCATTERD_MATRIX_CODE)).add(inputs.checksum);
-  hash.add(binning.bins).add(binning.azimuth_bins).add(binning.unit).add(binning.split);
+  hash.add(binning.bins).add(binning.azimuth_bins).add(binning.unit).add(binning.split).add(binning.spacing);
   for (const auto& range : {binning.radial_range, binning.azimuth_range, binning.azimuth_extent}) {
     for (const double end : range.value_or(std::array{no_value, no_value})) hash.add(end);
   }
