@@ -20,7 +20,11 @@ namespace {
 namespace fs = std::filesystem;
 
 void write_unless_same(const fs::path& path, std::string_view text) {
-  if (!fs::exists(path) || read_text_file(path) != text) write_new_file(path, bytes_of(text));
+  const auto is_same = [&] {
+    if (text.find('\0') == std::string_view::npos) return read_text_file(path) == text;
+    return text_of(read_file(path, max_text_bytes + text.size())) == text;
+  };
+  if (!fs::exists(path) || !is_same()) write_new_file(path, bytes_of(text));
 }
 
 /// Describes the geometry as a detector does, which is without its tilt.
@@ -80,8 +84,34 @@ SimulatedSeries::SimulatedSeries(const Workload& workload, std::string name, std
                                 : FrameGenerator(workload).encoded_frames(seed, std::min(length, distinct))) {
 }
 
+SimulatedSeries::SimulatedSeries(const Sample& sample, const SampleSeries& series, std::uint64_t seed,
+                                 EncodedFrames frames)
+    : workload_(sample.detector),
+      name_(series.name),
+      length_(series.length),
+      seed_(seed),
+      encoded_(std::move(frames)),
+      value_names_(sample.value_names),
+      exposure_(series.exposure) {}
+
 Frame SimulatedSeries::frame(std::uint64_t id) const {
-  return {.id = id, .format = workload_.format, .data = encoded_[id % encoded_.size()]};
+  Exposure exposure = exposure_ ? exposure_(id) : Exposure();
+  return {.id = id,
+          .format = workload_.format,
+          .data = encoded_[id % encoded_.size()],
+          .monitor = exposure.monitor,
+          .values = std::move(exposure.values)};
+}
+
+void SimulatedSeries::write_values(const Node& entry) const {
+  std::map<std::string, std::vector<double>> columns;
+  for (std::uint64_t id = 0; id < length_; ++id) {
+    const Frame next = frame(id);
+    columns["monitor"].push_back(next.monitor);
+    for (std::size_t i = 0; i < value_names_.size(); ++i) columns[value_names_[i]].push_back(next.values[i]);
+  }
+  const Node values = entry.group("values", "NXcollection");
+  for (const auto& [name, column] : columns) values.list(name, column);
 }
 
 void SimulatedSeries::send(Sender& sender, std::size_t frames_per_message, Progress& progress) const {
@@ -121,6 +151,7 @@ void SimulatedSeries::write_stack(const fs::path& path, Progress& progress) cons
       progress.add(next, next.data.size());
     }
     stack.close(doing);
+    if (exposure_) write_values(root.open("entry"));
   });
 }
 
@@ -129,18 +160,22 @@ void write_poni(const Workload& workload, const fs::path& path) {
 }
 
 void write_config(const Workload& workload, const SenderOptions& sender, const fs::path& poni,
-                  const fs::path& path) {
+                  const fs::path& path, const Sample* sample) {
   nlohmann::ordered_json config{{"name", workload.name}};
   for (const Endpoint& link : sender.links) {
     config["inputs"].push_back({{"protocol", name_of(sender.protocol)},
                                 {link.bind ? "connect" : "bind", connectable_address(link.address)}});
   }
   config["geometry"] = fs::proximate(poni, fs::absolute(path).parent_path()).string();
-  config["corrections"] = {{"solid_angle", true}, {"polarization", 0.99}};
+  config["corrections"] = {{"solid_angle", true}, {"polarization", simulated_polarization}};
   config["integrations"].push_back(
       {{"name", "q"}, {"bins", 1000}, {"unit", "q_nm^-1"}, {"split", "bbox"}, {"errors", "poisson"}});
-  if (workload.rings < 1) config["events"] = {{"threshold", 1}};
+  if (sample == nullptr && workload.rings < 1) config["events"] = {{"threshold", 1}};
   if (workload.speckle) config["xpcs"] = {{"rings", {{"bins", 4}}}};
+  if (sample != nullptr) {
+    config.merge_patch(sample->settings);
+    for (const auto& [name, content] : sample->files) write_unless_same(path.parent_path() / name, content);
+  }
   config["publish"] = {{"bind", "tcp://127.0.0.1:5556"}};
   config["write"] = {{"directory", "out"}};
   config["stats"] = {{"listen", "127.0.0.1:8080"}};

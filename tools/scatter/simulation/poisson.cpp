@@ -16,6 +16,10 @@ std::size_t level_of(float mean) {
   return std::lround(levels_per_e * std::log(std::clamp(mean, lowest_mean, highest_mean) / lowest_mean));
 }
 
+double mean_of(std::size_t level) {
+  return lowest_mean * std::exp(static_cast<double>(level) / levels_per_e);
+}
+
 }  // namespace
 
 PoissonField::PoissonField(const std::vector<float>& means) {
@@ -25,19 +29,29 @@ PoissonField::PoissonField(const std::vector<float>& means) {
     const std::size_t level = level_of(std::isnan(mean) ? 0 : mean);
     if (table_of_level[level] == no_table) {
       table_of_level[level] = static_cast<std::uint16_t>(tables_.size());
-      tables_.push_back(table_for(lowest_mean * std::exp(static_cast<double>(level) / levels_per_e)));
+      tables_.push_back(table_for(mean_of(level)));
     }
     table_at_.push_back(table_of_level[level]);
   }
+}
+
+PoissonField PoissonField::of_every_mean() {
+  std::vector<float> means(level_of(highest_mean) + 1);
+  for (std::size_t level = 0; level < means.size(); ++level)
+    means[level] = static_cast<float>(mean_of(level));
+  return PoissonField(means);
+}
+
+std::size_t PoissonField::place_of(float mean) {
+  return level_of(mean);
 }
 
 PoissonField::Table PoissonField::table_for(double mean) {
   constexpr std::uint32_t all = std::numeric_limits<std::uint32_t>::max();
   const double reach = 7 * std::sqrt(mean) + 10;
   Table table{.lowest = static_cast<std::uint32_t>(std::max(0.0, mean - reach))};
-  double log_chance = table.lowest * std::log(mean) - mean;
-  for (std::uint32_t count = 2; count <= table.lowest; ++count) log_chance -= std::log(count);
-  double chance = std::exp(log_chance);
+  int sign = 0;
+  double chance = std::exp(table.lowest * std::log(mean) - mean - lgamma_r(table.lowest + 1.0, &sign));
   double sum = 0;
   for (std::uint32_t count = table.lowest; count < mean + reach; chance *= mean / ++count) {
     sum += chance;

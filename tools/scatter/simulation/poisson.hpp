@@ -21,6 +21,10 @@ class PoissonField {
   /// Means are cut to the range from 1e-9 to 1e5.
   explicit PoissonField(const std::vector<float>& means);
 
+  /// A field with a place for every mean, for frames whose means differ. `place_of` finds that place.
+  static PoissonField of_every_mean();
+  static std::size_t place_of(float mean);
+
   /// The count at `place` for a uniform random number.
   std::uint32_t draw(std::size_t place, std::uint32_t random) const {
     const Table& table = tables_[table_at_[place]];

@@ -75,21 +75,28 @@ std::vector<float> mean_image(const Workload& workload) {
   const Shape shape = workload.format.shape;
   std::vector<float> means(shape.pixels(), static_cast<float>(workload.flat));
   if (workload.rings == 0) return means;
-  const Geometry geometry = parse_poni(workload.poni_text, workload.poni_folder);
-  const Scene scene{Layout(*geometry.detector, shape), Placement(geometry),
-                    RadialUnit("q_nm^-1", geometry.wavelength), Split::no};
+  const std::vector<double> q = q_of_pixels(parse_poni(workload.poni_text, workload.poni_folder), shape);
   parallel_for(shape.rows, [&](std::size_t row) {
-    RowFootprints footprints(scene, false);
-    footprints.load(static_cast<std::uint32_t>(row));
-    for (std::size_t column = 0; column < shape.columns; ++column) {
-      means[row * shape.columns + column] +=
-          static_cast<float>(workload.rings * lab6_pattern(footprints.radial(column).low));
-    }
+    for (std::size_t i = row * shape.columns; i < (row + 1) * shape.columns; ++i)
+      means[i] += static_cast<float>(workload.rings * lab6_pattern(q[i]));
   });
   return means;
 }
 
 }  // namespace
+
+std::vector<double> q_of_pixels(const Geometry& geometry, Shape shape) {
+  const Scene scene{Layout(*geometry.detector, shape), Placement(geometry),
+                    RadialUnit("q_nm^-1", geometry.wavelength), Split::no};
+  std::vector<double> q(shape.pixels());
+  parallel_for(shape.rows, [&](std::size_t row) {
+    RowFootprints footprints(scene, false);
+    footprints.load(static_cast<std::uint32_t>(row));
+    for (std::size_t column = 0; column < shape.columns; ++column)
+      q[row * shape.columns + column] = footprints.radial(column).low;
+  });
+  return q;
+}
 
 std::vector<std::string> workload_names() {
   std::vector<std::string> names;
