@@ -207,11 +207,18 @@ class Result:
         """As it is published: `lags` in frames, and `g2` and `g2_err` with a row for each region.
 
         Where they are known, it also has `lag_times` in seconds, and the `radial` position of each ring.
+        With a fit it has `fit_rate`, `fit_contrast`, `fit_baseline` and `fit_stretch`, each also with
+        `_error`, and `fit_chi2` and `fit_state`. Rates are per second if there are `lag_times`, and else per
+        frame. `hot_pixels` has the row and column of each, once the series has ended.
         """
         stored = {"lags": "data/delay_difference", "g2": "data/g2", "g2_err": "data/g2_derr"}
         optional = {"lag_times": "data/delay_time", "radial": "instrument/masks/dynamic_q_list"}
         stored |= {name: path for name, path in optional.items() if f"entry/xpcs/{path}" in self.file}
-        return {name: self._dataset(f"xpcs/{path}")[()].T for name, path in stored.items()}
+        stored |= {f"fit_{name}": f"fit/{name}" for name in self.file.get("entry/xpcs/fit", ())}
+        arrays = {name: self._dataset(f"xpcs/{path}")[()].T for name, path in stored.items()}
+        if "entry/xpcs/hot_pixels" in self.file:
+            arrays["hot_pixels"] = self._dataset("xpcs/hot_pixels")[()]
+        return arrays
 
     def _group(self, name: str) -> _StoredGroup | None:
         if name not in self._groups and (group := _find_group(self.file["entry"], name)):

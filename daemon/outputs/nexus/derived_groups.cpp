@@ -2,6 +2,7 @@
 
 #include "daemon/outputs/nexus/column_datasets.hpp"
 #include "daemon/outputs/nexus/provenance.hpp"
+#include "daemon/stages/xpcs/decay_fit.hpp"
 
 namespace scatterd {
 
@@ -47,6 +48,13 @@ Node make_xpcs_group(const Node& entry, const XpcsSetting& setting) {
                                           description.regions.labels.end());
   masks.array("dynamic_roi_map", {description.shape.rows, description.shape.columns}, labels.data())
       .attribute("units", "");
+  if (!description.regions.static_labels.empty()) {
+    masks
+        .array("static_roi_map", {description.shape.rows, description.shape.columns},
+               static_map(description.regions).data())
+        .attribute("units", "");
+    masks.number("static_bins", setting.config.static_bins);
+  }
   if (!description.regions.radial.empty())
     masks.list("dynamic_q_list", description.regions.radial).attribute("units", description.regions.units);
   Node data = xpcs.group("data", "NXdata");
@@ -59,9 +67,32 @@ void mark_by_lag(const Node& dataset) {
   dataset.attribute("storage_mode", "one_array").attribute("units", "");
 }
 
+void make_xpcs_findings(const Node& entry, const XpcsSetting& setting, DerivedDatasets& derived) {
+  const Node xpcs = entry.open("xpcs");
+  derived.add(xpcs, {"xpcs/data", "hot_pixels", "hot_pixels"}, {hdf5_type<std::uint64_t>(), {2}, 256})
+      .node()
+      .attribute("columns", std::vector<std::string>{"row", "column"});
+  if (!setting.config.fit) return;
+  const Node fit = xpcs.group("fit", "NXcollection");
+  fit.attribute("model", setting.config.fit->model == DecayModel::stretched ? "stretched" : "exponential");
+  fit.attribute("formula", "baseline + contrast * exp(-2 * (rate * time)^stretch)");
+  const auto add = [&](const std::string& name, hid_t type) -> const Node& {
+    return derived.add(fit, {"xpcs/data", "fit_" + name, name}, {type, {}, setting.description.regions.count})
+        .node();
+  };
+  for (const auto& [name, number] : decay_numbers) {
+    const Node& dataset = add(name, hdf5_type<double>());
+    if (number == &DecayFit::rate || number == &DecayFit::rate_error)
+      dataset.attribute("units", setting.frame_time ? "1/s" : "1/frame");
+  }
+  add("state", hdf5_type<std::uint64_t>())
+      .attribute("names", std::vector<std::string>(decay_state_names.begin(), decay_state_names.end()));
+}
+
 void make_live_xpcs_group(const Node& entry, const XpcsSetting& setting, DerivedDatasets& derived,
                           DatasetTable& per_frame) {
   const Node data = make_xpcs_group(entry, setting);
+  make_xpcs_findings(entry, setting, derived);
   const auto add = [&](const char* array, const char* dataset, const DatasetFormat& format) -> const Node& {
     return derived.add(data, {"xpcs/data", array, dataset}, format).node();
   };

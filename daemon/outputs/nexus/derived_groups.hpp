@@ -17,10 +17,15 @@ struct XpcsSetting {
   const ReductionInfo& description;
   std::string identifier;
   std::optional<double> frame_time, count_time;
+  XpcsConfig config;  ///< Its static bins and its fit are recorded.
 };
 
 /// Makes /entry/xpcs, and returns its empty NXdata. The file must have /entry/start_time.
 Node make_xpcs_group(const Node& entry, const XpcsSetting& setting);
+
+/// Makes the datasets of the fits, if the setting has one, and of the hot pixels. They take the arrays of a
+/// result whose group is "xpcs/data".
+void make_xpcs_findings(const Node& entry, const XpcsSetting& setting, DerivedDatasets& derived);
 
 void make_live_xpcs_group(const Node& entry, const XpcsSetting& setting, DerivedDatasets& derived,
                           DatasetTable& per_frame);

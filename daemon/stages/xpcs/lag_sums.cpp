@@ -1,5 +1,7 @@
 #include "daemon/stages/xpcs/lag_sums.hpp"
 
+#include <numeric>
+
 namespace scatterd {
 
 LagSums::LagSums(const Regions& regions, std::size_t levels) : blocks_(regions), points_(levels) {
@@ -16,11 +18,12 @@ LagSums::LagSums(const Regions& regions, std::size_t levels) : blocks_(regions),
 }
 
 void LagSums::clear() {
-  const std::size_t rows = blocks_.count() + blocks_.regions();
+  const std::size_t rows = blocks_.rows();
   for (std::vector<Points>& level : points_) level.assign(rows, {});
   next_chunk_.assign(points_.size(), 0);
   products_.assign(blocks_.count() * points_.size() * channels, 0);
   norms_.assign(rows * points_.size() * channels, 0);
+  totals_.assign(blocks_.bins(), 0);
 }
 
 void LagSums::add(std::size_t level, std::uint64_t chunk, const double* sums) {
@@ -40,11 +43,12 @@ void LagSums::add(std::size_t level, std::uint64_t chunk, const double* sums) {
     }
     sums += 2 * channels;
   }
-  for (std::size_t region = 0; region < blocks_.regions(); ++region) {
-    for (std::size_t block = blocks_.first_block[region]; block < blocks_.first_block[region + 1]; ++block) {
-      for (std::size_t i = channels; i < 2 * channels; ++i)
-        rows[blocks_.count() + region][i] += rows[block][i];
+  for (std::size_t bin = 0; bin < blocks_.bins(); ++bin) {
+    Points& of_bin = rows[blocks_.count() + bin];
+    for (std::size_t block = blocks_.first_block[bin]; block < blocks_.first_block[bin + 1]; ++block) {
+      for (std::size_t i = channels; i < 2 * channels; ++i) of_bin[i] += rows[block][i];
     }
+    if (level == 0) totals_[bin] += std::reduce(of_bin.begin() + channels, of_bin.end());
   }
   for (std::size_t row = 0; row < rows.size(); ++row) {
     const Points& points = rows[row];
@@ -58,6 +62,13 @@ void LagSums::add(std::size_t level, std::uint64_t chunk, const double* sums) {
   }
 }
 
+double LagSums::region_sum(std::size_t region, std::size_t point) const {
+  double sum = 0;
+  for (std::size_t bin = blocks_.first_bin[region]; bin < blocks_.first_bin[region + 1]; ++bin)
+    sum += points_[0][blocks_.count() + bin].at(channels + point);
+  return sum;
+}
+
 G2 LagSums::g2(std::uint64_t length) const {
   std::vector<std::array<std::uint64_t, 2>> lags;
   for (std::uint64_t level = 0; level < points_.size(); ++level) {
@@ -65,7 +76,7 @@ G2 LagSums::g2(std::uint64_t length) const {
       lags.push_back({level * channels + lag, lag << level});
     }
   }
-  return normalize(blocks_, products_, norms_, lags);
+  return normalize(blocks_, {products_, norms_, totals_}, lags);
 }
 
 }  // namespace scatterd

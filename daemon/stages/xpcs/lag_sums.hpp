@@ -20,9 +20,7 @@ class LagSums {
   void add(std::size_t level, std::uint64_t chunk, const double* sums);
 
   /// The summed intensity of a region in one frame (`point`) of the latest chunk of level 0.
-  double region_sum(std::size_t region, std::size_t point) const {
-    return points_[0][blocks_.count() + region].at(channels + point);
-  }
+  double region_sum(std::size_t region, std::size_t point) const;
 
   /// Returns g2 at the lags below `length`.
   G2 g2(std::uint64_t length) const;
@@ -32,10 +30,10 @@ class LagSums {
 
   PixelBlocks blocks_;
   std::vector<std::uint32_t> first_of_cell_, block_of_cell_;
-  std::vector<std::vector<Points>> points_;  ///< [level][block, and then region]
+  std::vector<std::vector<Points>> points_;  ///< [level][block, and then static bin]
   std::vector<std::uint64_t> next_chunk_;
-  /// The `products` and `norms` of `normalize`, with a column for each level and lag.
-  std::vector<double> products_, norms_;
+  /// The parts of PairSums, with a column for each level and lag.
+  std::vector<double> products_, norms_, totals_;
 };
 
 }  // namespace scatterd

@@ -1,10 +1,13 @@
 #include "daemon/stages/xpcs/live_g2.hpp"
 
 #include <bit>
+#include <cstring>
 
 #include "daemon/base/log.hpp"
 #include "daemon/stages/images/image_sum.hpp"
+#include "daemon/stages/xpcs/decay_fit.hpp"
 #include "daemon/stages/xpcs/multi_tau.hpp"
+#include "daemon/stages/xpcs/summed_events.hpp"
 #include "proto/text.hpp"
 
 namespace scatterd {
@@ -31,6 +34,7 @@ class LiveG2 final : public Accumulator {
         frame_time_(config_.frame_time_or(inputs.first.series->announcement.frame_time)),
         correlator_(std::move(correlator)),
         pixels_(inputs.first.on_device->pixels),
+        series_(quoted_text(inputs.first.series->name)),
         emit_(inputs.emit) {
     correlator_.multi_tau->start([this](std::uint64_t first, std::uint32_t present, const LagSums& sums) {
       give_sums(first, present, sums);
@@ -61,13 +65,34 @@ class LiveG2 final : public Accumulator {
 
   void finish(const SeriesEnd& end) override {
     correlator_.multi_tau->finish();
-    give_g2(end.length);
-    DerivedResult image{.group = "xpcs/data"};
-    summer_.take(image_, correlator_.description->shape, pixels_, ImageSummer::Form::raw, image);
-    emit_(std::move(image));
+    SummedEvents summed = give_image();
+    const std::vector<std::uint64_t> hot = summed.take_hot_pixels(config_.hot_factor);
+    if (!hot.empty()) {
+      log_warning(
+          "the g2 of series {} includes {}. Add them to corrections.mask; for this series, use scatter "
+          "correlate --leave-out-hot",
+          series_, hot_pixels_text(hot));
+    }
+    if (const std::string uneven = summed.uneven_regions(correlator_.multi_tau->blocks()); !uneven.empty())
+      log_warning("in series {}, {}. Raise xpcs.static_bins, or mask what is not the sample's", series_,
+                  uneven);
+    give_g2(end.length, &hot);
   }
 
  private:
+  SummedEvents give_image() {
+    const ReductionInfo& description = *correlator_.description;
+    std::vector<float> sums(description.shape.pixels());
+    std::vector<std::uint32_t> lit(sums.size());
+    summer_.queue().download("download_image", image_.counts, 0, lit.size() * sizeof lit[0], lit.data());
+    summer_.queue().wait();
+    DerivedResult image{.group = "xpcs/data"};
+    summer_.take(image_, description.shape, pixels_, ImageSummer::Form::raw, image);
+    std::memcpy(sums.data(), image.arrays.at(0).bytes.data(), sums.size() * sizeof sums[0]);
+    emit_(std::move(image));
+    return {description, std::move(sums), std::move(lit)};
+  }
+
   void give_sums(std::uint64_t first, std::uint32_t present, const LagSums& sums) const {
     std::vector<double> rows;
     rows.reserve(std::bit_width(present) * sums.blocks().regions());
@@ -81,7 +106,8 @@ class LiveG2 final : public Accumulator {
     emit_(std::move(derived));
   }
 
-  void give_g2(std::uint64_t length) {
+  /// The hot pixels are known only at the series' end.
+  void give_g2(std::uint64_t length, const std::vector<std::uint64_t>* hot = nullptr) {
     MultiTau& multi_tau = *correlator_.multi_tau;
     const Regions& regions = correlator_.description->regions;
     const G2 g2 = multi_tau.g2();
@@ -98,6 +124,9 @@ class LiveG2 final : public Accumulator {
     published.add("frames_used", std::vector{multi_tau.used()});
     published.add("frames_late", std::vector{multi_tau.late()});
     published.add("frames_missing", std::vector{length - multi_tau.used() - multi_tau.late()});
+    if (config_.fit)
+      add_fit_arrays(published, fit_decays(g2, multi_tau.blocks(), *config_.fit, frame_time_.value_or(1)));
+    if (hot != nullptr) published.add("hot_pixels", *hot, {hot->size() / 2, 2});
     emit_(std::move(published));
 
     DerivedResult written{.group = "xpcs/data"};
@@ -114,6 +143,7 @@ class LiveG2 final : public Accumulator {
   std::optional<double> frame_time_;
   Correlator correlator_;
   PixelBuffers pixels_;
+  std::string series_;  ///< Its name, as the log gives it.
   Emit emit_;
   ImageSum image_;
   bool changed_ = false;

@@ -44,6 +44,7 @@ class MultiTau {
   void finish();
 
   G2 g2();
+  const PixelBlocks& blocks() const { return sums_.blocks(); }
   std::uint64_t length() const { return length_; }  ///< The highest id, plus one.
   std::uint64_t used() const { return used_; }
   std::uint64_t late() const { return late_; }

@@ -3,6 +3,7 @@
 #include "daemon/stages/route.hpp"
 #include "daemon/stages/xpcs/live_g2.hpp"
 #include "daemon/stages/xpcs/multi_tau.hpp"
+#include "daemon/stages/xpcs/static_bins.hpp"
 
 namespace scatterd {
 namespace {
@@ -30,6 +31,8 @@ class FillFactor final : public Stage {
 std::unique_ptr<const Stage> make(PlanInputs& inputs, const std::shared_ptr<const void>& /*compiled*/) {
   const XpcsConfig& config = inputs.config.xpcs.value();
   inputs.description.regions = regions_for(config, inputs.calibration, inputs.shape, inputs.mask);
+  cut_into_static_bins(inputs.description.regions, config, inputs.calibration.geometry, inputs.shape,
+                       "xpcs.static_bins");
   const std::size_t bytes =
       correlator_bytes(config, inputs.description.regions, inputs.config.limits, inputs.device.info());
   return std::make_unique<FillFactor>(inputs.shape.pixels() - inputs.description.masked_pixels.size(),

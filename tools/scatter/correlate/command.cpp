@@ -10,7 +10,8 @@ namespace {
 struct CorrelateArguments {
   CorrelateOptions options;
   std::optional<std::uint64_t> rings;
-  std::optional<double> from, to;
+  std::optional<double> from, to, baseline;
+  std::string fit;
   std::string unit = Binning().unit;
   DeviceArgument device;
 };
@@ -29,6 +30,13 @@ int run(const CorrelateArguments& given) {
     if (given.from && given.to) rings.radial_range = {*given.from, *given.to};
     options.rings = rings;
   }
+  if (options.static_bins.value_or(1) - 1 >= 256) throw InputError("--static-bins must be from 1 to 256");
+  if (!(options.hot_factor >= 2)) throw InputError("--hot-factor must be at least 2");
+  if (given.baseline && (given.fit.empty() || !(*given.baseline > 0)))
+    throw InputError("--baseline goes with --fit, and must be above 0");
+  if (!given.fit.empty())
+    options.fit = {given.fit == "stretched" ? DecayModel::stretched : DecayModel::exponential,
+                   given.baseline};
   catch_interrupts();
   fmt::print("{}\n", correlate_file(options));
   return 0;
@@ -45,6 +53,17 @@ Command make() {
            {"--from", &given->from, "Where the rings start"},
            {"--to", &given->to, "Where the rings end"},
            {"--unit", &given->unit, "Of the rings"},
+           {"--static-bins", &options.static_bins,
+            "Cut each region by q into so many, and divide each pixel by the mean of its own (default: the "
+            "file's)"},
+           {"--hot-factor", &options.hot_factor, "A pixel so many times brighter than its neighbours is hot"},
+           {"--leave-out-hot", &options.leave_out_hot, "Take the hot pixels out of the regions"},
+           {"--fit",
+            &given->fit,
+            "Fit baseline + contrast exp(-2 (rate time)^stretch) to each region",
+            false,
+            {"exponential", "stretched"}},
+           {"--baseline", &given->baseline, "Fix the baseline of the fit"},
            {"--first", &options.first, "The first frame to take"},
            {"--last", &options.last, "The first frame not to take"},
            {"--bin", &options.binning, "Add up so many frames first"},
@@ -56,8 +75,8 @@ Command make() {
           [given] { return run(*given); }};
 }
 
-const Subcommand registered("correlate", "Compute g2 at every lag, and two-time maps, from stored events",
-                            make);
+const Subcommand registered("correlate",
+                            "Compute g2 at every lag, its fits and two-time maps from stored events", make);
 
 }  // namespace
 }  // namespace scatterd

@@ -1,5 +1,7 @@
 #include "tools/scatter/correlate/pairs.hpp"
 
+#include <numeric>
+
 #include "daemon/base/interrupt.hpp"
 
 namespace scatterd {
@@ -70,44 +72,66 @@ G2 PairCorrelator::g2(std::uint32_t lags) {
     const std::vector<std::uint64_t> exact = fetch<std::uint64_t>(from);
     return std::vector<double>(exact.begin(), exact.end());
   };
-  const std::size_t rows = blocks_.count() + blocks_.regions();
+  const std::size_t rows = blocks_.rows();
   sums_ = as_doubles(sums);
   sums_.resize(rows * length_);
-  for (std::size_t region = 0; region < blocks_.regions(); ++region) {
-    for (std::size_t block = blocks_.first_block[region]; block < blocks_.first_block[region + 1]; ++block) {
-      for (std::size_t time = 0; time < length_; ++time)
-        sums_[(blocks_.count() + region) * length_ + time] += sums_[block * length_ + time];
+  totals_.assign(blocks_.bins(), 0);
+  for (std::size_t bin = 0; bin < blocks_.bins(); ++bin) {
+    double* const of_bin = &sums_[(blocks_.count() + bin) * length_];
+    for (std::size_t block = blocks_.first_block[bin]; block < blocks_.first_block[bin + 1]; ++block) {
+      for (std::size_t time = 0; time < length_; ++time) of_bin[time] += sums_[block * length_ + time];
     }
+    totals_[bin] = std::reduce(of_bin, of_bin + length_);
   }
   const Buffer norms = zeros(rows * lags), all_sums(queue_.device(), sums_);
   queue_.run("lag_norms", {divide_up(lags, queue_.device().tuning().map_lanes), rows}, all_sums, length_,
              lags, norms);
   std::vector<std::array<std::uint64_t, 2>> columns(lags);
   for (std::uint64_t lag = 0; lag < lags; ++lag) columns[lag] = {lag, lag};
-  return normalize(blocks_, as_doubles(products), fetch<double>(norms), columns);
+  return normalize(blocks_, {as_doubles(products), fetch<double>(norms), totals_}, columns);
+}
+
+std::vector<std::uint64_t> PairCorrelator::products_by_time(std::size_t bin, std::uint32_t step) {
+  const std::size_t side = divide_up(length_, step), reach = divide_up(lags_ - 1, step);
+  const Buffer on_device = zeros(side * side);
+  run_for_pixels("pairs_by_time", blocks_.first_pixel_of(bin), blocks_.first_pixel_of(bin + 1), step,
+                 to_u32(side), to_u32(reach), on_device);
+  return fetch<std::uint64_t>(on_device);
 }
 
 std::vector<float> PairCorrelator::two_time(std::size_t region, std::uint32_t step) {
   const std::size_t side = divide_up(length_, step), reach = divide_up(lags_ - 1, step);
-  const Buffer on_device = zeros(side * side);
   if (region == 0) progress_.emplace();
-  const std::size_t first = blocks_.first_pixel[blocks_.first_block[region]];
-  run_for_pixels("pairs_by_time", first, first + blocks_.pixels_in(region), step, to_u32(side), to_u32(reach),
-                 on_device);
-  const std::vector<std::uint64_t> products = fetch<std::uint64_t>(on_device);
-
-  std::vector<double> sums(side);
-  for (std::size_t time = 0; time < length_; ++time)
-    sums[time / step] += sums_[(blocks_.count() + region) * length_ + time];
-  std::vector<float> map(side * side, static_cast<float>(no_value));
-  const auto pixels = static_cast<double>(blocks_.pixels_in(region));
-  for (std::size_t row = 0; row < side; ++row) {
-    for (std::size_t column = row; column < std::min(side, row + reach + 1); ++column) {
-      const double norm = sums[row] * sums[column];
-      if (norm > 0)
-        map[row * side + column] = map[column * side + row] =
-            static_cast<float>(pixels * static_cast<double>(products[row * side + column]) / norm);
+  const auto for_upper_half = [&](const auto& visit) {
+    for (std::size_t row = 0; row < side; ++row) {
+      for (std::size_t column = row; column < std::min(side, row + reach + 1); ++column)
+        visit(row, column, row * side + column);
     }
+  };
+  // The sums over the static bins, of which the map is the ratio.
+  std::vector<float> correlated(blocks_.is_cut ? side * side : 0), uncorrelated(correlated.size());
+  std::vector<float> map(side * side, static_cast<float>(no_value));
+  const auto set_ratio = [&](std::size_t row, std::size_t column, double above, double below) {
+    if (below > 0) map[row * side + column] = map[column * side + row] = static_cast<float>(above / below);
+  };
+  for (std::size_t bin = blocks_.first_bin[region]; bin < blocks_.first_bin[region + 1]; ++bin) {
+    const std::vector<std::uint64_t> exact = products_by_time(bin, step);
+    std::vector<double> sums(side);
+    for (std::size_t time = 0; time < length_; ++time)
+      sums[time / step] += sums_[(blocks_.count() + bin) * length_ + time];
+    const auto pixels = static_cast<double>(blocks_.pixels_in(bin));
+    const double weight = static_weight(pixels, totals_[bin]);
+    for_upper_half([&](std::size_t row, std::size_t column, std::size_t at) {
+      const double products = static_cast<double>(exact[at]), norm = sums[row] * sums[column];
+      if (!blocks_.is_cut) return set_ratio(row, column, pixels * products, norm);
+      correlated[at] += static_cast<float>(weight * products);
+      uncorrelated[at] += static_cast<float>(weight * uncorrelated_products(pixels, products, norm));
+    });
+  }
+  if (blocks_.is_cut) {
+    for_upper_half([&](std::size_t row, std::size_t column, std::size_t at) {
+      set_ratio(row, column, correlated[at], uncorrelated[at]);
+    });
   }
   return map;
 }

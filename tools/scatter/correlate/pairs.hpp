@@ -23,6 +23,8 @@ class PairCorrelator {
   template <class... Arguments>
   void run_for_pixels(std::string_view kernel, std::size_t first, std::size_t last,
                       const Arguments&... arguments);
+  /// Gives the upper half of the map of a static bin's products.
+  std::vector<std::uint64_t> products_by_time(std::size_t bin, std::uint32_t step);
   Buffer zeros(std::size_t count);
   template <class T>
   std::vector<T> fetch(const Buffer& from);
@@ -32,7 +34,8 @@ class PairCorrelator {
   std::uint32_t length_, lags_ = 0;
   std::vector<double> pairs_before_;  ///< The estimated pairs of events before each pixel of the regions.
   Buffer region_pixels_, offsets_, times_, counts_;
-  std::vector<double> sums_;              ///< [block, and then region][time]
+  std::vector<double> sums_;              ///< [block, and then static bin][time]
+  std::vector<double> totals_;            ///< [static bin]
   std::optional<ProgressLine> progress_;  ///< That of g2, and then that of all the maps.
 };
 

@@ -5,6 +5,7 @@
 #include "daemon/formats/hdf5/access.hpp"
 #include "daemon/outputs/nexus/layout.hpp"
 #include "daemon/outputs/nexus/provenance.hpp"
+#include "daemon/stages/xpcs/static_bins.hpp"
 #include "scatterd/errors.hpp"
 
 namespace scatterd {
@@ -68,6 +69,25 @@ void StoredEvents::describe() {
     regions.units = units;
   regions.count =
       std::max(std::ranges::max(regions.labels), static_cast<std::uint32_t>(regions.radial.size()));
+  if (h5in::has_dataset(file_, "/entry/xpcs/instrument/masks/static_roi_map")) read_static_bins();
+}
+
+void StoredEvents::read_static_bins() {
+  Regions& regions = description_.regions;
+  const std::size_t pixels = regions.labels.size();
+  const double stated = known_number(file_, "xpcs/instrument/masks/static_bins").value_or(0);
+  const auto map = entry_numbers<std::uint32_t>(file_, "xpcs/instrument/masks/static_roi_map", pixels);
+  if (map.size() != pixels || !(stated > 1 && stated * std::max(regions.count, 1U) <= most_static_bins))
+    throw InputError("the static bins of {} are damaged", name_);
+  static_bins_ = static_cast<std::uint32_t>(stated);
+  // The map counts through all regions, and the labels from 0 in each.
+  std::vector<std::uint32_t> first(regions.count + 1, ~0U);
+  for (std::size_t i = 0; i < pixels; ++i)
+    first[regions.labels[i]] = std::min(first[regions.labels[i]], map[i]);
+  regions.static_labels.resize(pixels);
+  for (std::size_t i = 0; i < pixels; ++i) regions.static_labels[i] = map[i] - first[regions.labels[i]];
+  if (std::ranges::max(regions.static_labels) >= static_bins_)
+    throw InputError("the static bins of {} are damaged", name_);
 }
 
 void StoredEvents::read(std::uint64_t frame, std::uint32_t* pixels, std::uint32_t* counts) const {

@@ -18,6 +18,7 @@ class StoredEvents {
   Dtype dtype() const { return dtype_; }
   std::optional<double> frame_time() const { return frame_time_; }
   std::optional<double> count_time() const { return count_time_; }
+  std::uint32_t static_bins() const { return static_bins_; }
   std::string text(const std::string& path_in_entry) const;
 
   std::uint64_t frames() const { return present_.size(); }
@@ -33,12 +34,14 @@ class StoredEvents {
 
  private:
   void describe();
+  void read_static_bins();
 
   std::string name_;
   h5::Handle file_;
   std::optional<h5in::ListReader> pixels_, counts_;
   ReductionInfo description_;
   Dtype dtype_ = Dtype::uint32;
+  std::uint32_t static_bins_ = 1;
   std::optional<double> frame_time_, count_time_;
   std::vector<std::uint8_t> present_, left_out_;
   std::vector<std::uint64_t> starts_;

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "daemon/base/parallel.hpp"
+#include "daemon/stages/xpcs/static_bins.hpp"
 #include "proto/codecs/codecs.hpp"
 #include "tools/scatter/simulation/poisson.hpp"
 
@@ -29,13 +30,40 @@ std::uint8_t poisson(double mean, double chance) {
   return count;
 }
 
+/// What a pixel's speckle is made with.
+struct PixelSpeckle {
+  double mean;
+  float kept, fresh;  ///< The shares of the former field and of a new one.
+};
+
+std::vector<PixelSpeckle> pixels_of(const Speckle& speckle, Shape shape) {
+  const std::vector<double> positions =
+      speckle.depends_on_q() ? radial_positions(parse_poni(speckle.poni_text, {}), shape, "q_nm^-1")
+                             : std::vector(shape.pixels(), speckle_q);
+  std::vector<PixelSpeckle> pixels;
+  pixels.reserve(positions.size());
+  for (const double q : positions) {
+    const double decay = speckle.decay_at(q);
+    pixels.push_back({speckle.mean_at(q), static_cast<float>(std::exp(-decay)),
+                      static_cast<float>(std::sqrt(-std::expm1(-2 * decay)))});
+  }
+  return pixels;
+}
+
 }  // namespace
+
+double Speckle::mean_at(double q) const {
+  return mean * std::pow(std::max(q, least_speckle_q) / speckle_q, -slope);
+}
+
+double Speckle::decay_at(double q) const {
+  return decay * std::pow(std::max(q, least_speckle_q) / speckle_q, power());
+}
 
 std::vector<std::vector<std::uint8_t>> speckle_frames(const Speckle& speckle, const FrameFormat& format,
                                                       std::uint64_t seed, std::size_t count) {
   const std::size_t columns = format.shape.columns;
-  const auto kept = static_cast<float>(std::exp(-speckle.decay));
-  const auto fresh = static_cast<float>(std::sqrt(-std::expm1(-2 * speckle.decay)));
+  const std::vector<PixelSpeckle> pixels = pixels_of(speckle, format.shape);
   const double depth = std::sqrt(speckle.contrast);
   std::vector<std::complex<float>> fields(format.shape.pixels());
   std::vector<std::vector<std::uint8_t>> frames(count);
@@ -47,8 +75,9 @@ std::vector<std::vector<std::uint8_t>> speckle_frames(const Speckle& speckle, co
         const std::uint64_t start = scrambled(scrambled(seed) + id);
         for (std::size_t i = row * columns; i < (row + 1) * columns; ++i) {
           const std::uint64_t bits = scrambled(start + i);
+          const auto [mean, kept, fresh] = pixels[i];
           fields[i] = id == 0 ? gaussian(bits) : kept * fields[i] + fresh * gaussian(bits);
-          frames[id][i] = poisson(speckle.mean * (1 + depth * (std::norm(fields[i]) - 1)), uniform(bits, 2));
+          frames[id][i] = poisson(mean * (1 + depth * (std::norm(fields[i]) - 1)), uniform(bits, 2));
         }
       }
     });
