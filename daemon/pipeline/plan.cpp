@@ -46,8 +46,8 @@ Plan make_plan(const CompiledRoute& compiled, PlanInputs inputs) {
   if (route.shortcut != nullptr) plan.shortcut = route.shortcut->make(inputs, nullptr);
   plan.shortcut_steps.insert(plan.shortcut_steps.begin(), plan.shortcut.get());
   ReductionInfo& description = inputs.description;
-  description.analysis =
-      make_analysis(inputs.config, description.patterns, description.wavelength, inputs.device);
+  description.analysis = make_analysis(inputs.config, description.patterns, description.wavelength,
+                                       inputs.device, defers_analysis(inputs.config));
   for (const Dtype sent :
        {Dtype::uint8, Dtype::int8, Dtype::uint16, Dtype::int16, Dtype::uint32, Dtype::int32, Dtype::float32})
     description.columns[sent] = columns_of(plan, route, description.analysis.get(), sent);

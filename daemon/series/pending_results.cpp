@@ -3,20 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "daemon/series/monitors.hpp"
+
 namespace scatterd {
-namespace {
-
-/// Multiplies the numbers of a cell by `factor`. If `counts` is given, numbers whose count is 0 stay as they
-/// are.
-template <class T>
-void scale(std::span<const T> cell, double factor, std::span<const float> counts) {
-  T* numbers = const_cast<T*>(cell.data());
-  for (std::size_t i = 0; i < cell.size(); ++i) {
-    if (counts.empty() || counts[i] != 0) numbers[i] = static_cast<T>(numbers[i] * factor);
-  }
-}
-
-}  // namespace
 
 void fill_absent(std::vector<double>& values, const std::vector<double>& late) {
   values.resize(std::max(values.size(), late.size()), no_value);
@@ -72,38 +61,13 @@ void PendingResults::join(std::size_t index, const Frame& late) {
   if (!results_.series->config->has_late_monitor() || !std::isnan(frame.monitor) || std::isnan(late.monitor))
     return;
   frame.monitor = late.monitor;
-  apply_monitor(result);
+  apply_monitor(results_, result);
 }
 
 void PendingResults::give_up_on_monitors() {
   if (!results_.series->config->has_late_monitor()) return;
   for (ReducedFrame& result : results_.frames) {
-    if (std::isnan(result.frame.monitor)) apply_monitor(result);
-  }
-}
-
-// The device reduced the frame with a monitor of 1, so its columns are scaled here.
-void PendingResults::apply_monitor(ReducedFrame& result) {
-  if (result.state != FrameState::done) return;
-  const double given = result.frame.monitor;
-  const std::shared_ptr<const Config>& config = results_.series->config;
-  const bool is_too_small = given != 0 && given < (config ? config->corrections.least_monitor : 0);
-  const double monitor = is_too_small ? no_value : given;
-  result.bad_monitor = !std::isnormal(static_cast<float>(monitor));
-  if (result.bad_monitor) ++results_.series->shortfalls.bad_monitors;
-  const double inverse = result.bad_monitor ? no_value : 1 / monitor;
-  for (const GroupResults& group : results_.groups) {
-    const std::string& count_column = group.group->count_column;
-    const auto counts =
-        count_column.empty() ? std::span<const float>() : group.column(count_column).cell<float>(result.row);
-    for (const Column& column : group.group->columns) {
-      if (column.monitor_power == 0) continue;
-      const double factor =
-          std::pow(column.monitor_power < 0 ? inverse : monitor, std::abs(column.monitor_power));
-      const ColumnView cells = group.column(column.name);
-      if (column.type == ColumnType::float32) scale(cells.cell<float>(result.row), factor, counts);
-      if (column.type == ColumnType::float64) scale(cells.cell<double>(result.row), factor, counts);
-    }
+    if (std::isnan(result.frame.monitor)) apply_monitor(results_, result);
   }
 }
 

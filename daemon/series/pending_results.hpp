@@ -27,7 +27,6 @@ class PendingResults {
  private:
   template <class T>
   T* keep(std::span<const T> original);
-  void apply_monitor(ReducedFrame& result);
 
   SeriesResults results_;
   std::shared_ptr<std::vector<std::vector<std::uint8_t>>> memory_;

@@ -70,9 +70,9 @@ void check_analysis(const Config& config, const std::vector<PatternAxes>& patter
 }
 
 std::shared_ptr<const Analysis> make_analysis(const Config& config, const std::vector<PatternAxes>& patterns,
-                                              std::optional<double> wavelength, const Device& device) {
-  const auto analysis =
-      std::make_shared<Analysis>(Analysis{.device = &device, .is_deferred = defers_analysis(config)});
+                                              std::optional<double> wavelength, const Device& device,
+                                              bool is_deferred) {
+  const auto analysis = std::make_shared<Analysis>(Analysis{.device = &device, .is_deferred = is_deferred});
   for (const auto& [integration, maker] : makers_for(config, patterns, wavelength))
     analysis->steps.push_back({integration, maker(device)});
   return analysis->steps.empty() ? nullptr : analysis;

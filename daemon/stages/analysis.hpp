@@ -42,6 +42,7 @@ void check_analysis(const Config& config, const std::vector<PatternAxes>& patter
 /// Gives null if the config asks for no analysis, and throws as `check_analysis` does. The config's files
 /// must be loaded.
 std::shared_ptr<const Analysis> make_analysis(const Config& config, const std::vector<PatternAxes>& patterns,
-                                              std::optional<double> wavelength, const Device& device);
+                                              std::optional<double> wavelength, const Device& device,
+                                              bool is_deferred);
 
 }  // namespace scatterd

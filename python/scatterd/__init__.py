@@ -1,5 +1,6 @@
 """Talks to a scatterd, opens its files, and runs its pipeline in this process. The manual: docs/python.md."""
 
+from .analysis import analyze
 from .control import Control, Refused, SeriesIncomplete
 from .keys import Keys
 from .reducer import Batch, Reducer
@@ -19,4 +20,5 @@ __all__ = [
     "Series",
     "SeriesIncomplete",
     "Subscriber",
+    "analyze",
 ]

@@ -2,13 +2,13 @@
 
 #include <cmath>
 
-#include "daemon/base/draft_file.hpp"
 #include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
 #include "daemon/calibration/calibration.hpp"
 #include "daemon/config/rules.hpp"
 #include "daemon/outputs/nexus/file_name.hpp"
 #include "tools/scatter/files/event_stack.hpp"
+#include "tools/scatter/output_name.hpp"
 #include "tools/scatter/reduce/file_source.hpp"
 
 namespace scatterd {
@@ -21,16 +21,9 @@ fs::path shard_of(const fs::path& output, std::uint32_t rank) {
 }
 
 fs::path checked_output(const ReduceOptions& options) {
-  fs::path output = fs::weakly_canonical(fs::absolute(options.output));
-  if (!output.has_filename() || fs::is_directory(output)) {
-    throw InputError("the output {} is a folder; name a file in it", options.output.string());
-  }
+  fs::path output = absolute_output(options.output);
   if (options.rank) output = shard_of(output, options.rank->index);
-  if (!fs::exists(output)) return output;
-  if (!options.overwrite || !fs::is_regular_file(output)) {
-    throw InputError("the output {} exists; choose another name, or give --overwrite",
-                     (options.output.parent_path() / output.filename()).string());
-  }
+  check_is_free(output, options.overwrite);
   return output;
 }
 
@@ -55,15 +48,6 @@ void take_values(Config& config, const FileValues& values) {
       throw InputError("the files' value {} cannot be kept: {}", quoted_text(name), cause);
     config.values.push_back(name);
   }
-}
-
-/// Renames the closed file to `output` or, if that is taken and may not be replaced, to a free name beside
-/// it.
-fs::path give_name(const fs::path& closed, const fs::path& output, bool replaces) {
-  if (!replaces)
-    return take_free_path(output, [&](const fs::path& to) { return rename_exclusively(closed, to); });
-  fs::rename(closed, output);
-  return output;
 }
 
 std::string failure_of(const SeriesStatus& series, std::uint64_t wanted_length, bool may_be_empty) {

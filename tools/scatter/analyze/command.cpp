@@ -1,0 +1,246 @@
+// scatter analyze: runs the stages that need only curves on result files.
+#include <iostream>
+
+#include "daemon/base/interrupt.hpp"
+#include "daemon/base/log.hpp"
+#include "daemon/formats/stored_axes.hpp"
+#include "daemon/stages/background/stored_background.hpp"
+#include "daemon/stages/route.hpp"
+#include "proto/text.hpp"
+#include "scatterd/errors.hpp"
+#include "tools/scatter/analyze/analysis_config.hpp"
+#include "tools/scatter/analyze/analysis_run.hpp"
+#include "tools/scatter/command.hpp"
+#include "tools/scatter/files/growing_result.hpp"
+#include "tools/scatter/output_name.hpp"
+#include "tools/scatter/progress.hpp"
+
+namespace scatterd {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Arguments {
+  std::vector<std::string> files;
+  std::string config, output, values;
+  bool by_time = false, follow = false, overwrite = false, strict = false;
+};
+
+struct Input {
+  fs::path path;
+  StoredSeries stored;
+  std::uint64_t length;
+};
+
+/// Calls `read` with the open file and HDF5's lock, and puts the file's name before its errors.
+template <class Read>
+auto with_result(const fs::path& path, Read read) {
+  const auto lock = h5::lock();
+  const h5::Handle file = open_result(path);
+  try {
+    return read(hid_t{file});
+  } catch (const std::runtime_error& error) {
+    throw InputError("{}: {}", path.string(), error.what());
+  }
+}
+
+Input input_at(const fs::path& path) {
+  return with_result(path, [&](hid_t file) {
+    return Input{path, StoredSeries(file), read_states(file).size()};
+  });
+}
+
+/// Takes the files whose series are backgrounds out of `inputs`, and makes them those of the config. If there
+/// are none, the first file's recorded background stays.
+void take_backgrounds(Config& config, std::vector<Input>& inputs) {
+  std::vector<Input> samples = inputs;
+  for (IntegrationConfig& integration : config.integrations) {
+    if (!integration.background || integration.background->series.empty()) continue;
+    BackgroundConfig& background = *integration.background;
+    const auto is_background = [&](const Input& input) {
+      return is_background_series(background, input.stored.title);
+    };
+    if (std::ranges::all_of(inputs, is_background))
+      throw InputError("all the files are backgrounds, since their series match {}",
+                       quoted_text(background.series));
+    for (const Input& input : inputs) {
+      if (is_background(input)) background.files.push_back(input.path);
+    }
+    std::erase_if(samples, is_background);
+    if (!background.files.empty()) continue;
+    background.stored.content = with_result(inputs.front().path, [&](hid_t file) {
+      return recorded_background(file, inputs.front().stored.axes(integration.name));
+    });
+    if (!background.stored.content)
+      throw InputError("no file has a series {} to be the background, and {} has recorded none",
+                       quoted_text(background.series), inputs.front().path.string());
+  }
+  if (samples.empty()) throw InputError("all the files are backgrounds");
+  inputs = std::move(samples);
+}
+
+void check_are_alike(const Config& config, const Input& input, const Input& first) {
+  for (const IntegrationConfig& integration : config.integrations) {
+    const std::string& name = integration.name;
+    std::string difference = axes_difference(input.stored.axes(name), first.stored.axes(name));
+    if (input.stored.arrays.at(name) != first.stored.arrays.at(name)) difference = "it has other arrays";
+    if (!difference.empty())
+      throw InputError("{} is not as in {}: {}", quoted_text(name), first.path.string(), difference);
+  }
+}
+
+Config config_for(const Arguments& given, std::vector<Input>& inputs) {
+  const Config wanted = given.config == "-"
+                            ? parse_config(std::string(std::istreambuf_iterator(std::cin), {}), ".")
+                            : read_config(given.config);
+  const auto about = [](const Input& input, auto action) {
+    return with_result(input.path, [&](hid_t) { return action(); });
+  };
+  Config config = about(inputs.front(), [&] { return config_for_stored(wanted, inputs.front().stored); });
+  take_backgrounds(config, inputs);
+  config = with_files_loaded(std::move(config));
+  for (const Input& input : inputs) {
+    about(input, [&] { check_are_alike(config, input, inputs.front()); });
+    keep_stored_values(config, input.stored);
+  }
+  return config;
+}
+
+/// Gives what is wrong with a file's series beyond its rows.
+Verdict flaws_of(hid_t file) {
+  const std::string reason = entry_text(file, "ledger/reason"), text = entry_text(file, "ledger/verdict");
+  Verdict verdict(text);
+  verdict.add(Flaw::early_end, text.empty() && reason != "complete" && reason != "end" && reason != "merged");
+  return verdict;
+}
+
+class Job {
+ public:
+  explicit Job(const Arguments& given) : output_(absolute_output(given.output)) {
+    check_is_free(output_, given.overwrite && !given.follow);
+    std::vector<std::string> files = given.files;
+    if (given.follow) {
+      // The growing file can be described once it has a done frame.
+      growing_.emplace(files.back());
+      if (!(news_ = growing_->next())) throw InputError("interrupted before {} had a frame", files.back());
+      files.back() = growing_->path();
+    }
+    for (const std::string& file : files) {
+      inputs_.push_back(input_at(file));
+      if (fs::exists(output_) && fs::equivalent(file, output_))
+        throw InputError("the output {} is one of the files to analyse", given.output);
+    }
+    Config config = config_for(given, inputs_);
+    if (given.follow && inputs_.back().path != files.back())
+      throw InputError("--follow follows the last file, but that is a background");
+    for (const Input& input : inputs_) expected_ += input.length;
+    std::optional<ValueTable> table;
+    if (!given.values.empty())
+      config.corrections.monitor |=
+          table.emplace(given.values, config, expected_, given.by_time).has_monitor();
+    // While it follows a file, others may follow its output.
+    run_.emplace(std::move(config), inputs_.front().stored,
+                 given.follow ? output_ : fs::path(output_.string() + ".partial"), std::move(table));
+  }
+
+  int run(const Arguments& given) {
+    for (const Input& input : inputs_) {
+      if (!interrupted()) given.follow&&& input == &inputs_.back() ? follow(input) : read(input);
+    }
+    AnalysisRun& run = run_.value();
+    const SeriesEnd end = run.finish(length_, inherited_);
+    fs::path path = run.series().file.now().path;
+    if (!given.follow) path = give_name(path, output_, given.overwrite && !interrupted());
+    const std::string verdict = verdict_of(run.series(), end);
+    fmt::print("{}: {} rows, {} done\nverdict: {}\n", path.string(), end.length, end.totals.done, verdict);
+    if (interrupted()) throw std::runtime_error("interrupted");
+    if (growing_) growing_->check_writer();
+    if (given.strict && verdict != whole_verdict)
+      throw std::runtime_error("the series is not whole: " + verdict);
+    return 0;
+  }
+
+ private:
+  void add(hid_t file, const Input& input, const std::vector<FrameState>& states,
+           std::span<const std::uint64_t> rows, std::uint64_t offset) {
+    run_.value().add(file, input.stored, states, rows, offset, [&](std::uint64_t count) {
+      taken_ += count;
+      if (!growing_)
+        progress_.show_share("analysed", static_cast<double>(taken_) / static_cast<double>(expected_));
+    });
+    length_ = offset + states.size();
+  }
+
+  /// Adds the rows that have not been done, or all, and notes what is wrong with the series.
+  void add_rest(hid_t file, const Input& input, const std::vector<FrameState>& states, bool with_done,
+                std::uint64_t offset) {
+    std::vector<std::uint64_t> rows;
+    for (std::uint64_t row = 0; row < states.size(); ++row) {
+      if (with_done || states[row] != FrameState::done) rows.push_back(row);
+    }
+    add(file, input, states, rows, offset);
+    const auto lock = h5::lock();
+    const Verdict flaws = flaws_of(file);
+    for (const Flaw flaw : {Flaw::early_end, Flaw::missing_values}) inherited_.add(flaw, flaws.has(flaw));
+    if (entry_text(file, "ledger/reason").empty() && !growing_)
+      log_warning("{} is still open; --follow waits for its end", input.path.string());
+  }
+
+  void read(const Input& input) {
+    auto lock = h5::lock();
+    h5::Handle file = open_result(input.path);
+    const std::vector<FrameState> states = read_states(file);
+    lock.unlock();
+    add_rest(file, input, states, true, length_);
+    lock.lock();
+    file = {};
+  }
+
+  void follow(const Input& input) {
+    GrowingResult& growing = growing_.value();
+    for (const std::uint64_t offset = length_; news_; news_ = growing.next()) {
+      add(news_->file, input, news_->states, news_->rows, offset);
+      if (growing.has_ended()) add_rest(news_->file, input, news_->states, false, offset);
+      const auto lock = h5::lock();
+      news_.reset();
+    }
+  }
+
+  fs::path output_;
+  std::vector<Input> inputs_;
+  std::optional<GrowingResult> growing_;
+  std::optional<GrowingResult::News> news_;
+  std::optional<AnalysisRun> run_;
+  ProgressLine progress_;
+  std::uint64_t expected_ = 0, taken_ = 0, length_ = 0;
+  Verdict inherited_;
+};
+
+Command make() {
+  const auto given = std::make_shared<Arguments>();
+  return {{{"FILES", &given->files,
+            "Result files, whose rows are joined in this order; those of background series are subtracted "
+            "instead",
+            true},
+           {"--config", &given->config,
+            "A config whose integrations have the backgrounds, windows, fits, phases and averages; - reads "
+            "it from standard input",
+            true},
+           {"--output", &given->output, "The HDF5 file to write", true},
+           {"--overwrite", &given->overwrite, "Replace the output if it exists"},
+           {"--values", &given->values, "A table (CSV) with each frame's monitor and values"},
+           {"--by-time", &given->by_time, "Interpolate that table at each frame's time"},
+           {"--follow", &given->follow, "Go on as the daemon writes the last file, until its series closes"},
+           {"--strict", &given->strict, "Exit with 1 unless the series is whole"}},
+          [given] {
+            if (given->by_time && given->values.empty()) throw InputError("--by-time needs --values");
+            catch_interrupts();
+            return Job(*given).run(*given);
+          }};
+}
+
+const Subcommand registered("analyze", "Apply backgrounds, fits, phases and late monitors to result files",
+                            make);
+
+}  // namespace
+}  // namespace scatterd
