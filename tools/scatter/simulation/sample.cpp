@@ -24,7 +24,7 @@ class Camera {
   explicit Camera(const Sample& sample) : format_(sample.detector.format) {
     const Geometry geometry = parse_poni(sample.detector.poni_text, {});
     factors_ = geometric_normalization(geometry, format_.shape, {.polarization = simulated_polarization});
-    for (std::size_t i = 0; i < sample.shadow.size(); ++i) factors_[i] *= sample.shadow[i] == 0 ? 1 : 0;
+    for (std::size_t i = 0; i < sample.shadow.size(); ++i) factors_[i] *= sample.shadow[i] == 0 ? 1.F : 0.F;
     q_ = q_of_pixels(geometry, format_.shape);
     q_step_ = std::ranges::max(q_) / (steps - 1);
   }
