@@ -81,7 +81,9 @@ Curve curve_of(const G2& g2, const PixelBlocks& blocks, std::size_t region) {
     }
     return points;
   };
-  Curve curve{.lags = means(g2.lags, 0), .values = means(g2.values, region)};
+  Curve curve;
+  curve.lags = means(g2.lags, 0);
+  curve.values = means(g2.values, region);
   const std::size_t first = blocks.first_bin[region], last = blocks.first_bin[region + 1];
   Points variances(groups.size());
   for (std::size_t block = blocks.first_block[first]; block < blocks.first_block[last]; ++block) {
