@@ -3,114 +3,19 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <cstdio>
-#include <numeric>
 
-#include "daemon/base/draft_file.hpp"
 #include "daemon/base/files.hpp"
 #include "daemon/formats/hdf5/access.hpp"
 #include "daemon/outputs/nexus/file_name.hpp"
 #include "daemon/outputs/nexus/layout.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
+#include "tools/scatter/export/row_reader.hpp"
 
 namespace scatterd {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Reads the rows of a dataset a block at a time. A long double holds a number of any column type exactly.
-class RowReader {
- public:
-  /// In a `stacked` dataset, the line of the scan comes before the row.
-  RowReader(hid_t file, const std::string& path, bool stacked)
-      : path_(path), dataset_(h5in::open_dataset(file, path)), row_dimension_(stacked ? 1 : 0) {
-    std::ranges::copy(h5in::sizes_of(dataset_), std::back_inserter(sizes_));
-    if (sizes_.size() <= row_dimension_) throw InputError("{} is damaged", path);
-    shape_.assign(std::next(sizes_.begin(), stacked ? 2 : 1), sizes_.end());
-    row_size_ = std::reduce(shape_.begin(), shape_.end(), hsize_t{1}, std::multiplies());
-    const h5::Handle type(H5Dget_type(dataset_), "read " + path);
-    is_integer_ = H5Tget_class(type) == H5T_INTEGER;
-    is_float32_ = !is_integer_ && H5Tget_size(type) == sizeof(float);
-  }
-
-  hsize_t rows() const { return sizes_[row_dimension_]; }
-  const std::vector<hsize_t>& row_shape() const { return shape_; }
-  hsize_t row_size() const { return row_size_; }
-
-  /// The result is valid until the next call.
-  std::span<const long double> row(hsize_t line, hsize_t row) {
-    if (line != line_ || row < first_ || row >= end_) load(line, row);
-    return std::span(block_).subspan((row - first_) * row_size_, row_size_);
-  }
-
-  hsize_t whole_number(hsize_t line, hsize_t index) { return static_cast<hsize_t>(row(line, index)[0]); }
-
-  /// Gives the shortest text that reads back as the stored number. NaN becomes an empty text.
-  std::string text(long double number) const {
-    if (std::isnan(number)) return "";
-    if (is_integer_) return fmt::to_string(static_cast<std::uint64_t>(number));
-    return is_float32_ ? fmt::to_string(static_cast<float>(number))
-                       : fmt::to_string(static_cast<double>(number));
-  }
-
- private:
-  void load(hsize_t line, hsize_t row) {
-    constexpr hsize_t block_numbers = 4096;
-    if (row >= rows() || row_size_ == 0) throw InputError("{} is damaged", path_);
-    std::vector<hsize_t> corner(sizes_.size()), counts = sizes_;
-    corner[0] = line;
-    counts[0] = 1;
-    corner[row_dimension_] = row;
-    counts[row_dimension_] = std::clamp<hsize_t>(block_numbers / row_size_, 1, rows() - row);
-    const h5::Handle chosen = space_of(sizes_);
-    const std::string doing = "read " + path_;
-    h5::check(H5Sselect_hyperslab(chosen, H5S_SELECT_SET, corner.data(), nullptr, counts.data(), nullptr),
-              doing);
-    block_.resize(counts[row_dimension_] * row_size_);
-    h5::check(H5Dread(dataset_, H5T_NATIVE_LDOUBLE, space_of(counts), chosen, H5P_DEFAULT, block_.data()),
-              doing);
-    line_ = line;
-    first_ = row;
-    end_ = row + counts[row_dimension_];
-  }
-
-  std::string path_;
-  h5::Handle dataset_;
-  std::size_t row_dimension_;
-  std::vector<hsize_t> sizes_, shape_;
-  hsize_t row_size_ = 1, line_ = 0, first_ = 0, end_ = 0;
-  bool is_integer_ = false, is_float32_ = false;
-  std::vector<long double> block_;
-};
-
-/// A file that did not exist before, and appears only when `finish` succeeds.
-class NewTextFile {
- public:
-  explicit NewTextFile(fs::path path) : path_(std::move(path)), draft_(path_) {
-    file_.reset(std::fopen(draft_.path().c_str(), "wx"));
-    check(file_ != nullptr);
-  }
-
-  void write_line(const std::string& line) {
-    check(std::fputs(line.c_str(), file_.get()) >= 0 && std::fputc('\n', file_.get()) >= 0);
-  }
-
-  void finish() {
-    check(std::fclose(file_.release()) == 0);
-    draft_.publish();
-  }
-
- private:
-  void check(bool succeeded) const {
-    if (!succeeded)
-      throw InputError("cannot write {}: {}", path_.string(), std::generic_category().message(errno));
-  }
-
-  fs::path path_;
-  DraftFile draft_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
-};
 
 /// Turns one column group into lines of CSV. A frame has a line for each item of its longest cell. A cell
 /// that is a single number is repeated on each of these lines.
@@ -233,10 +138,11 @@ std::string export_columns(const fs::path& result, const ColumnExport& options,
   const h5in::Sizes grid = h5in::sizes_of(h5in::open_dataset(file, "/entry/ledger/state"));
   const bool stacked = grid.size() == 2;
   RowReader states(file, "/entry/ledger/state", stacked);
-  const hsize_t lines = stacked ? grid[0] : 1;
+  const std::vector<std::uint64_t> lines = common.chosen_lines(grid);
   std::uint64_t frames = 0;
-  common.each_frame(states.rows(), [&](std::uint64_t) { frames += lines; });
+  common.each_frame(states.rows(), [&](std::uint64_t) { frames += lines.size(); });
   if (frames == 0) throw InputError("no frame is chosen; the series has {} rows", states.rows());
+  common.warn_of_frames_past(states.rows());
 
   const std::vector<StoredGroup> groups = chosen_groups(file, options.groups);
   const auto path_for = [&](const StoredGroup& group) {
@@ -251,7 +157,7 @@ std::string export_columns(const fs::path& result, const ColumnExport& options,
     NewTextFile out(path_for(group));
     out.write_line(
         fmt::format("{}frame{}{}", stacked ? "line," : "", is_values ? ",state" : "", table.header()));
-    for (hsize_t line = 0; line < lines; ++line) {
+    for (const hsize_t line : lines) {
       common.each_frame(states.rows(), [&](std::uint64_t frame) {
         const hsize_t state = states.whole_number(line, frame);
         const std::string id = stacked ? fmt::format("{},{}", line, frame) : fmt::to_string(frame);

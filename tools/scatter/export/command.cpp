@@ -1,12 +1,14 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "daemon/base/interrupt.hpp"
 #include "scatterd/errors.hpp"
 #include "tools/scatter/device_argument.hpp"
 #include "tools/scatter/export/cbf.hpp"
-#include "tools/scatter/export/columns.hpp"
-#include "tools/scatter/export/curves.hpp"
 #include "tools/scatter/export/events.hpp"
+#include "tools/scatter/export/g2.hpp"
+#include "tools/scatter/export/text_arguments.hpp"
 #include "tools/scatter/sending.hpp"
 
 namespace scatterd {
@@ -15,12 +17,10 @@ namespace {
 struct ExportArguments {
   std::vector<std::string> files;
   FileSeriesOptions reading;
-  std::string cbf, dynamix, dense;
+  std::string cbf, dynamix, dense, series;
   std::uint64_t memory_mb = LimitsConfig().memory_mb;
   DeviceArgument device;
-  CurveExport curves;
-  ColumnExport columns;
-  TextExportOptions text;
+  TextArguments text;
 };
 
 int export_events(const ExportArguments& given) {
@@ -37,36 +37,40 @@ int export_events(const ExportArguments& given) {
   return 0;
 }
 
-bool wants_curves(const ExportArguments& given) {
-  return !given.curves.xye.empty() || !given.curves.dat.empty() || !given.curves.csv.empty();
-}
-
 int export_text(const ExportArguments& given) {
   if (given.files.size() != 1 || !given.cbf.empty() || !given.dynamix.empty() || !given.dense.empty())
     throw InputError(
-        "--columns, --xye, --dat and --csv take one result file, and no --cbf, --dynamix or --dense");
-  if (given.text.every == 0) throw InputError("--every must be 1 or more");
-  const bool as_columns = !given.columns.folder.empty();
-  if (as_columns && (wants_curves(given) || given.curves.average || !given.curves.integration.empty()))
-    throw InputError(
-        "--columns takes no --xye, --dat, --csv, --average or --integration; choose with --group");
-  fmt::print("{}\n", as_columns ? export_columns(given.files[0], given.columns, given.text)
-                                : export_curves(given.files[0], given.curves, given.text));
+        "--columns, --xye, --dat and --csv take one result file, and no --cbf, --dynamix or --dense; so do "
+        "the "
+        "other formats of curves and g2");
+  const TextArguments& text = given.text;
+  const TextExportOptions common = text.common(given.series);
+  const std::string& file = given.files[0];
+  if (!text.g2.empty()) {
+    fmt::print("{}\n", export_g2(file, text.g2, common));
+  } else if (!text.wants_curves()) {
+    fmt::print("{}\n", export_columns(file, text.columns, common));
+  } else if (text.follow) {
+    catch_interrupts();
+    follow_curves(file, text.curves(given.memory_mb), common);
+  } else {
+    fmt::print("{}\n", export_curves(file, text.curves(given.memory_mb), common));
+  }
   return 0;
 }
 
 int run(const ExportArguments& given) {
-  if (!given.columns.groups.empty() && given.columns.folder.empty())
-    throw InputError("--group needs --columns");
-  if (!given.curves.unit.empty() && !wants_curves(given))
-    throw InputError("--unit needs --xye, --dat or --csv");
-  if (wants_curves(given) || !given.columns.folder.empty()) return export_text(given);
+  given.text.check_all_are_used();
+  if (given.text.wants_any()) return export_text(given);
   if (!given.dynamix.empty() || !given.dense.empty()) return export_events(given);
-  if (given.cbf.empty()) throw InputError("give --xye, --dat, --csv, --columns, --cbf, --dynamix or --dense");
+  if (given.cbf.empty())
+    throw InputError(
+        "give --xye, --dat, --csv, --columns, --cbf, --dynamix or --dense, or else --fxye, --atsas, "
+        "--nxcansas or --g2");
   const FileSeries files(given.files, given.reading);
   Progress progress("wrote", files.size());
   catch_interrupts();
-  export_cbf(files, given.cbf, files.start_message(given.text.name).series, given.device.config(), progress);
+  export_cbf(files, given.cbf, files.start_message(given.series).series, given.device.config(), progress);
   fmt::print("{}\n", progress.summary());
   if (interrupted()) throw std::runtime_error("interrupted");
   if (const std::string missing = progress.missing_rows(files.length()); !missing.empty())
@@ -79,31 +83,20 @@ int run(const ExportArguments& given) {
 Command make() {
   const auto given = std::make_shared<ExportArguments>();
   std::vector<Argument> arguments = reading_arguments(given->files, given->reading, true);
+  std::ranges::copy(given->text.arguments(), std::back_inserter(arguments));
   arguments.insert(
       arguments.end(),
-      {{"--xye", &given->curves.xye, "Write a result file's curves into this folder, as three bare columns"},
-       {"--dat", &given->curves.dat, "The same, under a header"},
-       {"--csv", &given->curves.csv, "The same as CSV, with a table of the frames' states and values"},
-       {"--integration", &given->curves.integration, "The curve's name, if the file has several"},
-       {"--unit", &given->curves.unit, "Convert the curves' axis to this unit, such as 2th_deg"},
-       {"--columns", &given->columns.folder,
-        "Write a CSV file for each of a result file's column groups into this folder"},
-       {"--group", &given->columns.groups, "A group for --columns; may be repeated (default: all)"},
-       {"--first", &given->text.first, "The first frame of the curves or columns"},
-       {"--last", &given->text.last, "The first frame not to take"},
-       {"--every", &given->text.every, "Take every so many frames"},
-       {"--average", &given->curves.average, "Write one curve, pooled from those frames"},
-       {"--cbf", &given->cbf, "Write a CBF file for each frame into this folder"},
+      {{"--cbf", &given->cbf, "Write a CBF file for each frame into this folder"},
        {"--dynamix", &given->dynamix, "Write a result file's events pixel by pixel, into this new file"},
        {"--dense", &given->dense, "Rebuild the frames from a result file's events, into this new file"},
-       {"--memory-mb", &given->memory_mb, "The budget for --dynamix, in MiB"},
-       {"--series", &given->text.name, "What the names start with (default: the files' name)"},
+       {"--memory-mb", &given->memory_mb, "The budget for --dynamix and --one-file, in MiB"},
+       {"--series", &given->series, "What the names start with (default: the files' name)"},
        given->device.argument()});
   return {arguments, [given] { return run(*given); }};
 }
 
-const Subcommand registered("export",
-                            "Convert results to text, frames to CBF files, or events to other layouts", make);
+const Subcommand registered(
+    "export", "Convert results for other programs, frames to CBF files, or events to other layouts", make);
 
 }  // namespace
 }  // namespace scatterd

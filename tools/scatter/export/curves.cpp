@@ -1,142 +1,154 @@
 #include "tools/scatter/export/curves.hpp"
 
-#include <array>
-#include <cmath>
+#include <fmt/format.h>
 
-#include "daemon/base/files.hpp"
+#include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
-#include "daemon/calibration/geometry/units.hpp"
-#include "daemon/formats/hdf5/access.hpp"
-#include "daemon/outputs/nexus/file_name.hpp"
 #include "proto/text.hpp"
-#include "scatterd/binning.hpp"
 #include "scatterd/errors.hpp"
-#include "tools/scatter/export/stored_curves.hpp"
+#include "tools/scatter/export/curve_writer.hpp"
+#include "tools/scatter/files/growing_result.hpp"
 
 namespace scatterd {
 namespace {
 
 namespace fs = std::filesystem;
 
-class CurveExporter {
- public:
-  CurveExporter(const fs::path& result, const CurveExport& options, const TextExportOptions& common)
-      : options_(options),
-        stored_(result, options.integration),
-        name_(common.stem_for(result)),
-        unit_(entry_text(stored_.file(), stored_.name() + "/reduction/input/unit")),
-        about_(fmt::format("# {} of the series {}, reduced by scatterd\n", quoted_text(stored_.name()),
-                           quoted_text(entry_text(stored_.file(), "title")))),
-        radial_(stored_.radial()) {
-    if (!options.xye.empty() && !stored_.has_errors())
-      throw InputError("an .xye file needs errors, and this integration has none; use --dat or --csv");
-    const std::string wavelength = stored_.name() + "/instrument/monochromator/wavelength";
-    const std::optional<double> angstroms = known_number(stored_.file(), wavelength);
-    if (angstroms) about_ += fmt::format("# Wavelength: {:.9g} angstrom\n", *angstroms);
-    if (!options.unit.empty()) {
-      convert_unit(radial_, unit_, options.unit,
-                   angstroms ? std::optional(*angstroms * 1e-10) : std::nullopt);
-      unit_ = canonical_unit(options.unit);
-    } else if (!options.xye.empty() && unit_ != "2th_deg") {
-      log_warning(
-          "an .xye file does not say that its x is {}; Rietveld programs expect 2θ, which --unit 2th_deg "
-          "gives",
-          unit_);
-    }
-    if (stored_.has_only_average() &&
-        (!options.average || common.first > 0 || common.last || common.every > 1))
+/// Opens the curves that are asked for. If frames are to be pooled and the file has only the average of the
+/// series, it changes `pooling` to that.
+StoredCurves open_curves(hid_t file, const fs::path& result, const CurveExport& options,
+                         const TextExportOptions& common, Pooling& pooling) {
+  const std::string name =
+      choose_integration(file, result, options.integration, pooling.rows, options.sectors.has_value());
+  if (!StoredCurves::exist(file, name, pooling.rows)) {
+    if (!pooling.pools || pooling.group_size > 0 || !common.frames.has_all())
       throw InputError("{} has only the average of the whole series; give --average, and choose no frames",
-                       quoted_text(stored_.name()));
-    const std::uint64_t length = stored_.states().size();
-    common.each_frame(length, [&](std::uint64_t frame) {
-      chosen_.push_back(frame);
-      if (stored_.curve(frame)) usable_.push_back(frame);
+                       quoted_text(name));
+    pooling = {.rows = CurveRows::series_average, .stands_in = true};
+  }
+  if (options.subtracted && pooling.pools)
+    throw InputError(
+        "subtracted curves share their background's errors, so they cannot be pooled; give --series-average "
+        "or "
+        "--group-averages, or else --background");
+  return {file, name, pooling.rows, options.subtracted};
+}
+
+/// The daemon may have left damaged frames out of its average, which pooling does not.
+void warn_of_rejected_frames(const StoredCurves& stored, std::uint64_t pooled) {
+  if (!StoredCurves::exist(stored.file(), stored.name(), CurveRows::series_average)) return;
+  const StoredCurves average(stored.file(), stored.name(), CurveRows::series_average);
+  if (average.rows() > 0 && average.frames_in(0) < pooled) {
+    log_warning("{} frames are pooled, but the stored average kept only {}; --series-average takes that one",
+                pooled, average.frames_in(0));
+  }
+}
+
+void write_frame_table(const fs::path& path, StoredCurves& stored, const TextExportOptions& common) {
+  NewTextFile out(path);
+  std::string text = stored.is_stack() ? "line,frame,state" : "frame,state";
+  for (const std::string& name : stored.value_names()) text += ',' + csv_cell(name);
+  out.write_line(text);
+  for (const std::uint64_t line : common.chosen_lines(stored.grid())) {
+    common.each_frame(stored.rows(), [&](std::uint64_t frame) {
+      text = fmt::format("{}{},{}", stored.is_stack() ? fmt::format("{},", line) : "", frame,
+                         state_names.at(static_cast<std::size_t>(stored.state(line, frame))));
+      for (const auto& [name, value] : stored.values(line, frame)) text += ',' + csv_number(value);
+      out.write_line(text);
     });
-    if (usable_.empty())
-      throw InputError("none of the chosen frames has a curve; the series has {} rows", length);
   }
+  out.finish();
+}
 
-  std::string run() const {
-    std::vector<std::string> labels{"average"};
-    if (!options_.average) labels.clear();
-    for (std::size_t i = 0; !options_.average && i < usable_.size(); ++i)
-      labels.push_back(fmt::format("{:05}", usable_[i]));
-    for (const std::string& label : labels)
-      each_format(label, [](const fs::path& path) { check_is_free(path); });
-    if (!options_.csv.empty() && !options_.average)
-      write_new_file(fs::path(options_.csv) / (name_ + "_frames.csv"), bytes_of(frame_table()));
-    for (std::size_t i = 0; i < labels.size(); ++i) {
-      const Curve curve = options_.average ? stored_.pooled(usable_) : stored_.curve(usable_[i]).value();
-      const std::string frames = stored_.has_only_average() ? "# Frames: all, pooled\n"
-                                 : options_.average
-                                     ? fmt::format("# Frames: {} pooled, from {} to {}\n", usable_.size(),
-                                                   usable_.front(), usable_.back())
-                                     : fmt::format("# Frame: {}\n", usable_[i]);
-      each_format(labels[i], [&](const fs::path& path) {
-        write_new_file(path, bytes_of(text(curve, path.extension(), frames)));
-      });
-    }
-    const std::size_t without = chosen_.size() - usable_.size();
-    if (stored_.has_only_average()) return "exported the average of the series\nx is " + unit_;
-    return fmt::format("exported {}{} frames{}\nx is {}", options_.average ? "the average of " : "",
-                       usable_.size(), without == 0 ? "" : fmt::format("; {} more have no curve", without),
-                       unit_);
-  }
+std::string counted(std::uint64_t with_curve, std::uint64_t without, std::string_view things) {
+  return fmt::format("{} {}{}", with_curve, things,
+                     without == 0 ? "" : fmt::format("; {} more have no curve", without));
+}
 
- private:
-  template <class Take>
-  void each_format(const std::string& label, Take take) const {
-    for (const auto& [folder, extension] :
-         {std::pair(options_.xye, "xye"), {options_.dat, "dat"}, {options_.csv, "csv"}}) {
-      if (!folder.empty()) take(fs::path(folder) / fmt::format("{}_{}.{}", name_, label, extension));
-    }
-  }
-
-  /// Nine digits give a float32 back exactly.
-  std::string text(const Curve& curve, const fs::path& extension, const std::string& frames) const {
-    const bool errors = !curve.sigma.empty();
-    const char separator = extension == ".csv" ? ',' : ' ';
-    std::string lines;
-    if (extension == ".csv") lines = csv_cell(unit_) + (errors ? ",I,sigma\n" : ",I\n");
-    if (extension == ".dat")
-      lines = about_ + frames + "# " + safe_stem(unit_) + (errors ? " I sigma\n" : " I\n");
-    for (std::size_t bin = 0; bin < curve.intensity.size(); ++bin) {
-      if (std::isnan(curve.intensity[bin]) || !std::isfinite(radial_[bin])) continue;
-      lines += fmt::format("{:.8e}{}{:.8e}", radial_[bin], separator, curve.intensity[bin]);
-      lines += errors ? fmt::format("{}{:.8e}\n", separator, curve.sigma[bin]) : "\n";
-    }
-    return lines;
-  }
-
-  std::string frame_table() const {
-    std::string lines = "frame,state";
-    std::vector<std::vector<double>> columns;
-    for (const std::string& name : h5in::names_in(stored_.file(), "/entry/values")) {
-      lines += ',' + csv_cell(name);
-      columns.push_back(entry_numbers<double>(stored_.file(), "values/" + name));
-    }
-    for (const std::uint64_t frame : chosen_) {
-      lines +=
-          fmt::format("\n{},{}", frame, state_names.at(static_cast<std::size_t>(stored_.states()[frame])));
-      for (const std::vector<double>& column : columns)
-        lines += std::isnan(column.at(frame)) ? "," : fmt::format(",{}", column[frame]);
-    }
-    return lines + '\n';
-  }
-
-  const CurveExport& options_;
-  StoredCurves stored_;
-  std::string name_, unit_, about_;
-  std::vector<double> radial_;
-  std::vector<std::uint64_t> chosen_, usable_;
-};
+std::string what_was_exported(const StoredCurves& stored, const Pooling& pooling, const CurveChoice& choice) {
+  if (pooling.stands_in) return "the average of the series";
+  if (pooling.rows == CurveRows::series_average)
+    return fmt::format("the stored average of the series, which has {} frames", stored.frames_in(0));
+  if (pooling.rows == CurveRows::group_averages)
+    return counted(choice.rows_with_curve, choice.rows_without, "stored averages of groups");
+  std::string frames = counted(choice.rows_with_curve, choice.rows_without, "frames");
+  if (!pooling.pools) return frames;
+  if (choice.curves.size() == 1) return "the average of " + frames;
+  return fmt::format("{} averages, pooled from {}", choice.curves.size(), frames);
+}
 
 }  // namespace
 
 std::string export_curves(const fs::path& result, const CurveExport& options,
                           const TextExportOptions& common) {
   const auto held = h5::lock();
-  return CurveExporter(result, options, common).run();
+  const h5::Handle file = open_result(result);
+  Pooling pooling = options.pooling;
+  StoredCurves stored = open_curves(file, result, options, common, pooling);
+  CurveWriter writer(stored, options, pooling, common.stem_for(result));
+
+  CurveChoice choice;
+  for (const std::uint64_t line : common.chosen_lines(stored.grid()))
+    common.each_frame(stored.rows(), [&](std::uint64_t row) { choice.add(stored, pooling, line, row); });
+  if (choice.curves.empty()) {
+    if (pooling.rows == CurveRows::series_average)
+      throw InputError("the stored average of the series has no frames; it is made when the series closes");
+    if (pooling.rows == CurveRows::group_averages)
+      throw InputError("none of the chosen groups has an average; the file has {} groups", stored.rows());
+    throw InputError("none of the chosen frames has a curve; the series has {} rows", stored.rows());
+  }
+  common.warn_of_frames_past(stored.rows());
+  if (pooling.pools) warn_of_rejected_frames(stored, choice.rows_with_curve);
+
+  writer.check_room(stored, choice);
+  for (const ChosenCurve& chosen : choice.curves) writer.write(stored, chosen);
+  writer.finish();
+  if (const auto table = writer.value_table_path(); table && pooling.gives_frames())
+    write_frame_table(*table, stored, common);
+  return fmt::format("exported {}\n{}", what_was_exported(stored, pooling, choice), writer.summary());
+}
+
+void follow_curves(const fs::path& result, const CurveExport& options, const TextExportOptions& common) {
+  GrowingResult growing(result);
+  Pooling pooling = options.pooling;
+  std::optional<CurveWriter> writer;
+  std::uint64_t exported = 0, length = 0;
+  while (const auto news = growing.next()) {
+    length = news->states.size();
+    if (news->rows.empty()) continue;
+    const auto held = h5::lock();
+    StoredCurves stored = open_curves(news->file, result, options, common, pooling);
+    if (!writer) writer.emplace(stored, options, pooling, common.stem_for(result));
+    CurveChoice choice;
+    for (const std::uint64_t frame : news->rows) {
+      if (common.frames.has(frame) && !interrupted()) choice.add(stored, pooling, 0, frame);
+    }
+    writer->check_room(stored, choice);
+    for (const ChosenCurve& chosen : choice.curves) {
+      if (interrupted()) break;
+      writer->write(stored, chosen);
+      ++exported;
+    }
+  }
+
+  if (const auto table = writer ? writer->value_table_path() : std::nullopt) {
+    const auto held = h5::lock();
+    const h5::Handle file = open_result(growing.path());
+    StoredCurves stored = open_curves(file, result, options, common, pooling);
+    write_frame_table(*table, stored, common);
+  }
+  const bool is_through = growing.has_ended() && !interrupted();
+  std::uint64_t chosen = 0;
+  common.each_frame(length, [&](std::uint64_t) { ++chosen; });
+  fmt::print("exported {}{}\n", counted(exported, is_through ? chosen - exported : 0, "frames"),
+             is_through ? "" : ", and was interrupted");
+  if (writer) fmt::print("{}\n", writer->summary());
+  growing.check_writer();
+  if (!is_through) return;
+  if (exported == 0)
+    throw InputError("none of the chosen frames has a curve; the series has {} rows", length);
+  common.warn_of_frames_past(length);
+  writer.value().finish();
 }
 
 }  // namespace scatterd
