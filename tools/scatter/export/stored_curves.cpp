@@ -190,6 +190,7 @@ NamedValues StoredCurves::values(std::uint64_t line, std::uint64_t row) {
 
 std::vector<std::string> StoredCurves::value_names() const {
   std::vector<std::string> names;
+  names.reserve(values_.size());
   for (const auto& [name, reader] : values_) names.push_back(name);
   return names;
 }
