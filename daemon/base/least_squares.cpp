@@ -7,10 +7,11 @@
 
 namespace scatterd {
 
-LeastSquares fit_least_squares(const Residuals& residuals, std::size_t count, std::vector<double> start) {
+LeastSquares fit_least_squares(const Residuals& residuals, std::size_t count, std::vector<double> start,
+                               Patience patience) {
   const std::size_t size = start.size();
   LeastSquares fit{std::move(start), std::vector<double>(size, NAN)};
-  if (count < size) return fit;
+  if (size == 0 || count < size) return fit;
   const int rows = static_cast<int>(count), columns = static_cast<int>(size);
   const auto evaluate = [](void* function, int m, int n, const double* parameters, double* out,
                            int /*flag*/) {
@@ -25,8 +26,9 @@ LeastSquares fit_least_squares(const Residuals& residuals, std::size_t count, st
   const auto part = [&](std::size_t index) { return &work[index * size]; };
   const int outcome =
       lmdif(evaluate, const_cast<Residuals*>(&residuals), rows, columns, fit.parameters.data(), left.data(),
-            tolerance, tolerance, 0, 200 * (columns + 1), 0, part(0), scale_automatically, first_step, 0,
-            &evaluations, jacobian.data(), rows, pivots.data(), part(1), part(2), part(3), part(4), part(5));
+            patience.tolerance, tolerance, 0, patience.iterations * (columns + 1), 0, part(0),
+            scale_automatically, first_step, 0, &evaluations, jacobian.data(), rows, pivots.data(), part(1),
+            part(2), part(3), part(4), part(5));
   fit.chi2 = std::inner_product(left.begin(), left.end(), left.begin(), 0.0);
   // The outcome 0 is bad input, and 5 is too many evaluations.
   fit.converged = outcome > 0 && outcome != 5 && std::isfinite(fit.chi2);
