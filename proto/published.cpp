@@ -12,9 +12,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::array<std::string_view, 10> topic_prefixes{"start/",  "pattern/", "events/",         "end/",
-                                                          "values/", "average/", "series_average/", "image/",
-                                                          "g2/",     "columns/"};
+constexpr std::array<std::string_view, 12> topic_prefixes{
+    "start/",          "pattern/", "events/", "end/",     "values/", "average/",
+    "series_average/", "image/",   "g2/",     "columns/", "map/",    "slices/"};
 constexpr int deepest = 256;
 
 Json or_null(const std::string& text) {

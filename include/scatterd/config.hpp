@@ -401,6 +401,15 @@ struct AccessConfig {
   bool operator==(const AccessConfig&) const = default;
 };
 
+/// A pattern that adds the sums of several detectors, frame by frame, on one axis.
+struct JoinedConfig {
+  IntegrationConfig integration;
+  std::vector<std::string> detectors;
+  double timeout_s = 5;  ///< A frame waits so long for the detectors that lack it.
+
+  bool operator==(const JoinedConfig&) const = default;
+};
+
 struct Config {
   std::string name = "scatterd";
   DeviceConfig device;
@@ -439,6 +448,11 @@ struct Config {
 
   std::optional<ScanConfig> scan;
   std::optional<TomographyConfig> tomography;
+
+  /// A config for several detectors holds a whole config for each here, with its name in `detector`.
+  std::vector<Config> detectors;
+  std::vector<JoinedConfig> joined;
+  std::string detector;  ///< It is empty in a config for one detector.
 
   /// Gives the names of a frame's values: first those that senders give, then those that the stages compute.
   /// A phase has all six parameters of a cell here until the engine has read its CIF file.

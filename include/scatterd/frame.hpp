@@ -41,6 +41,7 @@ enum class Encoding : std::uint8_t {
   lz4,          ///< An HDF5 chunk of filter 32004.
   lz4_block,    ///< One bare LZ4 block, as Stream V1 sends it.
   events,       ///< The indices and counts of the lit pixels.
+  bszstd,       ///< An HDF5 chunk of filter 32008 with Zstandard.
 };
 
 /// No frame or image has more pixels than this, so a frame's bytes can be counted in 32 bits.

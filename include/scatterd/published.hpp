@@ -24,7 +24,9 @@ enum class Topic : std::uint8_t {
   series_average,
   image,
   g2,
-  columns
+  columns,
+  map,
+  slices
 };
 
 /// Gives part 0 of a message, such as "start/". The topics of an integration or of another column group end

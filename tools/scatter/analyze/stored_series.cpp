@@ -47,7 +47,7 @@ void read_arrays(hid_t file, const PatternAxes& axes, const std::vector<std::str
 StoredSeries::StoredSeries(hid_t file)
     : title(entry_text(file, "title")),
       meta(entry_text(file, "meta")),
-      start_time(unix_time_of(entry_text(file, "start_time")).value_or(0)) {
+      start_time(parse_date(entry_text(file, "start_time")).value_or(0)) {
   read_states(file);  // This refuses a stack.
   if (!h5in::has_dataset(file, "/entry/process/frame_shape"))
     throw InputError("it has no frame that is done");

@@ -6,6 +6,7 @@
 #include "tools/scatter/files/names.hpp"
 #include "tools/scatter/sending.hpp"
 #include "tools/scatter/simulation/outputs.hpp"
+#include "tools/scatter/simulation/speckle_set_up.hpp"
 
 namespace scatterd {
 namespace {
@@ -49,15 +50,8 @@ Encoding encoding_for(const SimulateArguments& given, Encoding usual) {
 }
 
 Workload speckle_for(const SimulateArguments& given) {
-  const auto [mean, contrast, decay] = given.speckle;
-  const std::uint64_t side = given.side.value_or(256);
   if (!given.poni.empty()) throw InputError("give either --xpcs or --poni");
-  if (!(mean > 0 && mean <= 10 && contrast >= 0 && contrast <= 1 && decay >= 0) || side - 1 >= 4096) {
-    throw InputError(
-        "--mean must be above 0 and at most 10, --contrast from 0 to 1, --decay at least 0, and --side from "
-        "1 to 4096");
-  }
-  return speckle_workload(static_cast<std::uint32_t>(side), given.speckle);
+  return checked_speckle_workload(given.side.value_or(256), given.speckle);
 }
 
 Workload workload_for(const SimulateArguments& given) {
@@ -89,6 +83,7 @@ void write_set_up(const SimulateArguments& given, const Workload& workload, cons
   if (given.config_to_write.empty()) return;
   write_config(workload, options, given.poni.empty() ? poni : fs::path(given.poni), given.config_to_write,
                sample);
+  if (given.xpcs) fmt::print("{}", true_rates(given.speckle, given.sending.rate));
 }
 
 bool sets_up(const SimulateArguments& given) {
@@ -215,6 +210,9 @@ Command make() {
            {"--decay", &given->speckle.decay, "Of the speckle, for each frame"},
            {"--contrast", &given->speckle.contrast, "Of the speckle"},
            {"--mean", &given->speckle.mean, "Counts of the speckle in a pixel and frame"},
+           {"--slope", &given->speckle.slope, "The speckle's mean goes with q^-slope"},
+           {"--decay-power", &given->speckle.decay_power,
+            "The speckle's decay goes with q to this power (default: 2 with a slope, else 0)"},
            {"--side", &given->side, "Rows and columns of the frames of speckle (256) or of a sample (512)"},
            {"--frames", &given->frames,
             "Length of the series (default: the workload's); with 0, only write the PONI file or config"},
