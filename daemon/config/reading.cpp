@@ -2,6 +2,8 @@
 // config.hpp, a line here and a row in docs/config.md.
 #include "daemon/config/reading.hpp"
 
+#include <cmath>
+
 #include "daemon/base/embedded.hpp"
 #include "daemon/config/address.hpp"
 #include "daemon/config/document.hpp"
@@ -38,6 +40,11 @@ NLOHMANN_JSON_SERIALIZE_ENUM(SimilarityTest,
                              {{SimilarityTest::cormap, "cormap"}, {SimilarityTest::chi2, "chi2"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(DecayModel,
                              {{DecayModel::exponential, "exponential"}, {DecayModel::stretched, "stretched"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(ProjectionFilter, {{ProjectionFilter::ramp, "ramp"},
+                                                {ProjectionFilter::shepp_logan, "shepp-logan"},
+                                                {ProjectionFilter::cosine, "cosine"},
+                                                {ProjectionFilter::hamming, "hamming"},
+                                                {ProjectionFilter::hann, "hann"}})
 
 namespace {
 
@@ -153,18 +160,38 @@ void read(const Section& in, CorrectionsConfig& corrections) {
   in.value("flip_mask", corrections.flip_mask);
 }
 
+void read_unit(const Section& in, std::string& unit) {
+  try {
+    if (in.has("unit")) unit = canonical_unit(in.text("unit"));
+  } catch (const InputError& error) {
+    throw InputError("{}unit: {}", in.place, error.what());
+  }
+}
+
+void read(const Section& in, SecondAxis& axis) {
+  read_unit(in, axis.unit);
+  in.value("bins", axis.bins);
+  in.value("range", axis.range);
+}
+
+void read(const Section& in, Grazing& grazing) {
+  in.value("incidence_deg", grazing.incidence_deg);
+  in.value("tilt_deg", grazing.tilt_deg);
+  in.value("sample_orientation", grazing.sample_orientation);
+}
+
 void read(const Section& in, Binning& binning) {
+  in.refuse_beside("second_axis", {"azimuth_bins", "azimuth_range", "regions", "matrix"});
+  in.refuse_beside("grazing", {"regions", "matrix"});
   in.value("bins", binning.bins);
   in.value("split", binning.split);
   in.value("spacing", binning.spacing);
   in.value("radial_range", binning.radial_range);
   in.value("azimuth_range", binning.azimuth_range);
   in.value("azimuth_bins", binning.azimuth_bins);
-  try {
-    if (in.has("unit")) binning.unit = canonical_unit(in.text("unit"));
-  } catch (const InputError& error) {
-    throw InputError("{}unit: {}", in.place, error.what());
-  }
+  read_unit(in, binning.unit);
+  in.section("second_axis", binning.second_axis);
+  in.section("grazing", binning.grazing);
 }
 
 void read(const Section& in, SigmaClipConfig& clip) {
@@ -333,6 +360,34 @@ void read(const Section& in, XpcsConfig& xpcs) {
   in.section("fit", xpcs.fit);
 }
 
+void read(const Section& in, ScanAxisConfig& axis) {
+  in.need_one_of("points", "positions");
+  in.refuse_beside("positions", {"range"});
+  in.value("value", axis.value);
+  in.value("positions", axis.positions);
+  if (!in.has("points")) return;
+  if (in.has("value") && !in.has("range")) throw InputError("{0}value needs {0}range", in.place);
+  const auto points = in.object["points"].get<std::uint32_t>();
+  std::array<double, 2> range{0, points - 1.0};
+  in.value("range", range);
+  for (std::uint32_t i = 0; i < points; ++i)
+    axis.positions.push_back(std::lerp(range[0], range[1], i / std::max(1.0, points - 1.0)));
+}
+
+void read(const Section& in, ScanConfig& scan) {
+  in.section("fast", scan.fast);
+  in.section("slow", scan.slow);
+  in.value("snake", scan.snake);
+  in.value("series_are_lines", scan.series_are_lines);
+}
+
+void read(const Section& in, TomographyConfig& tomography) {
+  in.value("integration", tomography.integration);
+  in.value("center", tomography.center);
+  in.value("rotation_is_fast", tomography.rotation_is_fast);
+  in.value("filter", tomography.filter);
+}
+
 void read(const Section& in, BatchConfig& batch) {
   std::optional<std::uint32_t> frames;
   in.value("frames", frames);
@@ -399,6 +454,8 @@ void read(const Section& in, Config& config) {
   in.section("images", config.images);
   in.section("xpcs", config.xpcs);
   if (config.xpcs && !config.events) config.events.emplace();
+  in.section("scan", config.scan);
+  in.section("tomography", config.tomography);
   config.batch.sparse_frames = usual_sparse_frames;
   in.section("batch", config.batch);
   in.section("series", config.series);

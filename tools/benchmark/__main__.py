@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from . import option_peers, peers, processes
+from . import option_peers, peers, processes, topics
 from .headline import headline_figures, headline_table
 from .plot import save_plot
 from .programs import Programs, Stack
@@ -92,6 +92,11 @@ def measure_rest(
     )
 
 
+def device_name(listed: str, device: str) -> str:
+    """Gives the line of `scatterd --list-devices` for the first device of a type."""
+    return next(line.strip() for line in listed.splitlines() if f": {device}," in line)
+
+
 def measure(arguments: argparse.Namespace, report: dict[str, Figures]) -> None:
     with tempfile.TemporaryDirectory(prefix="scatter-bench-") as folder:
         programs = Programs(arguments.bin.resolve(), Path(folder))
@@ -103,9 +108,16 @@ def measure(arguments: argparse.Namespace, report: dict[str, Figures]) -> None:
         for device in wanted:
             # A CPU is slower, so a stack of a quarter of the length lasts long enough.
             frames = arguments.stack_frames if device == "gpu" else max(100, arguments.stack_frames // 4)
-            report[device] = headline_figures(programs, device, arguments.seconds, frames)
-            if not arguments.headline:
-                measure_rest(report[device], programs, device, arguments.seconds, frames)
+            figures = report[device] = {"device": device_name(listed, device), "topics": {}}
+            if not arguments.topics:
+                figures |= headline_figures(programs, device, arguments.seconds, frames)
+            if arguments.headline:
+                continue
+            if not arguments.topics:
+                measure_rest(figures, programs, device, arguments.seconds, frames)
+            for name in arguments.topics or topics.NAMES:
+                figures["topics"][name] = topics.topic(name).measure(programs, device, arguments.seconds)
+                print(name, figures["topics"][name], flush=True)
 
 
 def main() -> None:
@@ -115,6 +127,7 @@ def main() -> None:
     parser.add_argument(
         "--headline", action="store_true", help="measure only the rows beside the fastest peer"
     )
+    parser.add_argument("--topics", nargs="+", choices=topics.NAMES, help="measure only these features")
     parser.add_argument("--seconds", type=float, default=2, help="how long to time each case")
     parser.add_argument("--stack-frames", type=int, default=4000, help="of the stack for reduce, 3.2 MB each")
     parser.add_argument("--json", type=Path, help="write the figures to this file")
@@ -130,8 +143,12 @@ def main() -> None:
         if arguments.json:
             arguments.json.write_text(json.dumps(report, indent=2))
     for figures in report.values():
-        print(f"\n{headline_table(figures)}")
+        if "headline" in figures:
+            print(f"\n{headline_table(figures)}")
     rows = rows_of(report)
+    for device, figures in report.items():
+        for name, measured in figures["topics"].items():
+            rows += topics.topic(name).rows(measured, device)
     title = " and ".join(figures["device"] for figures in report.values())
     print(f"\n{title}; {CORES} host cores\n\n{markdown(rows)}")
     if arguments.plot:

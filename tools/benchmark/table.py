@@ -184,7 +184,8 @@ def rows_of(report: dict[str, Figures]) -> list[Row]:
     rows: list[Row] = []
     for device, figures in report.items():
         headline, rest = (gpu_headline_rows, gpu_rows) if device == "gpu" else (cpu_headline_rows, cpu_rows)
-        rows += headline(figures)
+        if "headline" in figures:
+            rows += headline(figures)
         if "peers" in figures:
             rows += rest(figures)
     return rows

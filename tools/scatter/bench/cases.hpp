@@ -28,6 +28,15 @@ struct Measurement {
   std::vector<Profile::Summary> profile;
 };
 
+/// A case that makes its own data, so the Setting's config has only the batches that the user asks for. It
+/// registers itself as a constant of its source file. Its figure "bytes" is the size of what takes "us".
+struct OwnCase {
+  OwnCase(const char* its_name, const char* its_limit, Measurement (*its_measure)(const Setting&)) noexcept;
+
+  const char *name, *limit;
+  Measurement (*measure)(const Setting&);
+};
+
 /// Times the way from batches in pinned memory to results on the host. The limit is the bare upload.
 Measurement measure_pipeline(const Fixture& fixture, const Setting& setting);
 

@@ -95,6 +95,11 @@ constexpr std::array<Case, 22> cases{{
     {"byte-offset-16m", "powder16m", Encoding::byte_offset, patterns, "bare upload", measure_pipeline},
 }};
 
+std::map<std::string, const OwnCase*>& own_cases() {
+  static std::map<std::string, const OwnCase*> all;
+  return all;
+}
+
 class TemporaryFolder {
  public:
   TemporaryFolder() : name_(std::filesystem::temp_directory_path() / "scatter-bench-XXXXXX") {
@@ -110,13 +115,13 @@ class TemporaryFolder {
   std::string name_;
 };
 
-void print(const Case& which, const Measurement& measurement, bool with_profile) {
+void print(const char* name, const char* limit, const Measurement& measurement, bool with_profile) {
   const auto& figures = measurement.figures;
   const double us = figures.at("us");
-  fmt::print("{:16}{:10.1f} us{:9.0f} frames/s{:8.3f} MB{:7.2f} GB/s", which.name, us, 1e6 / us,
+  fmt::print("{:16}{:10.1f} us{:9.0f} frames/s{:8.3f} MB{:7.2f} GB/s", name, us, 1e6 / us,
              figures.at("bytes") / 1e6, figures.at("bytes") / us / 1e3);
   if (figures.contains("limit_us")) {
-    fmt::print("   {}: {:.1f} us ({:.0f}% of its rate)", which.limit, figures.at("limit_us"),
+    fmt::print("   {}: {:.1f} us ({:.0f}% of its rate)", limit, figures.at("limit_us"),
                100 * figures.at("limit_us") / us);
   } else if (figures.contains("median_ms")) {
     fmt::print("   median {:.2f} ms, p99 {:.2f} ms, max {:.2f} ms", figures.at("median_ms"),
@@ -128,21 +133,19 @@ void print(const Case& which, const Measurement& measurement, bool with_profile)
   std::fflush(stdout);
 }
 
-Setting setting_for(const Case& which, const Fixture& fixture, const Arguments& given) {
-  Setting setting{.config = fixture.config(), .seconds = given.seconds};
-  setting.config.batch = which.batch;
-  if (given.batch) setting.config.batch = {static_cast<std::uint32_t>(*given.batch), which.batch.timeout_ms};
-  if (given.in_flight) setting.config.batch.in_flight = *given.in_flight;
-  return setting;
+BatchConfig batch_for(const BatchConfig& usual, const Arguments& given) {
+  BatchConfig batch = usual;
+  if (given.batch) batch = {static_cast<std::uint32_t>(*given.batch), usual.timeout_ms};
+  if (given.in_flight) batch.in_flight = *given.in_flight;
+  return batch;
 }
 
 /// Gives the median of each figure, the range of "us" as "least" and "most", and the last profile.
-Measurement measure_in_rounds(const Case& which, const Fixture& fixture, const Setting& setting,
-                              std::uint64_t rounds) {
+Measurement measure_in_rounds(const std::function<Measurement()>& measure, std::uint64_t rounds) {
   std::map<std::string, std::vector<double>> all;
   Measurement summary;
   for (std::uint64_t round = 0; round < rounds; ++round) {
-    summary = which.measure(fixture, setting);
+    summary = measure();
     for (const auto& [name, figure] : summary.figures) all[name].push_back(figure);
   }
   for (auto& [name, figures] : all) {
@@ -151,7 +154,6 @@ Measurement measure_in_rounds(const Case& which, const Fixture& fixture, const S
   }
   summary.figures["least"] = all.at("us").front();
   summary.figures["most"] = all.at("us").back();
-  summary.figures["bytes"] = fixture.mean_bytes();
   return summary;
 }
 
@@ -173,22 +175,39 @@ int run(const Arguments& given) {
   fmt::print("Device: {} ({}, {}); times and sizes are for one frame\n", status.name, status.type,
              status.platform);
   nlohmann::json report{{"device", status.name}, {"type", status.type}};
+  const auto is_chosen = [&](const std::string& name) {
+    return given.cases.empty() || std::ranges::count(given.cases, name) > 0;
+  };
+  const auto setting_for = [&](Config config, const BatchConfig& batch) {
+    config.batch = batch_for(batch, given);
+    return Setting{device, std::move(config), given.seconds, folder.path()};
+  };
+  const auto record = [&](const char* name, const char* limit, const Measurement& measurement) {
+    print(name, limit, measurement, given.profile);
+    report["cases"][name] = measurement.figures;
+  };
   std::optional<Fixture> fixture;
   const Case* made_for = nullptr;
   for (const Case& which : cases) {
-    if (!given.cases.empty() && std::ranges::count(given.cases, which.name) == 0) continue;
+    if (!is_chosen(which.name)) continue;
     if (made_for == nullptr || std::string_view(made_for->workload) != which.workload ||
         made_for->encoding != which.encoding || made_for->outputs != which.outputs) {
       fixture.emplace(with_encoding(workload_named(which.workload), which.encoding),
                       integration_for(which.outputs), (which.outputs & events) != 0, folder.path());
       made_for = &which;
     }
-    Setting setting = setting_for(which, fixture.value(), given);
-    setting.device = device;
-    setting.folder = folder.path();
-    const Measurement measurement = measure_in_rounds(which, fixture.value(), setting, given.rounds);
-    print(which, measurement, given.profile);
-    report["cases"][which.name] = measurement.figures;
+    const Setting setting = setting_for(fixture.value().config(), which.batch);
+    Measurement measurement =
+        measure_in_rounds([&] { return which.measure(fixture.value(), setting); }, given.rounds);
+    measurement.figures["bytes"] = fixture.value().mean_bytes();
+    record(which.name, which.limit, measurement);
+  }
+  fixture.reset();
+  for (const auto& entry : own_cases()) {
+    const OwnCase& which = *entry.second;
+    if (!is_chosen(which.name)) continue;
+    const Setting setting = setting_for({}, {.sparse_frames = usual_sparse_frames});
+    record(which.name, which.limit, measure_in_rounds([&] { return which.measure(setting); }, given.rounds));
   }
   if (!given.json.empty() && !(std::ofstream(given.json) << report.dump(2) << '\n' << std::flush)) {
     throw InputError("cannot write {}", given.json);
@@ -200,6 +219,7 @@ Command make() {
   const auto given = std::make_shared<Arguments>();
   std::vector<std::string> names(cases.size());
   std::ranges::transform(cases, names.begin(), &Case::name);
+  for (const auto& entry : own_cases()) names.push_back(entry.first);
   return {{{"CASE", &given->cases, "What to measure (default: all)", false, names},
            given->device.argument(),
            {"--seconds", &given->seconds, "How long to time each case"},
@@ -216,4 +236,11 @@ Command make() {
 const Subcommand bench("bench", "Measure this machine's speed beside its limits, or tune the kernels", make);
 
 }  // namespace
+
+OwnCase::OwnCase(const char* its_name, const char* its_limit,
+                 Measurement (*its_measure)(const Setting&)) noexcept
+    : name(its_name), limit(its_limit), measure(its_measure) {
+  own_cases()[name] = this;
+}
+
 }  // namespace scatterd::bench
