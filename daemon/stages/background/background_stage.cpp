@@ -71,7 +71,7 @@ class BackgroundStage final : public Stage {
           factors_.of([&](std::size_t index) { return batch.value_of(frame, index); }));
       if (!source && !config.series.empty()) work.host_factors.back().own = no_value;
     }
-    const Bytes factors = bytes_of(std::span(work.host_factors));
+    const Bytes factors = bytes_of(std::span(std::as_const(work.host_factors)));
     work.factors.reserve(device, round_up(factors.size(), 4096));
     batch.queue().upload("upload_factors", factors.data(), factors.size(), work.factors);
     const auto [values, sums, layout] = batch.measured(axes_.config);

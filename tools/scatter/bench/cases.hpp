@@ -1,8 +1,10 @@
 // The measurements of `scatter bench`. Each runs the daemon's own code, and throws if a result is wrong.
 #pragma once
 
+#include <functional>
 #include <map>
 
+#include "scatterd/columns.hpp"
 #include "scatterd/patterns.hpp"
 #include "scatterd/profile.hpp"
 #include "tools/scatter/bench/fixture.hpp"
@@ -19,6 +21,8 @@ struct Setting {
   double seconds;
   std::filesystem::path folder;                    ///< Result files go here.
   PatternArrays cake_arrays = all_pattern_arrays;  ///< Those that `measure_pipeline` brings to the host.
+  /// If it is set, `measure_pipeline` calls it with the values of each frame that it checks.
+  std::function<void(const GroupResults& values, std::size_t row)> check_values;
 };
 
 struct Measurement {

@@ -74,6 +74,10 @@ Measurement measure_pipeline(const Fixture& fixture, const Setting& setting) {
     if (elapsed) {
       try {
         check(fixture, reduced);
+        for (const GroupResults& group : reduced.groups) {
+          if (group.group->name != values_group || !setting.check_values) continue;
+          for (const ReducedFrame& result : reduced.frames) setting.check_values(group, result.row);
+        }
       } catch (const std::runtime_error&) {
         wrong = std::current_exception();
       }
