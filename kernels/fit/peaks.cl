@@ -230,7 +230,10 @@ INLINE uint judge_peak(const Descent* fit, __global const Peak* plan, uint peak,
   *significance = height_of(own) / sqrt(factor * peak_variance(fit, peak, 4));
   if (isnan(*significance)) *significance = 0;
   const bool is_linear = plan->low[CENTER] == plan->high[CENTER] && plan->low[FWHM] == plan->high[FWHM];
-  if (!is_linear && !(*significance >= LEAST_SIGNIFICANCE)) return ABSENT;
+  // A peak that is narrower than a bin has no sure height, however plainly it is there.
+  const bool is_spike = (plan->failing >> FWHM & 1) != 0 && own[FWHM] < 2 * plan->low[FWHM] &&
+                        own[AREA] * sqrt(fit->normal[AT(4 * peak + AREA, 4 * peak + AREA)] / factor) > 2 * LEAST_SIGNIFICANCE;
+  if (!is_linear && !(*significance >= LEAST_SIGNIFICANCE)) return is_spike ? AT_LIMIT : ABSENT;
   uint reached = 0;
   EACH(i, 4) reached |= (own[i] <= plan->low[i] ? 1 : 0) << i | (own[i] >= plan->high[i] ? 16 : 0) << i;
   return (reached & plan->failing) != 0 ? AT_LIMIT : CONVERGED;
