@@ -41,6 +41,7 @@ void add_keys_of(Topic topic, const PublishedHeader& header, Json& json) {
   if (topic == Topic::pattern) json["bad_monitor"] = header.bad_monitor;
   if (is_of_integration(topic) || topic == Topic::columns) {
     json["unit"] = header.unit;
+    if (!header.second_unit.empty()) json["second_unit"] = header.second_unit;
     json["wavelength"] = or_null(header.wavelength);
     return;
   }
@@ -105,6 +106,7 @@ PublishedHeader header_of(const Json& json) {
     header.values.emplace_back(item.key(), numbers_of(item.value()));
   }
   take(json, "unit", header.unit);
+  take(json, "second_unit", header.second_unit);
   take(json, "wavelength", header.wavelength);
   if (const Json& shape = member(json, "shape"); !shape.is_null()) header.shape = {shape.at(0), shape.at(1)};
   take(json, "events_left_out", header.events_left_out);

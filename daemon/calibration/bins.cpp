@@ -29,10 +29,11 @@ Matrix given_matrix(const IntegrationConfig& integration, const GivenMatrix& giv
 }  // namespace
 
 Binning binning_for(const IntegrationConfig& integration, const Calibration& calibration, Shape shape) {
-  if (!calibration.axes) return integration.binning;
+  Binning binning = calibration.angles.applied_to(integration).binning;
+  if (!calibration.axes) return binning;
   calibration.axes->check_shape(shape, "the frame");
   return with_axes_of(calibration.axes->geometry.value(), shape, combined_mask(*calibration.axes, shape),
-                      integration.binning);
+                      binning);
 }
 
 Matrix matrix_for(const IntegrationConfig& integration, const Calibration& calibration, Shape shape,

@@ -8,7 +8,8 @@ namespace scatterd {
 
 inline constexpr std::uint32_t most_xpcs_regions = 1024;
 
-/// The integration's binning. If `calibration.axes` is set, open ranges are filled in from that calibration.
+/// The integration's binning, with the series' angles. If `calibration.axes` is set, open ranges are filled
+/// in from that calibration.
 Binning binning_for(const IntegrationConfig& integration, const Calibration& calibration, Shape shape);
 
 /// Pixels that are non-zero in `mask` have no weight.

@@ -123,7 +123,7 @@ std::uint64_t Calibration::checksum() const {
   hash.add(normalization_factor).add(validity.dummy.value_or(no_value)).add(validity.delta_dummy);
   for (const auto& [role, image] : images) hash.add(role).add(image->checksum);
   for (const auto& [name, matrix] : matrices) hash.add(matrix->checksum);
-  return hash.add(axes ? axes->checksum() : 0).value();
+  return hash.add(axes ? axes->checksum() : 0).add(angles.checksum()).value();
 }
 
 Calibration revised(const Calibration& first, Calibration fresh, const Config& config, bool same_axes) {
@@ -225,7 +225,7 @@ void CalibrationFiles::stop_following() {
   is_following_ = false;
 }
 
-Calibration CalibrationFiles::for_series(const DetectorInfo* detector) {
+Calibration CalibrationFiles::for_series(const DetectorInfo* detector, const SampleAngles& angles) {
   const std::lock_guard lock(mutex_);
   if (is_following_ && stamp() != stamp_) {
     try {
@@ -240,6 +240,7 @@ Calibration CalibrationFiles::for_series(const DetectorInfo* detector) {
     }
   }
   Calibration calibration = from_files_;
+  calibration.angles = angles;
   if (detector != nullptr) add_detector(calibration, *detector);
   if (!calibration.geometry && config_.needs_geometry()) {
     throw InputError("there is no geometry: the config names none, and no start message gave one");

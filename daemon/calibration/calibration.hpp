@@ -9,6 +9,7 @@
 #include "daemon/calibration/geometry/geometry.hpp"
 #include "daemon/calibration/given_matrix.hpp"
 #include "daemon/calibration/pixel_rule.hpp"
+#include "daemon/calibration/sample_angles.hpp"
 #include "daemon/formats/image.hpp"
 #include "scatterd/config.hpp"
 
@@ -36,6 +37,7 @@ struct Calibration {
   /// The calibration that the series started with, if a reload has since changed its geometry or mask. The
   /// bins keep the axes of that calibration.
   std::shared_ptr<const Calibration> axes;
+  SampleAngles angles;  ///< Those that the series has brought.
 
   const CorrectionImage* image(const std::string& role) const;
 
@@ -67,7 +69,7 @@ class CalibrationFiles {
 
   /// The calibration for a series that starts now. If a changed file cannot be used, the log says why and its
   /// former content stays. Throws InputError if what the detector says does not go with the config.
-  Calibration for_series(const DetectorInfo* detector);
+  Calibration for_series(const DetectorInfo* detector, const SampleAngles& angles = {});
 
   /// Starts as the number that was given, and rises whenever the files are found to have changed.
   std::uint32_t revision() const { return revision_; }

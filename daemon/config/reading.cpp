@@ -8,6 +8,7 @@
 #include "daemon/config/address.hpp"
 #include "daemon/config/document.hpp"
 #include "daemon/config/rules.hpp"
+#include "daemon/config/second_axis.hpp"
 #include "proto/names.hpp"
 #include "scatterd/config.hpp"
 #include "scatterd/errors.hpp"
@@ -192,6 +193,8 @@ void read(const Section& in, Binning& binning) {
   read_unit(in, binning.unit);
   in.section("second_axis", binning.second_axis);
   in.section("grazing", binning.grazing);
+  if (!in.has("split") && has_fibre_axis(binning))
+    binning.split = Split::no;  // as in pyFAI's FiberIntegrator
 }
 
 void read(const Section& in, SigmaClipConfig& clip) {

@@ -6,6 +6,7 @@
 
 #include "daemon/config/analysis_rules.hpp"
 #include "daemon/config/expression.hpp"
+#include "daemon/config/second_axis.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
@@ -62,7 +63,49 @@ void check_inputs(const std::vector<InputConfig>& inputs) {
   }
 }
 
+void check_second_axis(const Binning& binning, const SecondAxis& second, const std::string& place) {
+  if (binning.azimuth_bins > 0 || binning.azimuth_range)
+    throw InputError("{}.second_axis cannot go with azimuth_bins or azimuth_range", place);
+  if (const auto& range = second.range; range && !((*range)[0] < (*range)[1])) {
+    throw InputError("{}.second_axis.range must go from low to high, not from {} to {}", place, (*range)[0],
+                     (*range)[1]);
+  }
+  if (label_of(second.unit).quantity == label_of(binning.unit).quantity)
+    throw InputError("{}.second_axis.unit is {}, which is the quantity of the first axis too", place,
+                     second.unit);
+}
+
+void check_grazing(const Binning& binning, const std::string& place) {
+  if (is_fibre_unit(binning.unit) && (binning.azimuth_bins > 0 || binning.azimuth_range)) {
+    throw InputError(
+        "{}.unit is the fibre unit {}, which takes a second_axis, and no azimuth_bins or azimuth_range",
+        place, binning.unit);
+  }
+  if (!binning.grazing) return;
+  if (!has_fibre_axis(binning))
+    throw InputError("{}.grazing has no effect on {}; it needs a fibre unit, such as qip_nm^-1", place,
+                     binning.unit);
+  const auto [incidence, tilt, orientation] = *binning.grazing;
+  if (!(std::abs(incidence) <= 360 && std::abs(tilt) <= 360) || orientation - 1 >= 8)
+    throw InputError("{}.grazing needs angles from -360 to 360, and a sample_orientation from 1 to 8", place);
+}
+
+/// Refuses the analyses that take the axis for the length of q, or that need a curve.
+void check_axes_suit_analysis(const IntegrationConfig& integration, const std::string& place) {
+  const Binning& binning = integration.binning;
+  if (!integration.phases.empty() && !second_unit(binning).empty())
+    throw InputError("{}.phases are for a curve, not a map", place);
+  if (!is_fibre_unit(binning.unit)) return;
+  const auto refuse = [&](std::string_view what) {
+    throw InputError("{}: a radial axis is needed for {}, and {} is a fibre unit", place, what, binning.unit);
+  };
+  if (!integration.phases.empty()) refuse("phases");
+  if (std::ranges::count(integration.fits, FitModel::guinier, &FitConfig::model) > 0) refuse("a guinier fit");
+}
+
 void check_binning(const Binning& binning, const std::string& place) {
+  if (binning.second_axis) check_second_axis(binning, *binning.second_axis, place);
+  check_grazing(binning, place);
   if (const auto& range = binning.radial_range; range && (*range)[0] >= (*range)[1]) {
     throw InputError("{}.radial_range must go from low to high, not from {} to {}", place, (*range)[0],
                      (*range)[1]);
@@ -74,8 +117,9 @@ void check_binning(const Binning& binning, const std::string& place) {
                        from, to);
     }
   }
-  if (std::uint64_t{binning.bins} * binning.azimuth_bins > most_bins) {
-    throw InputError("{}: bins times azimuth_bins must be at most {}", place, most_bins);
+  if (std::uint64_t{binning.bins} * second_bins(binning) > most_bins) {
+    throw InputError("{}: bins times {} must be at most {}", place,
+                     binning.second_axis ? "second_axis.bins" : "azimuth_bins", most_bins);
   }
 }
 
@@ -104,6 +148,7 @@ void check_integrations(const Config& config, Names& values) {
     names.add(integration.name, place + ".name");
     check_binning(integration.binning, place);
     check_statistics(integration, config, place);
+    check_axes_suit_analysis(integration, place);
     check_analysis_rules(config, integration, place);
     for (std::size_t f = 0; f < integration.fits.size(); ++f)
       fits.add(integration.fits[f].name, fmt::format("{}.fits[{}].name", place, f));
@@ -112,8 +157,8 @@ void check_integrations(const Config& config, Names& values) {
     for (std::size_t w = 0; w < integration.windows.size(); ++w) {
       const WindowConfig& window = integration.windows[w];
       values.add(window.name, fmt::format("{}.windows[{}].name", place, w));
-      if (integration.binning.azimuth_bins > 0)
-        throw InputError("{}.windows are for a curve, not a cake", place);
+      if (second_bins(integration.binning) > 0)
+        throw InputError("{}.windows are for a curve, not a cake or a map", place);
       if (window.range[0] >= window.range[1])
         throw InputError("{}.windows[{}].range must go from low to high", place, w);
     }
@@ -166,7 +211,11 @@ void check_references(const Config& config) {
   if (config.corrections.absolute_solid_angle && !config.corrections.solid_angle) {
     throw InputError("corrections.absolute_solid_angle needs corrections.solid_angle");
   }
-  if (config.xpcs && config.xpcs->rings) check_binning(*config.xpcs->rings, "xpcs.rings");
+  if (!config.xpcs || !config.xpcs->rings) return;
+  const Binning& rings = *config.xpcs->rings;
+  if (is_fibre_unit(rings.unit))
+    throw InputError("xpcs.rings need a radial unit, and {} is a fibre unit; give xpcs.regions", rings.unit);
+  check_binning(rings, "xpcs.rings");
 }
 
 /// The schema refuses these numbers in a file. In a config that a program has built they would stall the

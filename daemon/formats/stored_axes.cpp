@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "daemon/formats/hdf5/access.hpp"
+#include "daemon/formats/stored_fibre.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
@@ -33,8 +34,10 @@ PatternAxes stored_axes(hid_t file, const std::string& integration) {
     if (!h5in::has_dataset(file, "/entry/" + path + "radial_axis")) continue;
     PatternAxes axes{.config = {.name = integration},
                      .radial = entry_numbers<double>(file, path + "radial_axis", most_bins)};
-    if (h5in::has_dataset(file, "/entry/" + path + "azimuthal_axis"))
-      axes.azimuthal = entry_numbers<double>(file, path + "azimuthal_axis", most_bins);
+    read_fibre_settings(file, integration, axes.config.binning);
+    const std::string second = path + second_name(axes.config.binning) + "_axis";
+    if (h5in::has_dataset(file, "/entry/" + second))
+      axes.azimuthal = entry_numbers<double>(file, second, most_bins);
     axes.config.binning.unit = entry_text(file, integration + "/reduction/input/unit");
     const auto* model =
         std::ranges::find(error_model_names, entry_text(file, integration + "/reduction/input/errors"));
@@ -51,6 +54,12 @@ std::string axes_difference(const PatternAxes& one, const PatternAxes& other) {
   if (one.unit() != other.unit() || !are_alike(one.radial, other.radial))
     return fmt::format("its bins are {}, not {}", described(one.radial, one.unit()),
                        described(other.radial, other.unit()));
+  const Binning &own = one.config.binning, &wanted = other.config.binning;
+  if (cut_of(own) != cut_of(wanted)) return fmt::format("it has {}, not {}", cut_of(own), cut_of(wanted));
+  if ((own.second_axis || wanted.second_axis) &&
+      (second_unit(own) != second_unit(wanted) || !are_alike(one.azimuthal, other.azimuthal)))
+    return fmt::format("its rows are {}, not {}", described(one.azimuthal, second_unit(own)),
+                       described(other.azimuthal, second_unit(wanted)));
   if (!are_alike(one.azimuthal, other.azimuthal))
     return fmt::format("its sectors are {}, not {}", described(one.azimuthal, "degrees"),
                        described(other.azimuthal, "degrees"));

@@ -4,13 +4,17 @@
 
 namespace scatterd {
 
-SeriesPlanner::SeriesPlanner(std::shared_ptr<Planner> planner, std::shared_ptr<const DetectorInfo> detector)
-    : planner_(std::move(planner)), detector_(std::move(detector)), plans_(planner_->device_count()) {}
+SeriesPlanner::SeriesPlanner(std::shared_ptr<Planner> planner, std::shared_ptr<const DetectorInfo> detector,
+                             SampleAngles angles)
+    : planner_(std::move(planner)),
+      detector_(std::move(detector)),
+      angles_(angles),
+      plans_(planner_->device_count()) {}
 
 const Calibration& SeriesPlanner::calibration() {
   if (!calibration_ && error_.empty()) {
     try {
-      calibration_ = planner_->files().for_series(detector_.get());
+      calibration_ = planner_->files().for_series(detector_.get(), angles_);
     } catch (const InputError& error) {
       error_ = error.what();
     }
@@ -59,7 +63,7 @@ void SeriesPlanner::forget_first_frame() {
 // If the first frame comes while the plans are made, they are made again, on its axes.
 void SeriesPlanner::follow(Planner& next) {
   if (config()->xpcs) throw InputError("its g2 needs the same pixels in every frame");
-  const Calibration fresh = next.files().for_series(detector_.get());
+  const Calibration fresh = next.files().for_series(detector_.get(), angles_);
   std::unique_lock lock(mutex_);
   while (true) {
     const std::shared_ptr<const FirstFrame> first = first_;

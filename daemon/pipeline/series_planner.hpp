@@ -13,7 +13,7 @@ class SeriesPlanner {
  public:
   /// `detector` is what the series' start message says, or null.
   explicit SeriesPlanner(std::shared_ptr<Planner> planner,
-                         std::shared_ptr<const DetectorInfo> detector = nullptr);
+                         std::shared_ptr<const DetectorInfo> detector = nullptr, SampleAngles angles = {});
 
   const std::shared_ptr<const Config>& config() const { return planner_->config(); }
 
@@ -49,6 +49,7 @@ class SeriesPlanner {
 
   const std::shared_ptr<Planner> planner_;
   const std::shared_ptr<const DetectorInfo> detector_;
+  const SampleAngles angles_;
   std::mutex mutex_;                        ///< Guards what follows.
   std::optional<Calibration> calibration_;  ///< Is read at its first use.
   std::string error_;                       ///< Why there can be no calibration.

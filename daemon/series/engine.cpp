@@ -51,7 +51,7 @@ struct Engine::State {
         pipelines(config, std::move(device), profile),
         reloader(config, pipelines.devices(), profile, sink_arrays),
         ledger(
-            config, sinks, [this](const std::string& series) { return terms_of(reloader.begin(series)); },
+            config, sinks, [this](const std::string& series) { return terms_of(reloader.begin({series})); },
             [this] { pipelines.hurry(); }) {}
 
   static Ledger::Terms terms_of(const std::shared_ptr<SeriesPlanner>& planner) {
@@ -119,7 +119,7 @@ void Engine::State::add_aggregator_for(const Config& next) {
 
 void Engine::State::start(const StartMessage& message, std::size_t input) {
   log_warnings(message.series, message.warnings);
-  const std::shared_ptr<SeriesPlanner> planner = reloader.begin(message.series, message.detector);
+  const std::shared_ptr<SeriesPlanner> planner = reloader.begin(message);
   pipelines.flush();
   ledger.start(message, terms_of(planner), input);
   try {

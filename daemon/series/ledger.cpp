@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/base/log.hpp"
+#include "daemon/calibration/sample_angles.hpp"
 #include "daemon/outputs/value_names.hpp"
 #include "proto/text.hpp"
 #include "scatterd/time.hpp"
@@ -112,11 +113,18 @@ void Ledger::start(const StartMessage& message, Terms terms, std::size_t input) 
   }
   const std::lock_guard lock(mutex_);
   const auto same = find(message.series);
+  // Jungfraujoch sends the start of a series on each of its sockets.
+  if (message.detector && same != open_.end() && !same->second.started_on.empty() &&
+      same->second.started_on.insert(input).second)
+    return;
   if (same != open_.end() && same->second.account.adopt(announcement, input)) {
     if (message.detector) {
       log_warning("series {}: frames overtook its start, so the detector's mask and saturation are not used",
                   quoted_text(message.series));
     }
+    if (angles_in(message, *same->second.account.series()->config).any())
+      log_error("series {}: frames overtook its start, so it has the config's angles",
+                quoted_text(message.series));
     close_if_over(same);
     return;
   }
@@ -127,7 +135,8 @@ void Ledger::start(const StartMessage& message, Terms terms, std::size_t input) 
     const auto place = next++;
     if (!place->second.account.is_ending()) give_up(place, CloseReason::aborted, config_.inputs.size() <= 1);
   }
-  open(message.series, std::move(announcement), std::move(terms), message.resumed);
+  const auto opened = open(message.series, std::move(announcement), std::move(terms), message.resumed);
+  if (opened != open_.end() && !message.resumed) opened->second.started_on.insert(input);
 }
 
 void Ledger::end(const EndMessage& message) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "daemon/outputs/sink_dispatcher.hpp"
 #include "daemon/series/given_values.hpp"
 #include "daemon/series/history.hpp"
@@ -77,7 +79,8 @@ class Ledger {
     std::shared_ptr<SeriesPlanner> planner;
     bool named = false;  ///< It took the name of `name_next_file`.
     std::shared_ptr<const ValueNames> value_names;
-    bool has_further_values = false;  ///< A frame has decided which they are, even if they are none.
+    bool has_further_values = false;   ///< A frame has decided which they are, even if they are none.
+    std::set<std::size_t> started_on;  ///< The inputs that have brought its start message.
   };
   using Place = std::map<std::uint64_t, Open>::iterator;
 

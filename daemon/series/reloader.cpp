@@ -19,14 +19,13 @@ std::shared_ptr<Planner> Reloader::current() const {
   return current_;
 }
 
-std::shared_ptr<SeriesPlanner> Reloader::begin(const std::string& series,
-                                               const std::optional<DetectorInfo>& detector) {
-  const auto kept = detector ? std::make_shared<const DetectorInfo>(*detector) : nullptr;
+std::shared_ptr<SeriesPlanner> Reloader::begin(const StartMessage& start) {
+  const auto kept = start.detector ? std::make_shared<const DetectorInfo>(*start.detector) : nullptr;
   const std::lock_guard lock(mutex_);
   if (kept) latest_detector_ = kept;
   std::erase_if(open_series_, [](const auto& planner) { return planner.second.expired(); });
-  auto planner = std::make_shared<SeriesPlanner>(current_, kept);
-  open_series_.emplace_back(series, planner);
+  auto planner = std::make_shared<SeriesPlanner>(current_, kept, angles_in(start, *current_->config()));
+  open_series_.emplace_back(start.series, planner);
   return planner;
 }
 

@@ -18,8 +18,7 @@ class Reloader {
   std::shared_ptr<Planner> current() const;
 
   /// Makes the planner for a series that opens now. Later reloads update it for as long as it lives.
-  std::shared_ptr<SeriesPlanner> begin(const std::string& series,
-                                       const std::optional<DetectorInfo>& detector = {});
+  std::shared_ptr<SeriesPlanner> begin(const StartMessage& start);
 
   /// Prepares `config` on the caller's thread, calls `before_switch`, and then switches. Throws InputError,
   /// having changed nothing.

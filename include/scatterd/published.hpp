@@ -83,7 +83,8 @@ struct PublishedHeader {
   std::vector<std::uint32_t> revision;
   /// The flag columns of the message's group, each under the key GROUP_COLUMN. They are only written.
   Named<std::vector<bool>> flags;
-  std::string verdict;  ///< Of end.
+  std::string verdict;      ///< Of end.
+  std::string second_unit;  ///< Of a map's patterns and averages.
 };
 
 /// Writes the keys that belong to `topic`.

@@ -9,10 +9,11 @@ namespace scatterd {
 
 static_assert(std::endian::native == std::endian::little);
 
-Codec raw_codec(), byte_offset_codec(), bslz4_codec(), lz4_codec(), lz4_block_codec(), events_codec();
+Codec raw_codec(), byte_offset_codec(), bslz4_codec(), lz4_codec(), lz4_block_codec(), events_codec(),
+    bszstd_codec();
 
 std::vector<Codec>& codecs() {
-  // The first six are in the order of Encoding; new codecs go at the end. The table is never destroyed,
+  // The first seven are in the order of Encoding; new codecs go at the end. The table is never destroyed,
   // since threads may still use it while the process exits.
   static auto* const table = new std::vector{
       raw_codec(),          // little-endian pixels
@@ -21,6 +22,7 @@ std::vector<Codec>& codecs() {
       lz4_codec(),          // an HDF5 chunk of the LZ4 filter
       lz4_block_codec(),    // one bare LZ4 block
       events_codec(),       // the indices and counts of the lit pixels
+      bszstd_codec(),       // an HDF5 chunk of the bitshuffle filter with Zstandard
   };
   return *table;
 }

@@ -33,7 +33,16 @@ struct Hdf5Filter {
 };
 
 /// The kernels that decode an encoding. With `none`, the host decodes each frame before it is uploaded.
-enum class DeviceDecoder : std::uint8_t { none, raw, byte_offset, lz4, bitshuffle_lz4, events };
+/// With `bitshuffle_zstd`, the host decompresses each batch and the kernels unshuffle it.
+enum class DeviceDecoder : std::uint8_t {
+  none,
+  raw,
+  byte_offset,
+  lz4,
+  bitshuffle_lz4,
+  events,
+  bitshuffle_zstd
+};
 
 /// The code for one encoding. Any thread may call its functions. They throw InputError, saying what is wrong,
 /// for a damaged stream or a pixel type that the encoding cannot hold.
@@ -71,8 +80,8 @@ void check_encoded_size(const FrameFormat& format, std::size_t bytes);
 /// Decodes a frame on the host and gives its little-endian pixels. Throws InputError for a damaged stream.
 std::vector<std::uint8_t> decode_frame(const FrameFormat& format, Bytes encoded);
 
-/// Encodes a frame on the host. `block_bytes` is the block size of bslz4 (a multiple of eight pixels) and
-/// lz4.
+/// Encodes a frame on the host. `block_bytes` is the block size of lz4, and of bslz4 and bszstd, where it is
+/// a multiple of eight pixels.
 std::vector<std::uint8_t> encode_frame(const FrameFormat& format, Bytes pixels,
                                        std::size_t block_bytes = 8192);
 

@@ -45,13 +45,13 @@ Encoding read_compression(const CborItem& item, Dtype dtype) {
   }
   const std::string algorithm = item.items[0].text();
   if (algorithm == "lz4") return Encoding::lz4;
-  if (algorithm != "bslz4") {
-    throw InputError("the compression {} is neither bslz4 nor lz4", quoted_text(algorithm));
+  if (algorithm != "bslz4" && algorithm != "bszstd") {
+    throw InputError("the compression {} is none of bslz4, bszstd and lz4", quoted_text(algorithm));
   }
   if (item.items[1].value != size_of(dtype)) {
     throw InputError("{} pixels are shuffled as elements of {} bytes", name_of(dtype), item.items[1].value);
   }
-  return Encoding::bslz4;
+  return algorithm == "bslz4" ? Encoding::bslz4 : Encoding::bszstd;
 }
 
 }  // namespace
@@ -72,11 +72,11 @@ void write_array(CborWriter& writer, const EncodedImage& image) {
   const auto& [shape, dtype, encoding] = image.format;
   writer.tag(row_major_tag).array(2).array(2).count(shape.rows).count(shape.columns);
   writer.tag(dtype_tags.at(static_cast<std::size_t>(dtype)));
-  if (encoding == Encoding::bslz4 || encoding == Encoding::lz4) {
+  if (encoding == Encoding::bslz4 || encoding == Encoding::bszstd || encoding == Encoding::lz4) {
     writer.tag(compression_tag).array(3).text(name_of(encoding));
-    writer.count(encoding == Encoding::bslz4 ? size_of(dtype) : 0);
+    writer.count(encoding == Encoding::lz4 ? 0 : size_of(dtype));
   } else if (encoding != Encoding::raw) {
-    throw InputError("Stream V2 carries raw, bslz4 and lz4 frames, not {}", name_of(encoding));
+    throw InputError("Stream V2 carries raw, bslz4, bszstd and lz4 frames, not {}", name_of(encoding));
   }
   writer.bytes(image.data);
 }

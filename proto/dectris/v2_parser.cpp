@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "proto/dectris/dates.hpp"
+#include "proto/dectris/jungfraujoch.hpp"
 #include "proto/dectris/recent.hpp"
 #include "proto/dectris/v2_arrays.hpp"
 #include "proto/limits.hpp"
@@ -90,6 +91,8 @@ std::optional<EncodedImage> channel_image(const CborItem& map, const char* key, 
   const CborItem* images = map.find(key);
   if (images == nullptr || images->kind == Kind::null) return std::nullopt;
   const CborItem* image = images->find(channel);
+  if (image == nullptr && is_from_jungfraujoch(map) && images->kind == Kind::map && images->items.size() == 2)
+    image = &images->items[1];  // Its only image need not bear the name of its only channel.
   if (image == nullptr) throw InputError("there is none for the channel {}", quoted_text(channel));
   return read_array(*image);
 }
@@ -105,7 +108,11 @@ class StreamV2Parser final : public Parser {
     if (type == "image") return read_image(message);
     if (type == "start") return read_start(message);
     if (type == "end") return EndMessage{series_in(message)};
-    throw InputError("the message type {} is none of start, image and end", quoted_text(type));
+    // Jungfraujoch has applied the pedestals of the one to its images, and the other repeats what they say.
+    if ((type == "calibration" || type == "metadata") && message.fault.empty()) return FramesMessage();
+    if (!message.fault.empty()) throw InputError("{}", message.fault);
+    throw InputError("the message type {} is none of start, image, end, calibration and metadata",
+                     quoted_text(type));
   }
 
  private:
@@ -124,7 +131,7 @@ class StreamV2Parser final : public Parser {
     read_or_warn("user data", start.warnings, [&] { read_meta(map, start); });
 
     std::vector<std::string> channels = channels_in(map.find("channels"));
-    if (channels.empty()) channels = channels_in(map.find("pixel_mask"));
+    if (channels.empty() && !is_from_jungfraujoch(map)) channels = channels_in(map.find("pixel_mask"));
     const std::string channel =
         options_.channel.empty() && !channels.empty() ? channels[0] : options_.channel;
     series_.with(start.series, [&](SeriesState& state) { state = {channel, date_in(map.find("arm_date"))}; });
@@ -142,7 +149,7 @@ class StreamV2Parser final : public Parser {
   }
 
   static void read_meta(const CborItem& map, StartMessage& start) {
-    const Json meta = user_data_in(map);
+    const Json meta = is_from_jungfraujoch(map) ? with_users_keys(user_data_in(map)) : user_data_in(map);
     if (dumped(meta).size() > max_header_bytes) {
       throw InputError("it is past the limit of {} bytes", max_header_bytes);
     }
@@ -157,6 +164,7 @@ class StreamV2Parser final : public Parser {
     if (!options_.values.empty()) {
       read_or_warn("image's user data", result.warnings,
                    [&] { frame.values = values_in(user_data_in(message.map), options_.values); });
+      if (is_from_jungfraujoch(message.map)) add_image_numbers(message.map, options_.values, frame.values);
     }
     try {
       if (!message.fault.empty()) throw InputError("{}", message.fault);

@@ -113,7 +113,7 @@ class Reducer:
         if not chunks:
             raise ValueError("there are no frames")
         if encoding is None and is_encoded(chunks[0]):
-            raise ValueError("give the chunks' encoding: bslz4, lz4, byte_offset, cbf, events or raw")
+            raise ValueError("give the chunks' encoding: bslz4, bszstd, lz4, byte_offset, cbf, events or raw")
         if encoding is None:
             arrays = as_frames(chunks)
             chunks, encoding, shape, dtype = list(arrays), "raw", arrays[0].shape, arrays[0].dtype

@@ -13,14 +13,14 @@ SERIES_DATE = datetime(2024, 3, 5, 17, 47, 49, 434000, timezone(timedelta(hours=
 CLOCK_HZ = 50_000_000
 FRAME_TIME = 250e-6
 COUNT_TIME = 240e-6
-TYPE_TAGS = {"uint8": 64, "uint16": 69, "uint32": 70, "float32": 85}
+TYPE_TAGS = {"uint8": 64, "uint16": 69, "uint32": 70, "float32": 85, "int8": 72, "int16": 77, "int32": 78}
 
 
 def cbor_array(image: np.ndarray, compression: str = "bslz4") -> cbor2.CBORTag:
     content: Any = encode(image, compression)
     if compression != "raw":
         content = cbor2.CBORTag(
-            56500, [compression, image.itemsize if compression == "bslz4" else 0, content]
+            56500, [compression, 0 if compression == "lz4" else image.itemsize, content]
         )
     return cbor2.CBORTag(40, [list(image.shape), cbor2.CBORTag(TYPE_TAGS[image.dtype.name], content)])
 

@@ -8,6 +8,7 @@ import json
 import sys
 from pathlib import Path
 
+import cbor2
 import fabio
 import harness
 import numpy as np
@@ -16,7 +17,7 @@ from dectris import StreamV1, StreamV2
 
 SHAPE = (8, 12)
 IMAGE = np.random.default_rng(1).poisson(2, SHAPE).astype(np.uint32) ** 9
-CODECS = ("raw", "byte_offset", "bslz4", "lz4", "events")
+CODECS = ("raw", "byte_offset", "bslz4", "lz4", "events", "bszstd")
 
 
 def stream(*messages):
@@ -46,8 +47,14 @@ def detector(kind):
             yield stream(series.start(), series.image(0, IMAGE, compression), series.end())
 
 
+def jungfraujoch():
+    series = StreamV2(7, SHAPE, frames=2, appendix='{"user": {"file": "a.h5"}}', extra={"magic_number": 1})
+    others = [[cbor2.dumps({"type": kind, "magic_number": 1})] for kind in ("calibration", "metadata")]
+    yield stream(series.start(), *others, series.image(0, IMAGE.astype("int32"), "bszstd"), series.end())
+
+
 def codecs():
-    for number, encoding in zip((0, 1, 2, 3, 5), CODECS, strict=True):  # the numbers of Encoding
+    for number, encoding in zip((0, 1, 2, 3, 5, 6), CODECS, strict=True):  # the numbers of Encoding
         for code, dtype in ((0, "uint8"), (2, "uint16"), (5, "int32")):
             head = bytes([SHAPE[0] - 1, SHAPE[1] - 1, code, number])
             yield head + harness.encode((IMAGE % 200).astype(dtype), encoding, 32)
@@ -105,7 +112,7 @@ def write(folder):
     seeds = {
         "native": native(),
         "stream_v1": detector(StreamV1),
-        "stream_v2": detector(StreamV2),
+        "stream_v2": [*detector(StreamV2), *jungfraujoch()],
         "codecs": codecs(),
         "images": images(folder),
         "config": config(),

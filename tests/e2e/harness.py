@@ -151,13 +151,13 @@ def _hdf5_chunk(frame: np.ndarray, compression: Any) -> bytes:
 
 
 def encode(frame: np.ndarray, encoding: str, block: int = 0) -> bytes:
-    """A frame as fabio or hdf5plugin encodes it. `block` is in pixels for bslz4, and in bytes for lz4."""
+    """A frame as fabio or hdf5plugin encodes it. `block` is in bytes for lz4, and else in pixels."""
     if encoding == "raw":
         return frame.tobytes()
     if encoding == "byte_offset":
         return bytes(fabio.compression.compByteOffset(np.ascontiguousarray(frame)))
-    if encoding == "bslz4":
-        return _hdf5_chunk(frame, hdf5plugin.Bitshuffle(nelems=block, cname="lz4"))
+    if encoding in ("bslz4", "bszstd"):
+        return _hdf5_chunk(frame, hdf5plugin.Bitshuffle(nelems=block, cname=encoding[2:]))
     if encoding == "lz4":
         return _hdf5_chunk(frame, hdf5plugin.LZ4(nbytes=block))
     if encoding == "events":

@@ -16,15 +16,50 @@ double azimuth_of(const Point& p) {
 }  // namespace
 
 RowFootprints::RowFootprints(const Scene& scene, bool with_azimuth)
-    : scene_(&scene), with_azimuth_(with_azimuth), stride_(scene.layout.shares_corners() ? 1 : 2) {}
+    : scene_(&scene),
+      with_azimuth_(with_azimuth),
+      has_wedge_(scene.has_wedge()),
+      stride_(scene.layout.shares_corners() ? 1 : 2) {}
+
+void RowFootprints::evaluate(std::span<const Point> points, Coordinates& coordinates) const {
+  coordinates.radial.resize(points.size());
+  scene_->unit.evaluate(points, coordinates.radial);
+  if (!with_azimuth_) return;
+  coordinates.azimuth.resize(points.size());
+  if (const std::optional<RadialUnit>& second = scene_->second) {
+    second->evaluate(points, coordinates.azimuth);
+  } else {
+    std::ranges::transform(points, coordinates.azimuth.begin(), azimuth_of);
+  }
+}
 
 void RowFootprints::project_into(Line& line) {
   scene_->placement.to_laboratory(points_);
-  line.radial.resize(points_.size());
-  scene_->unit.evaluate(points_, line.radial);
-  if (!with_azimuth_) return;
-  line.azimuth.resize(points_.size());
-  std::ranges::transform(points_, line.azimuth.begin(), azimuth_of);
+  evaluate(points_, line);
+  if (!has_wedge_) return;
+  line.points = points_;
+  line.is_right.resize(points_.size());
+  std::ranges::transform(points_, line.is_right.begin(),
+                         [&](const Point& p) { return scene_->unit.sample().is_right_of_wedge(p); });
+}
+
+Coordinates RowFootprints::samples(std::size_t column, std::size_t side) const {
+  const auto between = [side](const Point& from, const Point& to, std::size_t step) {
+    const double share = (static_cast<double>(step) + 0.5) / static_cast<double>(side);
+    return Point{std::lerp(from.y, to.y, share), std::lerp(from.x, to.x, share),
+                 std::lerp(from.z, to.z, share)};
+  };
+  const std::size_t at = column * stride_;
+  std::vector<Point> points;
+  points.reserve(side * side);
+  for (std::size_t down = 0; down < side; ++down) {
+    const Point left = between(before_.points[at], after_.points[at], down);
+    const Point right = between(before_.points[at + 1], after_.points[at + 1], down);
+    for (std::size_t across = 0; across < side; ++across) points.push_back(between(left, right, across));
+  }
+  Coordinates coordinates;
+  evaluate(points, coordinates);
+  return coordinates;
 }
 
 void RowFootprints::load(std::uint32_t row) {
@@ -46,6 +81,7 @@ void RowFootprints::load(std::uint32_t row) {
 }
 
 Interval RowFootprints::azimuth(std::size_t column) const {
+  if (scene_->second) return extent_along(&Line::azimuth, column);
   if (scene_->split == Split::full) return span_of(azimuth_corners(column));
   const double centre = centres_.azimuth[column];
   double reach = 0;
@@ -60,7 +96,7 @@ Interval RowFootprints::azimuth(std::size_t column) const {
 
 Corners RowFootprints::azimuth_corners(std::size_t column) const {
   Corners corners = wrapped_azimuth_corners(column);
-  if (const Interval span = span_of(corners); span.high - span.low <= 180) return corners;
+  if (const Interval span = span_of(corners); scene_->second || span.high - span.low <= 180) return corners;
   double sum = 0;
   for (double& corner : corners) sum += corner += corner < 0 ? 360 : 0;
   if (sum / 4 > 180) {

@@ -10,6 +10,7 @@
 #include "daemon/base/log.hpp"
 #include "daemon/base/parallel.hpp"
 #include "daemon/calibration/geometry/splitter.hpp"
+#include "daemon/config/second_axis.hpp"
 #include "scatterd/errors.hpp"
 
 namespace scatterd {
@@ -121,16 +122,24 @@ Axis axis_over(Interval range, std::uint32_t bins, Spacing spacing, std::string_
   return {opened, bins, spacing};
 }
 
+/// The box round a pixel can reach below 0, even in a unit that does not.
+double lowest_of(Interval extent, const RadialUnit& unit) {
+  return unit.can_be_negative() ? extent.low : std::max(extent.low, 0.0);
+}
+
 Binning with_ranges(Binning binning, const Scene& scene, const std::vector<std::uint8_t>& mask) {
   check_spacing(binning);
   const bool find_azimuth = binning.azimuth_bins > 0 && !binning.azimuth_range && !binning.azimuth_extent;
-  if (binning.radial_range && !find_azimuth) return binning;
-  const auto [radial, azimuth] = extent_of(Sweep(scene, mask, 1), find_azimuth);
+  std::optional<SecondAxis>& second = binning.second_axis;
+  const bool find_second = second && second->bins > 0 && !second->range;
+  if (binning.radial_range && !find_azimuth && !find_second) return binning;
+  const auto [radial, azimuth] = extent_of(Sweep(scene, mask, 1), find_azimuth || find_second);
   if (!binning.radial_range) {
-    const double low = scene.unit.can_be_negative() ? radial.low : std::max(radial.low, 0.0);
-    binning.radial_range = {binning.spacing == Spacing::log ? lowest_log_edge(scene, mask) : low,
+    const bool is_log = binning.spacing == Spacing::log;
+    binning.radial_range = {is_log ? lowest_log_edge(scene, mask) : lowest_of(radial, scene.unit),
                             radial.high};
   }
+  if (find_second) second->range = {lowest_of(azimuth, scene.second.value()), azimuth.high};
   if (find_azimuth) binning.azimuth_extent = {std::max(azimuth.low, -180.0), std::min(azimuth.high, 180.0)};
   return binning;
 }
@@ -141,7 +150,11 @@ BinGrid grid_of(const Binning& binning) {
   const auto [low, high] = binning.radial_range.value();
   BinGrid grid{axis_over({low, high}, binning.bins, binning.spacing, "radial"), Axis({-180, 180}, 1),
                std::nullopt, is_cake};
-  if (const auto& range = binning.azimuth_range) {
+  if (const auto& second = binning.second_axis; second && second->range) {
+    const auto [from, to] = *second->range;
+    grid.azimuthal = axis_over({from, to}, std::max(second->bins, 1U), Spacing::linear, "second axis'");
+    grid.is_cake = grid.fixed_azimuth = true;
+  } else if (const auto& range = binning.azimuth_range) {
     const Sector& sector = grid.sector.emplace((*range)[0], (*range)[1]);
     grid.azimuthal = Axis(sector.range(), std::max(binning.azimuth_bins, 1U));
   } else if (is_cake) {
@@ -153,8 +166,10 @@ BinGrid grid_of(const Binning& binning) {
 
 Scene scene_of(const Geometry& geometry, Shape shape, const std::vector<std::uint8_t>& mask,
                const Binning& binning) {
+  const Grazing grazing = binning.grazing.value_or(Grazing());
   Scene scene{Layout(*geometry.detector, shape), Placement(geometry),
-              RadialUnit(binning.unit, geometry.wavelength), binning.split};
+              RadialUnit(binning.unit, geometry.wavelength, grazing), binning.split};
+  if (binning.second_axis) scene.second.emplace(binning.second_axis->unit, geometry.wavelength, grazing);
   if (mask.size() != shape.pixels()) {
     throw InputError("the mask has {} pixels, but frames are {}", mask.size(), to_string(shape));
   }
@@ -212,20 +227,20 @@ Binning with_axes_of(const Geometry& geometry, Shape shape, const std::vector<st
 Matrix build_matrix(const Geometry& geometry, Shape shape, const std::vector<std::uint8_t>& mask,
                     const Binning& binning, std::size_t max_entries) {
   const Scene scene = scene_of(geometry, shape, mask, binning);
-  const std::size_t bins = std::size_t{binning.bins} * std::max(binning.azimuth_bins, 1U);
+  const std::size_t bins = std::size_t{binning.bins} * std::max(second_bins(binning), 1U);
   if (bins == 0 || bins > most_bins) {
     throw InputError("an integration has {} bins in all; it may have 1 to {}", bins, most_bins);
   }
   const Sweep sweep(scene, mask, bins);
   BinGrid grid = grid_of(with_ranges(binning, scene, mask));
-  grid.fixed_azimuth = binning.azimuth_extent.has_value();
+  grid.fixed_azimuth |= binning.azimuth_extent.has_value();
   Counters places = count_entries(
       sweep, grid, bins, std::min<std::size_t>(max_entries, std::numeric_limits<std::uint32_t>::max()));
 
   Matrix matrix;
   matrix.offsets = assign_places(places, bins);
   matrix.radial = grid.radial.centres();
-  if (grid.is_cake) matrix.azimuthal = grid.azimuthal.centres();
+  if (second_bins(binning) > 0) matrix.azimuthal = grid.azimuthal.centres();
   matrix.pixels.resize(matrix.offsets.back());
   matrix.weights.resize(matrix.offsets.back());
   parallel_for(sweep.bands(), [&](std::size_t band) {

@@ -14,7 +14,7 @@ struct Matrix {
   std::vector<std::uint32_t> pixels;   ///< Row-major indices.
   std::vector<float> weights;
   std::vector<double> radial;     ///< Bin centres, in the binning's unit.
-  std::vector<double> azimuthal;  ///< Bin centres in degrees; empty for a curve.
+  std::vector<double> azimuthal;  ///< Bin centres in degrees, or in a map's second unit; empty for a curve.
 
   std::size_t bins() const { return offsets.size() - 1; }
 };

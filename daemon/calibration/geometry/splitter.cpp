@@ -1,9 +1,13 @@
 #include "daemon/calibration/geometry/splitter.hpp"
 
+#include "daemon/config/second_axis.hpp"
 #include "scatterd/errors.hpp"
 
 namespace scatterd {
 namespace {
+
+/// A pixel that the missing wedge cuts is sampled at so many points along each side.
+constexpr std::size_t samples_on_side = 16;
 
 double wrapped(double degrees) {
   const double rest = std::remainder(degrees, 360);
@@ -65,7 +69,10 @@ class Slice {
 void check_spacing(const Binning& binning) {
   if (binning.spacing != Spacing::log) return;
   constexpr double any_wavelength = 1e-10;
-  if (RadialUnit(binning.unit, any_wavelength).can_be_negative()) {
+  if (is_fibre_unit(binning.unit)) {
+    if (!binning.radial_range)
+      throw InputError("log spacing needs a radial_range above 0, since {} can be negative", binning.unit);
+  } else if (RadialUnit(binning.unit, any_wavelength).can_be_negative()) {
     throw InputError("log spacing needs a unit that is positive, such as q_nm^-1, but {} can be negative",
                      binning.unit);
   }
@@ -116,6 +123,10 @@ double Sector::turns_towards(double azimuth) const {
 
 const std::vector<Share>& Splitter::shares(const RowFootprints& row, std::size_t column) {
   shares_.clear();
+  if (row.is_cut(column)) {
+    share_samples(row.samples(column, samples_on_side));
+    return shares_;
+  }
   const Interval radial = grid_.radial.place(row.radial(column));
   if (!grid_.radial.touches(radial)) return shares_;
 
@@ -150,6 +161,22 @@ inline void Splitter::add(std::uint32_t bin, double weight) {
   Share& share = shares_.emplace_back();
   share.bin = bin;
   share.weight = static_cast<float>(weight);
+}
+
+void Splitter::share_samples(const Coordinates& samples) {
+  const float each = 1 / static_cast<float>(samples.radial.size());
+  for (std::size_t i = 0; i < samples.radial.size(); ++i) {
+    const double x = grid_.radial.place(samples.radial[i]);
+    const double y = grid_.is_cake ? grid_.azimuthal.place(samples.azimuth[i]) : 0;
+    if (!grid_.radial.touches({x, x}) || !grid_.azimuthal.touches({y, y})) continue;
+    const std::uint32_t bin =
+        grid_.azimuthal.nearest_bin(y) * grid_.radial.bins() + grid_.radial.nearest_bin(x);
+    if (const auto known = std::ranges::find(shares_, bin, &Share::bin); known != shares_.end()) {
+      known->weight += each;
+    } else {
+      add(bin, each);
+    }
+  }
 }
 
 void Splitter::share_box(Interval radial, Interval azimuthal) {

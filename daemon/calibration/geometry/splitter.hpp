@@ -64,19 +64,21 @@ struct Share {
   float weight;
 };
 
-/// The bins of a matrix. A curve has one bin in azimuth.
+/// The bins of a matrix. A curve has one bin in azimuth. A map is a cake whose azimuth is its second unit,
+/// and a line cut is such a cake with one bin in that.
 struct BinGrid {
   Axis radial, azimuthal;
   std::optional<Sector> sector;
   bool is_cake = false;
-  /// The azimuthal axis was taken from another geometry, so pixels may lie outside it.
+  /// The azimuthal axis was taken from another geometry, or is a second unit's, so pixels may lie outside it.
   bool fixed_azimuth = false;
 
   bool needs_azimuth(Split split) const { return is_cake || sector || split == Split::full; }
 };
 
 /// The weights of a pixel add up to 1 if it touches the grid at all: as in pyFAI, no weight is lost where a
-/// pixel overhangs the grid.
+/// pixel overhangs the grid. Only a pixel that the missing wedge cuts is shared by where its parts really
+/// lie.
 class Splitter {
  public:
   Splitter(const BinGrid& grid, Split split) : grid_(grid), split_(split) {}
@@ -86,6 +88,7 @@ class Splitter {
 
  private:
   void add(std::uint32_t bin, double weight);
+  void share_samples(const Coordinates& samples);
   void share_box(Interval radial, Interval azimuthal);
   void share_polygon(Corners radial, Corners azimuthal);
 

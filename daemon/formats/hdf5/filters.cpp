@@ -6,6 +6,7 @@
 #include "daemon/formats/hdf5/library_filters.hpp"
 #include "daemon/formats/stored.hpp"
 #include "proto/codecs/codecs.hpp"
+#include "proto/codecs/zstd/compression.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
@@ -14,12 +15,16 @@ namespace {
 
 constexpr H5Z_filter_t bitshuffle = Hdf5Filter::bitshuffle;
 
-/// Bitshuffle's parameters: major and minor version, element size, block size, compression.
-using BitshuffleParameters = std::array<unsigned, 5>;
-constexpr std::size_t element_size_at = 2, block_size_at = 3, compression_at = 4;
+/// Bitshuffle's parameters: major and minor version, element size, block size, compression, and for Zstandard
+/// its level.
+using BitshuffleParameters = std::vector<unsigned>;
+constexpr std::size_t element_size_at = 2, block_size_at = 3, compression_at = 4, level_at = 5;
 
 BitshuffleParameters bitshuffle_parameters(std::size_t element_bytes, unsigned compression) {
-  return {0, 4, static_cast<unsigned>(element_bytes), 0, compression};  // each chunk states its block size
+  // Each chunk states its block size.
+  BitshuffleParameters values{0, 4, static_cast<unsigned>(element_bytes), 0, compression};
+  if (compression == codec_of(Encoding::bszstd).hdf5_filter.value().compression) values.push_back(zstd_level);
+  return values;
 }
 
 std::optional<Encoding> encoding_with(H5Z_filter_t id, std::span<const unsigned> values) {
@@ -84,11 +89,13 @@ constexpr auto filter_callbacks(std::index_sequence<place...>) {
 /// does, so that writers need not know whose filter they have.
 herr_t complete_parameters(hid_t creation, hid_t type, hid_t) {
   BitshuffleParameters values = bitshuffle_parameters(H5Tget_size(type), 0);
-  std::size_t given = 2;
+  values.resize(level_at + 1);
+  std::size_t given = values.size() - block_size_at;
   unsigned flags = 0;
   if (H5Pget_filter_by_id2(creation, bitshuffle, &flags, &given, &values[block_size_at], 0, nullptr,
                            nullptr) < 0)
     return -1;
+  values.resize(std::clamp(block_size_at + given, level_at, level_at + 1));
   return H5Pmodify_filter(creation, bitshuffle, flags, values.size(), values.data());
 }
 
@@ -143,7 +150,8 @@ void provide_filters(hid_t creation, std::size_t element_bytes) {
     if (!encoding_with(filter.id, filter.values) || (shuffled && element_bytes > 4)) {
       throw InputError(
           "its HDF5 filter {} ({}){} needs a plugin; name the plugin's folder in HDF5_PLUGIN_PATH", filter.id,
-          quoted_text(filter.name.data()), shuffled ? ", with 64-bit elements or without LZ4," : "");
+          quoted_text(filter.name.data()),
+          shuffled ? ", with 64-bit elements or without LZ4 or Zstandard," : "");
     }
   }
 }

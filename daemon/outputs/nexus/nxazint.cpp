@@ -1,6 +1,7 @@
 #include "daemon/outputs/nexus/nxazint.hpp"
 
 #include "daemon/formats/stored_axes.hpp"
+#include "daemon/formats/stored_fibre.hpp"
 #include "daemon/outputs/nexus/provenance.hpp"
 
 namespace scatterd {
@@ -30,6 +31,7 @@ void describe_reduction(const Node& subentry, const PatternAxes& axes, const Azi
   reduction.text("reference", "The arithmetic is pyFAI's; see the manual of scatterd.");
   const Node input = reduction.group("input", "NXparameters");
   input.text("unit", axes.unit());
+  write_fibre_settings(input, axes.config.binning);
   input.text("errors", error_model_names.at(static_cast<std::size_t>(axes.config.errors)));
   input.flag("poisson_floor", axes.config.poisson_floor);
   input.link("config", "/entry/process/config");
@@ -41,7 +43,8 @@ Node make_plot(const Node& subentry, const std::string& name, const PatternAxes&
   const bool cake = !axes.azimuthal.empty();
   Node data = subentry.group(name, "NXdata");
   std::vector<std::string> names{".", "radial_axis"};
-  if (cake) names.insert(names.begin() + 1, "azimuthal_axis");
+  const Binning& binning = axes.config.binning;
+  if (cake) names.insert(names.begin() + 1, second_name(binning) + "_axis");
   data.attribute("signal", std::string(signal))
       .attribute("axes", names)
       .attribute("interpretation", cake ? "image" : "spectrum");
@@ -51,9 +54,10 @@ Node make_plot(const Node& subentry, const std::string& name, const PatternAxes&
       .attribute("long_name", label.quantity)
       .attribute("units", label.units);
   if (cake) {
-    data.attribute("azimuthal_axis_indices", 1);
-    const Node azimuthal = data.list("azimuthal_axis", axes.azimuthal);
-    azimuthal.attribute("long_name", "azimuthal bin center").attribute("units", "degrees");
+    data.attribute((names[1] + "_indices").c_str(), 1);
+    data.list(names[1], axes.azimuthal)
+        .attribute("long_name", binning.second_axis ? second_label(binning).quantity : "azimuthal bin center")
+        .attribute("units", second_label(binning).units);
   }
   return data;
 }
@@ -81,8 +85,10 @@ void make_azint_subentry(const Node& entry, const PatternAxes& axes, const Colum
                          const AzintSetting& setting, DerivedDatasets& derived) {
   const IntegrationConfig& config = axes.config;
   const Node subentry = entry.group(config.name, "NXsubentry");
-  // NXazint requires the intensity of each frame.
-  if (const Column* intensity = columns.find("intensity"); intensity != nullptr && intensity->written)
+  // NXazint requires the intensity of each frame, along a radial axis and the azimuth.
+  const bool is_radial = !is_fibre_unit(config.binning.unit) && second_unit(config.binning).empty();
+  if (const Column* intensity = columns.find("intensity");
+      is_radial && intensity != nullptr && intensity->written)
     subentry.text("definition", axes.azimuthal.empty() ? "NXazint1d" : "NXazint2d");
   describe_instrument(subentry, setting);
   describe_reduction(subentry, axes, setting);

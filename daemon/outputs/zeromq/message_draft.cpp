@@ -30,6 +30,8 @@ void MessageDraft::add_columns(const GroupResults& group, const SeriesResults& r
   for (const ColumnAxis& axis : declared.axes)
     add_array({axis.name, "float64", {axis.positions->size()}}, bytes_of(std::span(*axis.positions)));
   if (!declared.axes.empty()) header.unit = declared.axes[0].units;
+  if (declared.topic == Topic::pattern && declared.axes.back().name == "second")
+    header.second_unit = declared.axes.back().units;
 
   std::vector<std::uint64_t> offsets{0};
   if (declared.has_ragged()) {

@@ -5,6 +5,7 @@
 
 #include "daemon/base/log.hpp"
 #include "daemon/config/memory_budget.hpp"
+#include "daemon/config/second_axis.hpp"
 #include "daemon/outputs/value_names.hpp"
 #include "daemon/outputs/zeromq/message_draft.hpp"
 #include "daemon/outputs/zeromq/pub_transport.hpp"
@@ -53,6 +54,10 @@ class Publisher final : public ResultSink {
       draft.header.ids = result.ids;
       draft.header.values.clear();
       draft.header.unit = result.unit;
+      for (const PatternAxes& axes : result.description->patterns) {
+        if (axes.config.name == result.integration)
+          draft.header.second_unit = second_unit(axes.config.binning);
+      }
       draft.header.wavelength = result.description->wavelength;
       for (const DerivedResult::Array& array : result.arrays) draft.add_array(array.form, array.bytes);
     });

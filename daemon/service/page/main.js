@@ -47,7 +47,7 @@ async function drawPatterns(state) {
   if (cake) {
     const cells = Float64Array.from(pattern.intensity, (value) => value ?? NaN);
     return paint(byId("cake"), { rows: pattern.azimuthal.length, columns: pattern.radial.length, cells, log, x,
-      y: { label: "azimuth (degrees)", ...span(pattern.azimuthal) }, upwards: true });
+      y: { label: `${pattern.second_quantity} (${pattern.second_units})`, ...span(pattern.azimuthal) }, upwards: true });
   }
   charts.pattern.draw(pattern.radial.map((at, i) => [at, band(pattern.intensity[i], pattern.sigma[i], log)]),
     { subject: [pattern.name, x], x: x.label, y: "intensity", logX, logY: log, bands: true });

@@ -8,6 +8,7 @@
 
 #include "daemon/base/embedded.hpp"
 #include "daemon/base/job_thread.hpp"
+#include "daemon/config/second_axis.hpp"
 #include "daemon/outputs/live/thumbnail.hpp"
 #include "proto/json.hpp"
 
@@ -62,6 +63,8 @@ Reply state(LiveView& view, const Request& /*request*/) {
                         {"units", axes.label().units},
                         {"radial", every(pattern.radial_step, axes.radial)},
                         {"azimuthal", every(pattern.azimuthal_step, axes.azimuthal)},
+                        {"second_quantity", second_label(axes.config.binning).quantity},
+                        {"second_units", second_label(axes.config.binning).units},
                         {"intensity", pattern.intensity},
                         {"sigma", pattern.sigma}});
   }

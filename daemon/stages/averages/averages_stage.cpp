@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/base/log.hpp"
+#include "daemon/config/second_axis.hpp"
 #include "daemon/stages/analyser.hpp"
 #include "daemon/stages/averages/curve_pool.hpp"
 #include "daemon/stages/frame_groups.hpp"
@@ -103,7 +104,7 @@ class Average final : public Accumulator {
                           .group = path_,
                           .row = row};
     derived.add("radial", axes_.radial);
-    if (!axes_.azimuthal.empty()) derived.add("azimuthal", axes_.azimuthal);
+    if (!axes_.azimuthal.empty()) derived.add(second_name(axes_.config.binning), axes_.azimuthal);
     derived.add("frames", std::vector{pool.frames()});
     const CurvePool::Arrays arrays = pool.pooled();
     for (std::size_t i = 0; i < usual_arrays; ++i)

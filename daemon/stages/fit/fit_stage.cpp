@@ -2,6 +2,7 @@
 // sectors are columns with the same names, in the group NAME_fits.
 #include <algorithm>
 
+#include "daemon/config/second_axis.hpp"
 #include "daemon/stages/fit/fit_values.hpp"
 #include "daemon/stages/fit/peak_clusters.hpp"
 #include "daemon/stages/route.hpp"
@@ -53,10 +54,10 @@ class FitStage final : public Stage {
   std::vector<ColumnGroup> columns(Dtype /*sent*/) const override {
     const PatternAxes& axes = plan_.axes;
     if (axes.azimuthal.empty()) return {};
-    ColumnGroup group{
-        .name = group_name(),
-        .columns = numbers_of(axes.config),
-        .axes = {{"azimuthal", "degrees", std::make_shared<std::vector<double>>(axes.azimuthal)}}};
+    ColumnGroup group{.name = group_name(),
+                      .columns = numbers_of(axes.config),
+                      .axes = {{second_name(axes.config.binning), second_label(axes.config.binning).units,
+                                std::make_shared<std::vector<double>>(axes.azimuthal)}}};
     for (Column& column : group.columns) column.shape = {plan_.sectors()};
     return {group};
   }
@@ -117,7 +118,7 @@ StageMaker analyse(const CurveInputs& inputs) {
 }
 
 std::vector<Column> values(const Config& /*config*/, const IntegrationConfig& integration) {
-  return integration.binning.azimuth_bins == 0 ? numbers_of(integration) : std::vector<Column>();
+  return second_bins(integration.binning) == 0 ? numbers_of(integration) : std::vector<Column>();
 }
 
 bool is_wanted(const Config& config) {

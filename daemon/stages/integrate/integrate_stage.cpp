@@ -5,6 +5,7 @@
 #include "daemon/base/hash.hpp"
 #include "daemon/calibration/bins.hpp"
 #include "daemon/config/changes.hpp"
+#include "daemon/config/second_axis.hpp"
 #include "daemon/stages/integrate/matrix_cache.hpp"
 #include "daemon/stages/integrate/pixel_factors.hpp"
 #include "daemon/stages/route.hpp"
@@ -37,7 +38,7 @@ Matrices make_matrices(PlanInputs& inputs, std::uint64_t checksum) {
     all.integrations.emplace_back(inputs.device, matrix, integration);
     std::visit(
         [&](const auto& laid) {
-          all.axes.push_back({integration, laid.radial, laid.azimuthal});
+          all.axes.push_back({calibration.angles.applied_to(integration), laid.radial, laid.azimuthal});
         },
         matrix);
     inputs.profile.record_since("prepare_matrix", start);
@@ -61,7 +62,8 @@ const Matrices& matrices_for(PlanInputs& inputs) {
     hash.add(checksum_of("regions:" + integration.name));
   for (const auto& [name, matrix] : calibration.matrices) hash.add(matrix->checksum);
   hash.add(section_of(inputs.config.json, "integrations"))
-      .add(calibration.axes ? calibration.axes->checksum() : 0);
+      .add(calibration.axes ? calibration.axes->checksum() : 0)
+      .add(calibration.angles.checksum());
   return inputs.part(hash.value(), [&] { return make_matrices(inputs, of_pixels); });
 }
 
@@ -112,8 +114,11 @@ ColumnGroup pattern_columns(const PatternAxes& axes, PatternArrays arrays) {
                     .publish_every = config.publish.every,
                     .count_column = (arrays & arrays_named({"count"})).any() ? "count" : ""};
   group.axes.push_back({"radial", axes.unit(), std::make_shared<std::vector<double>>(axes.radial)});
-  if (!axes.azimuthal.empty())
-    group.axes.push_back({"azimuthal", "degrees", std::make_shared<std::vector<double>>(axes.azimuthal)});
+  if (!axes.azimuthal.empty()) {
+    const Binning& binning = config.binning;
+    group.axes.push_back({second_name(binning), binning.second_axis ? second_unit(binning) : "degrees",
+                          std::make_shared<std::vector<double>>(axes.azimuthal)});
+  }
   const std::vector<std::size_t> written = arrays_taken(config, config.write),
                                  published = arrays_taken(config, config.publish);
   for (std::size_t i = 0; i < arrays_of(config); ++i) {

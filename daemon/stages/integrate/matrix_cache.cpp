@@ -13,7 +13,12 @@ Hash hash_of(const MatrixInputs& inputs, const Binning& binning) {
   // The build supplies a checksum of the code that makes matrices, so a change to it invalidates the cache.
   hash.add(std::string_view(SCATTERD_MATRIX_CODE)).add(inputs.checksum);
   hash.add(binning.bins).add(binning.azimuth_bins).add(binning.unit).add(binning.split).add(binning.spacing);
-  for (const auto& range : {binning.radial_range, binning.azimuth_range, binning.azimuth_extent}) {
+  const SecondAxis second = binning.second_axis.value_or(SecondAxis());
+  const Grazing grazing = binning.grazing.value_or(Grazing());
+  hash.add(second.unit).add(second.bins);
+  hash.add(grazing.incidence_deg).add(grazing.tilt_deg).add(grazing.sample_orientation);
+  for (const auto& range :
+       {binning.radial_range, binning.azimuth_range, binning.azimuth_extent, second.range}) {
     for (const double end : range.value_or(std::array{no_value, no_value})) hash.add(end);
   }
   return hash;

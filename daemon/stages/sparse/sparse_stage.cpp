@@ -5,6 +5,7 @@
 #include "daemon/base/hash.hpp"
 #include "daemon/calibration/bins.hpp"
 #include "daemon/config/changes.hpp"
+#include "daemon/config/second_axis.hpp"
 #include "daemon/stages/integrate/matrix_cache.hpp"
 #include "daemon/stages/integrate/pixel_factors.hpp"
 #include "daemon/stages/route.hpp"
@@ -28,7 +29,7 @@ std::uint64_t checksum_of_pixels(PlanInputs& inputs) {
 }
 
 bool is_plain_curve(const IntegrationConfig& integration) {
-  return integration.needs_geometry() && integration.binning.azimuth_bins == 0 &&
+  return integration.needs_geometry() && second_bins(integration.binning) == 0 &&
          !needs_statistics(integration);
 }
 
@@ -66,6 +67,7 @@ std::uint64_t pixel_matrix_checksum(PlanInputs& inputs, const IntegrationConfig&
       .add(integration.name)
       .add(section_of(inputs.config.json, "integrations"))
       .add(axes ? axes->checksum() : 0)
+      .add(inputs.calibration.angles.checksum())
       .value();
 }
 

@@ -34,7 +34,7 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
 TEST_CASE("every encoding gives back every frame, and refuses one of another length") {
   std::mt19937 random(1);
   const Encoding encoding = GENERATE(Encoding::raw, Encoding::byte_offset, Encoding::bslz4, Encoding::lz4,
-                                     Encoding::lz4_block, Encoding::events);
+                                     Encoding::lz4_block, Encoding::events, Encoding::bszstd);
   for (const Dtype dtype :
        {Dtype::uint8, Dtype::int8, Dtype::uint16, Dtype::int16, Dtype::uint32, Dtype::int32}) {
     for (std::uint32_t columns = 1; columns < 80; ++columns) {
@@ -52,8 +52,9 @@ TEST_CASE("every encoding gives back every frame, and refuses one of another len
 
 TEST_CASE("a garbled stream gives an error or a frame of the right size") {
   std::mt19937 random(2);
-  const FrameFormat format{
-      {9, 31}, Dtype::uint16, GENERATE(Encoding::byte_offset, Encoding::bslz4, Encoding::lz4)};
+  const FrameFormat format{{9, 31},
+                           Dtype::uint16,
+                           GENERATE(Encoding::byte_offset, Encoding::bslz4, Encoding::lz4, Encoding::bszstd)};
   int refused = 0;
   for (int trial = 0; trial < 500; ++trial) {
     Buffer encoded = encode_frame(format, random_pixels(format, random), 128);

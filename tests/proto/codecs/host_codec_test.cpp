@@ -104,7 +104,7 @@ struct SampleSink : ResultSink {
 TEST_CASE_METHOD(RunLengthFrames, "the names of encodings come from the table", "[codec]") {
   CHECK(name_of(frames[0].format.encoding) == "runs");
   CHECK_THROWS_WITH(encoding_named("lz4_block"),
-                    Contains("none of raw, byte_offset, cbf, bslz4, lz4, events and runs"));
+                    Contains("none of raw, byte_offset, cbf, bslz4, lz4, events, bszstd and runs"));
 }
 
 TEST_CASE_METHOD(RunLengthFrames, "an engine reduces and stores frames that the host decodes", "[codec]") {

@@ -4,6 +4,7 @@
 
 #include "daemon/formats/hdf5/access.hpp"
 #include "daemon/formats/stored_axes.hpp"
+#include "daemon/formats/stored_fibre.hpp"
 #include "proto/dectris/dates.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
@@ -57,6 +58,7 @@ StoredSeries::StoredSeries(hid_t file)
   for (const IntegrationConfig& integration : config.integrations) {
     if (!h5in::has_dataset(file, "/entry/" + integration.name + "/data/I")) continue;
     description.patterns.emplace_back(stored_axes(file, integration.name)).config = integration;
+    read_fibre_settings(file, integration.name, description.patterns.back().config.binning);
     description.wavelength = stored_wavelength(file, integration.name);
     for (const PatternArray& array : std::span(pattern_arrays).first(arrays_of(integration))) {
       if (h5in::has_dataset(file, fmt::format("/entry/{}/data/{}", integration.name, array.stored)))

@@ -5,6 +5,7 @@
 
 #include "daemon/base/log.hpp"
 #include "daemon/formats/hdf5/access.hpp"
+#include "daemon/formats/stored_fibre.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
@@ -35,12 +36,19 @@ void check_same_bins(const fs::path& path, const StoredCurves& background, const
   };
   if (background.unit() != sample.unit() || !are_alike(background.radial(), sample.radial()))
     refuse(described(background.radial(), background.unit()), described(sample.radial(), sample.unit()));
-  if (!are_alike(background.azimuths(), sample.azimuths()))
-    refuse(described(background.azimuths(), "degrees of azimuth"),
-           described(sample.azimuths(), "degrees of azimuth"));
+  const auto second_of = [](const StoredCurves& curves) {
+    return described(curves.azimuths(),
+                     curves.fibre().second_axis ? second_unit(curves.fibre()) : "degrees of azimuth");
+  };
+  if (second_unit(background.fibre()) != second_unit(sample.fibre()) ||
+      !are_alike(background.azimuths(), sample.azimuths()))
+    refuse(second_of(background), second_of(sample));
+  if (cut_of(background.fibre()) != cut_of(sample.fibre()))
+    refuse(cut_of(background.fibre()), cut_of(sample.fibre()));
   // Equal angles or radii are other values of q if the wavelength differs.
   const auto own = background.angstroms(), wanted = sample.angstroms();
-  const bool is_geometric = sample.unit().starts_with("2th_") || sample.unit().starts_with("r_");
+  const bool is_geometric = sample.unit().starts_with("2th_") || sample.unit().starts_with("r_") ||
+                            sample.unit().find("_angle_") != std::string::npos;
   if (is_geometric && own && wanted && std::abs(*own - *wanted) > 1e-4 * *wanted)
     refuse(fmt::format("{} at {:.9g} angstrom", sample.unit(), *own),
            fmt::format("it at {:.9g} angstrom", *wanted));

@@ -35,7 +35,8 @@ class CbfExporter {
     }
     if (!file.frame.error.empty()) return progress_.add(file.frame, 0);
 
-    const std::size_t bytes = padded(std::max(file.data.size(), format.decoded_bytes()));
+    const std::size_t bytes =
+        padded(std::max(bytes_on_device(format, file.data.size()), format.decoded_bytes()));
     if (!batch_.empty() &&
         (batch_.size() == batch_frames || bytes_ + bytes > batch_bytes || format != batch_[0].frame.format)) {
       flush();

@@ -9,6 +9,8 @@
 
 #include "daemon/base/files.hpp"
 #include "daemon/base/log.hpp"
+#include "daemon/formats/stored_fibre.hpp"
+#include "daemon/outputs/nexus/file_name.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
@@ -76,7 +78,7 @@ void CurveWriter::add_output(const StoredCurves& stored, CurveFormat format, con
   writes_values_ |= !is_plain || options_.header_values || options_.one_file;
   const bool rising = options_.rising || options_.one_file || !is_plain;
   outputs_.push_back({format, folder, make_axis(stored, unit, options_.angstroms, rising)});
-  if (format == CurveFormat::xye && unit.empty() && stored.unit() != "2th_deg") {
+  if (format == CurveFormat::xye && unit.empty() && stored.unit() != "2th_deg" && !stored.fibre().grazing) {
     log_warning(
         "an .xye file does not say that its x is {}; Rietveld programs expect 2θ, which --unit 2th_deg gives",
         stored.unit());
@@ -92,12 +94,18 @@ void CurveWriter::choose_sectors(const StoredCurves& stored) {
   if (const auto absent = options_.sectors->named_from(azimuths.size()))
     throw InputError("--sectors asks for {}, but {} has {} sectors, from 0", *absent,
                      quoted_text(stored.name()), azimuths.size());
+  const bool is_map = stored.fibre().second_axis.has_value();
+  const AxisLabel label = second_label(stored.fibre());
+  const std::string &quantity = label.quantity, &units = label.units;
+  const double scale = is_map ? 1e7 : 1e4;  // The rows of a small-angle map in radians are very close.
   options_.sectors->each(azimuths.size(), [&](std::uint64_t index) {
     // Rounding errors stay out of the name, and adding 0 takes the sign from a zero.
-    const double degrees = std::round(azimuths[index] * 1e4) / 1e4 + 0.0;
-    sectors_.push_back(
-        {index, fmt::format("_azimuth_{}", degrees),
-         fmt::format("Azimuth: {} degrees, the centre of sector {} of {}", degrees, index, azimuths.size())});
+    const double centre = std::round(azimuths[index] * scale) / scale + 0.0;
+    const std::string note = is_map ? fmt::format("{}: {} {}, the centre of row {} of {}", quantity, centre,
+                                                  units, index, azimuths.size())
+                                    : fmt::format("Azimuth: {} degrees, the centre of sector {} of {}",
+                                                  centre, index, azimuths.size());
+    sectors_.push_back({index, fmt::format("_{}_{}", safe_stem(quantity), centre), note});
   });
 }
 
@@ -138,6 +146,13 @@ void CurveWriter::check_room(const StoredCurves& stored, const CurveChoice& choi
 void CurveWriter::write(StoredCurves& stored, const ChosenCurve& chosen) {
   LabelledCurve whole = read_chosen(stored, pooling_, chosen);
   if (pooling_.pools && writes_values_) whole.notes.emplace_back("Values: means over these frames");
+  const Binning& fibre = stored.fibre();
+  if (fibre.grazing) {
+    whole.notes.push_back(fmt::format("Grazing: incidence {} degrees, tilt {} degrees, sample orientation {}",
+                                      fibre.grazing->incidence_deg, fibre.grazing->tilt_deg,
+                                      fibre.grazing->sample_orientation));
+  }
+  if (is_line_cut(fibre)) whole.notes.push_back("Pixels: " + cut_of(fibre));
   if (background_) {
     background_->subtract_from(whole.curve);
     whole.notes.push_back(background_->note());

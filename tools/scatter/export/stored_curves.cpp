@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "daemon/formats/hdf5/access.hpp"
+#include "daemon/formats/stored_fibre.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 #include "scatterd/messages.hpp"
@@ -30,7 +31,8 @@ std::vector<std::string> integrations_with(hid_t file, std::initializer_list<Cur
   std::erase_if(names, [&](const std::string& name) {
     return std::ranges::none_of(kinds, [&](CurveRows rows) {
       return StoredCurves::exist(file, name, rows) &&
-             has(file, group_of(name, rows) + "/azimuthal_axis") == cakes;
+             (has(file, group_of(name, rows) + "/azimuthal_axis") ||
+              has(file, group_of(name, rows) + "/second_axis")) == cakes;
     });
   });
   return names;
@@ -91,8 +93,9 @@ StoredCurves::StoredCurves(hid_t file, std::string integration, CurveRows rows, 
   const bool of_frames = rows == CurveRows::frames;
   const std::string group = group_of(name_, rows);
   radial_ = entry_numbers<double>(file, group + "/radial_axis");
-  if (has(file, group + "/azimuthal_axis"))
-    azimuths_ = entry_numbers<double>(file, group + "/azimuthal_axis");
+  read_fibre_settings(file, name_, fibre_);
+  if (const std::string path = fmt::format("{}/{}_axis", group, second_name(fibre_)); has(file, path))
+    azimuths_ = entry_numbers<double>(file, path);
   if (!of_frames) frames_in_ = entry_numbers<std::uint64_t>(file, group + "/frames");
 
   std::map<std::string, std::string> paths;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "daemon/outputs/nexus/layout.hpp"
+#include "scatterd/binning.hpp"
 #include "tools/scatter/export/row_reader.hpp"
 
 namespace scatterd {
@@ -44,7 +45,10 @@ class StoredCurves {
 
   const std::string& unit() const { return unit_; }
   const std::vector<double>& radial() const { return radial_; }
-  const std::vector<double>& azimuths() const { return azimuths_; }  ///< This is empty but for a cake.
+  /// Gives the second axis of a cake or a map. It is empty for a curve.
+  const std::vector<double>& azimuths() const { return azimuths_; }
+  /// Says what the file has of the second axis and of the sample's angles, in a binning with nothing else.
+  const Binning& fibre() const { return fibre_; }
   std::optional<double> angstroms() const;
   bool has_errors() const { return arrays_.contains("I_errors"); }
   const std::string& intensity_units() const { return intensity_units_; }
@@ -70,6 +74,7 @@ class StoredCurves {
 
   hid_t file_;
   std::string name_, unit_, intensity_units_;
+  Binning fibre_;
   CurveRows rows_;
   std::vector<std::uint64_t> grid_, frames_in_;
   RowReader states_;

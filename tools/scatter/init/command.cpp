@@ -86,7 +86,8 @@ PyfaiJob job_from_json(const fs::path& source, std::string_view text, const fs::
   try {
     PyfaiJob job = parse_pyfai_job(text, fs::absolute(source).parent_path());
     const Geometry geometry = parse_poni(job.poni_text, config_folder);
-    [[maybe_unused]] const RadialUnit unit(job.integration["unit"].get<std::string>(), geometry.wavelength);
+    for (const Section& axis : {job.integration, job.integration.value("second_axis", job.integration)})
+      [[maybe_unused]] const RadialUnit unit(axis["unit"].get<std::string>(), geometry.wavelength);
     for (const auto& [role, value] : job.corrections.items()) {
       if (value.is_array()) {
         const Image mean = mean_of(value.get<std::vector<std::string>>());
@@ -107,6 +108,7 @@ PyfaiJob job_from_json(const fs::path& source, std::string_view text, const fs::
 
 std::string name_for(const Section& integration) {
   if (integration.contains("azimuth_bins")) return "cake";
+  if (integration.contains("second_axis")) return integration["second_axis"].contains("bins") ? "map" : "cut";
   const std::string quantity = label_of(integration["unit"].get<std::string>()).quantity;
   if (quantity == "2theta") return "tth";
   return quantity.size() == 1 ? quantity : "radial";
@@ -162,8 +164,12 @@ int run(const Options& options) {
   parse_config(files[output], folder);
   if (is_json) files[poni] = job.poni_text;
   write_files(files, options);
-  fmt::print("the curves' axis is {}; `scatter export --unit` converts it\n",
-             job.integration.at("unit").get<std::string>());
+  const auto unit = job.integration.at("unit").get<std::string>();
+  if (job.integration.contains("second_axis")) {
+    fmt::print("the axes are {} and {}\n", unit, job.integration["second_axis"]["unit"].get<std::string>());
+  } else {
+    fmt::print("the curves' axis is {}; `scatter export --unit` converts it\n", unit);
+  }
   if (!job.monitor_name.empty()) {
     fmt::print(
         "every frame needs a monitor; to take it from the files' headers, give `--value monitor=KEY` with "

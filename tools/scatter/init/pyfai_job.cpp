@@ -1,5 +1,7 @@
 #include "tools/scatter/init/pyfai_job.hpp"
 
+#include <cmath>
+#include <numbers>
 #include <regex>
 #include <set>
 #include <sstream>
@@ -59,6 +61,8 @@ void apply_switches(Settings& job) {
   cancel("do_polarization", {"polarization_description", "polarization_offset"});
   cancel("do_radial_range", {"radial_range", "radial_range_min", "radial_range_max"});
   cancel("do_azimuthal_range", {"azimuth_range", "azimuth_range_min", "azimuth_range_max"});
+  cancel("do_ip_range", {"ip_range", "ip_range_min", "ip_range_max"});
+  cancel("do_oop_range", {"oop_range", "oop_range_min", "oop_range_max"});
 }
 
 void check_operation(Settings& job) {
@@ -66,7 +70,6 @@ void check_operation(Settings& job) {
   if (const double version = job.number("version").value_or(1); version < 1 || version > 5) {
     throw InputError("version {} is not supported; 1 to 5 are", version);
   }
-  require(job, "integrator_class", {"azimuthalintegrator"});
   require(job, "polarization_offset", {0});
   // These say where pyFAI computes, not what.
   job.take("opencl_device");
@@ -242,13 +245,17 @@ Range range_of(Settings& job, const std::string& key) {
   return {job.as_number(value[0], key), job.as_number(value[1], key)};
 }
 
+/// Gives null for a range that is open at both ends.
+Section closed_range_of(Settings& job, const std::string& key) {
+  const auto [low, high] = range_of(job, key);
+  if (low && high) return {std::min(*low, *high), std::max(*low, *high)};
+  if (low || high) throw InputError("a {} with one open end is not supported; give both ends", key);
+  return nullptr;
+}
+
 void add_ranges(Settings& job, bool is_cake, Section& integration) {
-  const auto [low, high] = range_of(job, "radial_range");
-  if (low && high) {
-    integration["radial_range"] = {std::min(*low, *high), std::max(*low, *high)};
-  } else if (low || high) {
-    throw InputError("a radial_range with one open end is not supported; give both ends");
-  }
+  if (Section range = closed_range_of(job, "radial_range"); !range.is_null())
+    integration["radial_range"] = std::move(range);
   const double cut = job.flag("chi_discontinuity_at_0").value_or(false) ? 0 : -180;
   const auto [from, to] = range_of(job, "azimuth_range");
   if (!from && !to && (cut != 0 || !is_cake)) return;
@@ -286,16 +293,75 @@ void add_outlier_removal(Settings& job, Section& integration) {
   options.refuse_the_rest();
 }
 
+std::uint64_t count_in(Settings& job, const std::string& key, std::uint64_t otherwise = Binning().bins) {
+  const auto value = job.number(key);
+  return value ? count_of(*value, key) : otherwise;
+}
+
+/// pyFAI keeps radians, from 0 to 2π. The rounding takes away what converting them to and fro has added.
+double degrees_of(Settings& unit, const std::string& key) {
+  const double degrees = std::remainder(unit.number(key).value_or(0) * 180 / std::numbers::pi, 360);
+  return std::round(degrees * 1e10) / 1e10 + 0.0;
+}
+
+struct FibreAxis {
+  Section axis;  ///< As the config's `second_axis` has it.
+  Section grazing;
+};
+
+/// `direction` is "ip" or "oop". A unit is its name, or an object that has the sample's angles too.
+FibreAxis fibre_axis_of(Settings& job, const std::string& direction) {
+  const std::string key = "unit_" + direction;
+  const Json given = job.take(key);
+  Settings unit(given.is_string() ? Json{{"name", given}} : given, key);
+  const std::string name = unit.has("name") ? unit.text("name") : fmt::format("q{}_nm^-1", direction);
+  FibreAxis found{{{"unit", canonical_unit(name)}, {"bins", count_in(job, "npt_" + direction)}},
+                  {{"incidence_deg", degrees_of(unit, "incident_angle")},
+                   {"tilt_deg", degrees_of(unit, "tilt_angle")},
+                   {"sample_orientation", count_in(unit, "sample_orientation", 1)}}};
+  unit.refuse_the_rest();
+  if (Section range = closed_range_of(job, direction + "_range"); !range.is_null())
+    found.axis["range"] = std::move(range);
+  return found;
+}
+
+/// As in pyFAI, the angles of the in-plane unit hold for both axes.
+Section fibre_integration_of(Settings& job) {
+  const auto [in_plane, grazing] = fibre_axis_of(job, "ip");
+  const Section out_of_plane = fibre_axis_of(job, "oop").axis;
+  const bool is_cut = job.flag("integration_1d").value_or(false);
+  const bool runs_out_of_plane = job.flag("vertical_integration").value_or(true) && is_cut;
+  const Section& first = runs_out_of_plane ? out_of_plane : in_plane;
+  Section second = runs_out_of_plane ? in_plane : out_of_plane;
+  if (is_cut) second.erase("bins");
+
+  const Json method = job.take("method");
+  Section integration{{"bins", first["bins"]},
+                      {"unit", first["unit"]},
+                      {"split", method.is_null() ? "no" : split_of(method)},
+                      {"errors", errors_of(job)}};
+  if (first.contains("range")) integration["radial_range"] = first["range"];
+  integration["second_axis"] = second;
+  integration["grazing"] = grazing;
+  require(job, "integrator_method",
+          {"integrate_fiber", "integrate1d_fiber", "integrate2d_fiber", "integrate_grazing_incidence",
+           "integrate1d_grazing_incidence", "integrate2d_grazing_incidence"});
+  require(job, "extra_options", {Json::object()});
+  require(job, "chi_discontinuity_at_0", {false});
+  return integration;
+}
+
 Section integration_of(Settings& job) {
-  const auto count = [&](const std::string& key, std::uint64_t otherwise) {
-    const auto value = job.number(key);
-    return value ? count_of(*value, key) : otherwise;
-  };
-  Section integration{{"bins", count("nbpt_rad", Binning().bins)},
+  if (job.has("npt_ip") || job.has("npt_oop")) {
+    require(job, "integrator_class", {"fiberintegrator"});
+    return fibre_integration_of(job);
+  }
+  require(job, "integrator_class", {"azimuthalintegrator"}, "a FiberIntegrator needs npt_ip and npt_oop");
+  Section integration{{"bins", count_in(job, "nbpt_rad")},
                       {"unit", unit_of(job)},
                       {"split", split_of(job.take("method"))},
                       {"errors", errors_of(job)}};
-  const std::uint64_t sectors = count("nbpt_azim", 1);
+  const std::uint64_t sectors = count_in(job, "nbpt_azim", 1);
   if (sectors > 1) integration["azimuth_bins"] = sectors;
   add_ranges(job, sectors > 1, integration);
   add_outlier_removal(job, integration);

@@ -87,8 +87,12 @@ std::map<std::string, std::string> form_of(const PartFile& part) {
     form["/entry/" + path] = text_of(bytes_of(std::span(numbers)));
   };
   add_numbers("process/frame_shape");
-  for (const std::string& name : integrations_in(part.file))
-    form["/entry/" + name + "/reduction/input/unit"] = entry_text(part.file, name + "/reduction/input/unit");
+  for (const std::string& name : integrations_in(part.file)) {
+    const std::string input = name + "/reduction/input/";
+    form["/entry/" + input + "unit"] = entry_text(part.file, input + "unit");
+    for (const char* setting : {"incidence_deg", "tilt_deg", "sample_orientation", "second_range"})
+      add_numbers(input + setting);
+  }
   for (const std::string& path : per_frame_paths(part.file)) {
     if (!path.starts_with("/entry/ledger/")) form[path] = "";
   }

@@ -35,8 +35,9 @@ Dtype unsigned_like(Dtype dtype) {
 FrameFormat carried_format(Protocol protocol, const FrameFormat& format) {
   const Encoding encoding = format.encoding;
   const Encoding detectors_lz4 = protocol == Protocol::stream_v1 ? Encoding::lz4_block : Encoding::lz4;
-  const bool carried = protocol == Protocol::native ? codec_of(encoding).native
-                                                    : encoding == Encoding::raw || encoding == detectors_lz4;
+  const bool is_of_detectors = encoding == Encoding::raw || encoding == detectors_lz4 ||
+                               (protocol == Protocol::stream_v2 && encoding == Encoding::bszstd);
+  const bool carried = protocol == Protocol::native ? codec_of(encoding).native : is_of_detectors;
   return {format.shape, protocol == Protocol::native ? format.dtype : unsigned_like(format.dtype),
           carried ? encoding : Encoding::bslz4};
 }

@@ -16,7 +16,7 @@ namespace scatterd {
 namespace {
 
 constexpr auto makers = std::to_array<std::pair<std::string_view, Sample (*)(const SampleOptions&)>>(
-    {{"ramp", ramp_sample}, {"saxs", saxs_sample}});
+    {{"film", film_sample}, {"ramp", ramp_sample}, {"saxs", saxs_sample}});
 
 /// Turns curves into frames. A curve is evaluated at even steps of q, and pixels interpolate between those.
 class Camera {
@@ -29,16 +29,18 @@ class Camera {
     q_step_ = std::ranges::max(q_) / (steps - 1);
   }
 
-  std::vector<std::uint8_t> encoded(const Curve& curve, std::uint64_t seed) const {
+  std::vector<std::uint8_t> encoded(const Exposure& exposure, std::uint64_t seed) const {
     std::vector<double> table(steps + 1);
-    for (std::size_t step = 1; step <= steps; ++step)
-      table[step] = curve(static_cast<double>(step) * q_step_);
+    for (std::size_t step = 1; !exposure.image && step <= steps; ++step)
+      table[step] = exposure.curve(static_cast<double>(step) * q_step_);
     table[0] = table[1];  // A power law has no value at 0.
     std::vector<std::uint32_t> counts(q_.size());
     for (std::size_t i = 0; i < counts.size(); ++i) {
       const double place = q_[i] / q_step_;
       const auto step = static_cast<std::size_t>(place);
-      const double mean = std::lerp(table[step], table[step + 1], place - static_cast<double>(step));
+      const double mean = exposure.image
+                              ? exposure.image(i)
+                              : std::lerp(table[step], table[step + 1], place - static_cast<double>(step));
       counts[i] = poisson_.draw(PoissonField::place_of(static_cast<float>(factors_[i] * mean)),
                                 static_cast<std::uint32_t>(scrambled(seed + i) >> 32));
     }
@@ -90,7 +92,7 @@ std::vector<EncodedFrames> sample_frames(const Sample& sample, std::uint64_t see
     seed = scrambled(seed);
     EncodedFrames& frames = all.emplace_back(series.length);
     parallel_for(series.length, [&](std::size_t id) {
-      frames[id] = camera.encoded(series.exposure(id).curve, scrambled(seed + id));
+      frames[id] = camera.encoded(series.exposure(id), scrambled(seed + id));
     });
   }
   return all;

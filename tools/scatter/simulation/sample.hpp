@@ -21,6 +21,8 @@ struct Exposure {
   Curve curve;
   double monitor = no_value;
   std::vector<double> values;  ///< One for each of Sample::value_names.
+  std::function<double(std::size_t pixel)>
+      image;  ///< If it is set, it gives the mean counts in place of `curve`.
 };
 
 struct SampleSeries {
@@ -50,6 +52,7 @@ std::vector<std::string> sample_names();
 /// Throws InputError, listing the known names.
 Sample sample_named(std::string_view name, const SampleOptions& options);
 
+Sample film_sample(const SampleOptions& options);
 Sample ramp_sample(const SampleOptions& options);
 Sample saxs_sample(const SampleOptions& options);
 
