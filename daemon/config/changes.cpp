@@ -1,5 +1,7 @@
 #include "daemon/config/changes.hpp"
 
+#include <algorithm>
+
 #include "proto/json.hpp"
 
 namespace scatterd {
@@ -23,6 +25,13 @@ std::vector<std::string> changes_needing_restart(const Config& before, const Con
   compare("stats", &Config::stats);
   compare("access", &Config::access);
   compare("shard", &Config::shard);
+  const auto is_same_join = [](const JoinedConfig& one, const JoinedConfig& other) {
+    return one.integration.name == other.integration.name && one.detectors == other.detectors;
+  };
+  if (!std::ranges::equal(before.detectors, after.detectors, {}, &Config::detector, &Config::detector))
+    changed.emplace_back("the list of detectors");
+  if (!std::ranges::equal(before.joined, after.joined, is_same_join))
+    changed.emplace_back("the joined patterns' names or detectors");
   return changed;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "daemon/base/numbers.hpp"
 #include "scatterd/config.hpp"
 
@@ -10,6 +12,22 @@ namespace scatterd {
 class MemoryBudget {
  public:
   explicit MemoryBudget(const LimitsConfig& limits) : total_(limits.memory_mb * mebibyte) {}
+
+  // Several detectors divide the limit, and each has a budget of its own. So has each joined pattern.
+
+  /// Gives the MiB of a detector that has this `share` of what the `joined` patterns leave.
+  std::uint64_t detector_mb(double share, std::size_t joined) const {
+    const std::size_t left = total_ / mebibyte - (joined > 0 ? total_ / mebibyte / 8 : 0);
+    return std::max<std::uint64_t>(1, static_cast<std::uint64_t>(share * static_cast<double>(left)));
+  }
+  /// Gives the MiB of each of so many joined patterns.
+  std::uint64_t joined_mb(std::size_t joined) const {
+    return std::max<std::uint64_t>(1, total_ / mebibyte / 8 / joined);
+  }
+  /// Of a joined pattern's own budget: the detectors' sums that wait for each other.
+  std::size_t waiting_parts() const { return total_ / 2; }
+  /// Of a joined pattern's own budget: rows on their way to the sinks.
+  std::size_t joined_rows() const { return total_ / 4; }
 
   /// What one device's pipeline may take.
   struct DeviceShares {

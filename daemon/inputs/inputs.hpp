@@ -1,14 +1,15 @@
 #pragma once
 
+#include <deque>
 #include <thread>
 
 #include "daemon/inputs/source.hpp"
 
 namespace scatterd {
 
-/// Makes a source for each of the config's inputs. `shape` is that of the frames, if it is known. Throws
-/// InputError.
-Sources make_sources(const Config& config, std::optional<Shape> shape);
+/// Makes the sources of each of the config's detectors, whose `engines` are given. Detectors that have the same
+/// input share its socket, so either all these sources must run, or none. Throws InputError.
+std::vector<Sources> make_sources(const Config& config, const std::deque<Engine>& engines);
 
 /// Runs sources into an engine, each on a thread of its own.
 class Inputs {
@@ -16,7 +17,10 @@ class Inputs {
   Inputs(Engine& engine, Sources sources);
 
   /// Stops the sources, and waits until they have submitted what has arrived.
-  ~Inputs() { stop_.request_stop(); }
+  ~Inputs() { stop(); }
+
+  /// Tells the sources to stop, and does not wait for them.
+  void stop() { stop_.request_stop(); }
 
   /// Returns how long, in all, every source has been idle.
   double quiet_seconds() { return clock_.seconds(); }

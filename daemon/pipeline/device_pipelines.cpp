@@ -4,14 +4,14 @@
 
 namespace scatterd {
 
-DevicePipelines::DevicePipelines(const Config& config, std::shared_ptr<Device> given, Profile& profile) {
+Devices open_devices(const Config& config, std::shared_ptr<Device> given) {
+  Devices devices;
   if (given) {
-    all_.emplace_back(config, std::move(given), profile);
+    devices.push_back(std::move(given));
   } else {
-    for (const DeviceConfig& choice : config.all_devices())
-      all_.emplace_back(config, std::make_shared<Device>(choice), profile);
+    for (const DeviceConfig& choice : config.all_devices()) devices.push_back(std::make_shared<Device>(choice));
   }
-  for (const Device* device : devices()) {
+  for (const std::shared_ptr<Device>& device : devices) {
     const DeviceStatus& chosen = device->info().status;
     log_info("running on the {} {} ({})",
              chosen.type == "gpu"   ? "GPU"
@@ -19,6 +19,11 @@ DevicePipelines::DevicePipelines(const Config& config, std::shared_ptr<Device> g
                                     : "device",
              chosen.name, chosen.platform);
   }
+  return devices;
+}
+
+DevicePipelines::DevicePipelines(const Config& config, const Devices& devices, Profile& profile) {
+  for (const std::shared_ptr<Device>& device : devices) all_.emplace_back(config, device, profile);
 }
 
 std::vector<const Device*> DevicePipelines::devices() const {

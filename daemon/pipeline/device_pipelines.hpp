@@ -7,12 +7,17 @@
 
 namespace scatterd {
 
+using Devices = std::vector<std::shared_ptr<Device>>;
+
+/// Opens the config's devices, unless one is `given` in their place. Throws InputError and DeviceError.
+Devices open_devices(const Config& config, std::shared_ptr<Device> given);
+
 /// The pipelines of all devices of a config, which share out the frames batch by batch. Any thread may use
 /// it.
 class DevicePipelines {
  public:
-  /// `given`, unless it is null, replaces the config's devices. Throws InputError and DeviceError.
-  DevicePipelines(const Config& config, std::shared_ptr<Device> given, Profile& profile);
+  /// Throws DeviceError.
+  DevicePipelines(const Config& config, const Devices& devices, Profile& profile);
 
   std::size_t size() const { return all_.size(); }
   DevicePipeline& operator[](std::size_t index) { return all_[index]; }

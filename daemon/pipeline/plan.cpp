@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "daemon/calibration/geometry/layout.hpp"
+#include "daemon/pipeline/planned_reduction.hpp"
 #include "daemon/stages/analysis.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
@@ -24,6 +26,13 @@ std::vector<ColumnGroup> columns_of(const Plan& plan, const Route& route, const 
                        quoted_text(group.name));
   }
   return groups;
+}
+
+double steradians_of(const PlanInputs& inputs) {
+  const auto& geometry = inputs.calibration.geometry;
+  const GeometricCorrections& corrections = inputs.calibration.geometric;
+  if (!geometry || !corrections.solid_angle || corrections.absolute) return 1;
+  return Layout(*geometry->detector, inputs.shape).pixel_area() / (geometry->distance * geometry->distance);
 }
 
 }  // namespace
@@ -51,7 +60,7 @@ Plan make_plan(const CompiledRoute& compiled, PlanInputs inputs) {
   for (const Dtype sent :
        {Dtype::uint8, Dtype::int8, Dtype::uint16, Dtype::int16, Dtype::uint32, Dtype::int32, Dtype::float32})
     description.columns[sent] = columns_of(plan, route, description.analysis.get(), sent);
-  plan.description = std::make_shared<ReductionInfo>(std::move(description));
+  plan.description = std::make_shared<PlannedReduction>(PlannedReduction{std::move(description), steradians_of(inputs)});
   plan.pixels = std::move(inputs.pixels);
   plan.parts = std::move(inputs.parts);
   return plan;

@@ -21,17 +21,26 @@ std::uint64_t checksum_of(const Config& config, const CalibrationFiles& files) {
   return hash.value();
 }
 
+/// Plans know their matrices by the config's text, but the range of a joined pattern can follow the geometry of
+/// another detector, and so change while that text does not.
+bool has_same_ranges(const Config& config, const Config& former) {
+  const auto range_of = [](const IntegrationConfig& integration) { return integration.binning.radial_range; };
+  return config.detector.empty() || std::ranges::equal(config.integrations, former.integrations, {}, range_of, range_of);
+}
+
 }  // namespace
 
 Planner::Planner(Config config, const std::vector<const Device*>& devices, Profile& profile,
-                 const Planner* before, PatternArrays sink_arrays)
+                 const Planner* before, PatternArrays sink_arrays, double device_share)
     : sink_arrays_(before != nullptr ? before->sink_arrays_ : sink_arrays),
+      device_share_(before != nullptr ? before->device_share_ : device_share),
       config_(std::make_shared<const Config>(with_files_loaded(std::move(config)))),
       profile_(profile),
       files_(*config_, before != nullptr ? before->revision() + 1 : 0),
       checksum_(checksum_of(*config_, files_)) {
   for (const Device* device : devices) devices_.emplace_back(*config_, *device);
-  for (std::size_t i = 0; before != nullptr && i < devices.size(); ++i) {
+  if (before == nullptr || !has_same_ranges(*config_, *before->config_)) return;
+  for (std::size_t i = 0; i < devices.size(); ++i) {
     const DevicePlans& former = before->devices_[i];
     const std::lock_guard lock(former.mutex);
     const auto latest =
@@ -80,7 +89,9 @@ std::shared_ptr<const Plan> Planner::build(const DevicePlans& target, const Cali
                     std::move(earlier));
   inputs.sink_arrays = sink_arrays_;
   auto plan = std::make_shared<Plan>(make_plan(target.route, std::move(inputs)));
-  fit_batches(*plan, target.limits, target.device.info());
+  DeviceInfo share = target.device.info();
+  share.status.memory_bytes = static_cast<std::uint64_t>(device_share_ * static_cast<double>(share.status.memory_bytes));
+  fit_batches(*plan, target.limits, share);
   return plan;
 }
 

@@ -14,9 +14,10 @@ class Planner {
  public:
   /// Reads the config's files and compiles its stages. With a planner `before` it, this is the next revision,
   /// and its plans take over what has not changed. Otherwise `sink_arrays` are what is read of a cake beside
-  /// what the config writes and publishes. Throws InputError.
+  /// what the config writes and publishes, and `device_share` is the fraction of each device's memory that the
+  /// plans may take. Throws InputError.
   Planner(Config config, const std::vector<const Device*>& devices, Profile& profile,
-          const Planner* before = nullptr, PatternArrays sink_arrays = all_pattern_arrays);
+          const Planner* before = nullptr, PatternArrays sink_arrays = all_pattern_arrays, double device_share = 1);
 
   std::uint32_t revision() const { return files_.revision(); }
   const std::shared_ptr<const Config>& config() const { return config_; }
@@ -51,6 +52,7 @@ class Planner {
                                     Shape shape) const;
 
   const PatternArrays sink_arrays_;
+  const double device_share_;
   const std::shared_ptr<const Config> config_;
   Profile& profile_;
   CalibrationFiles files_;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "daemon/base/parallel_copier.hpp"
+#include "daemon/config/detectors.hpp"
 #include "daemon/pipeline/collector.hpp"
 #include "daemon/pipeline/device_pipeline.hpp"
 #include "daemon/pipeline/series_planner.hpp"
@@ -13,6 +14,7 @@ namespace scatterd {
 namespace {
 
 Config for_single_frames(Config config) {
+  check_is_one_detector(config, "a Reducer");
   config.xpcs.reset();
   config.images.reset();
   config.devices.clear();

@@ -3,7 +3,7 @@
 #include "daemon/base/log.hpp"
 #include "daemon/base/utf8.hpp"
 #include "daemon/pipeline/format_vote.hpp"
-#include "proto/text.hpp"
+#include "daemon/series/series_names.hpp"
 
 namespace scatterd {
 
@@ -50,8 +50,13 @@ std::optional<std::uint64_t> Account::announced() const {
 void Account::note_error(std::uint64_t id, std::string_view outcome, const std::string& reason) {
   constexpr std::size_t longest = 2000;  // A sender can give any text as the reason.
   const std::string shown = cut_short(reason, longest);
-  log_warning("series {}: frame {} is {}: {}", quoted_text(series_->name), id, outcome, shown);
+  log_warning("series {}: frame {} is {}: {}", shown_name(*series_), id, outcome, shown);
   if (first_error_.empty()) first_error_ = fmt::format("frame {}: {}", id, shown);
+}
+
+void Account::note_incomplete(std::uint64_t id, const std::string& reason) {
+  ++series_->shortfalls.left_out;
+  note_error(id, "incomplete", reason);
 }
 
 bool Account::admit(std::uint64_t id, std::size_t input) {
@@ -143,12 +148,12 @@ void Account::end(std::optional<std::uint64_t> frames) {
   if (*frames > reached && *frames - reached > config_.limits.id_jump) {
     log_warning(
         "series {}: the length {} of its end is refused, as it is more than limits.id_jump past its frames",
-        quoted_text(series_->name), *frames);
+        shown_name(*series_), *frames);
     return;
   }
   if (*frames < highest_) {
     log_warning("series {}: its end says {} frames, but frame {} came before that and is kept",
-                quoted_text(series_->name), *frames, highest_ - 1);
+                shown_name(*series_), *frames, highest_ - 1);
   }
   stated_length_ = frames;
 }

@@ -54,6 +54,12 @@ class Account {
   /// Counts a done frame that was past `events.max_fill`.
   void count_events_left_out() { ++totals_.events_left_out; }
 
+  // These are for the series of a joined pattern.
+  void count_late(std::uint64_t frames) { totals_.late += frames; }
+  /// Records that a row is done without one of its detectors.
+  void note_incomplete(std::uint64_t id, const std::string& reason);
+  void announce_late(const Announcement& announcement) { late_announcement_ = announcement; }
+
   /// Takes a start message as this series' own, if frames on other inputs may have overtaken the message.
   /// Returns whether it did.
   bool adopt(const Announcement& announcement, std::size_t input);

@@ -5,16 +5,11 @@
 #include <cmath>
 #include <limits>
 
-#include "daemon/base/draft_file.hpp"
-#include "daemon/base/former_folders.hpp"
 #include "daemon/base/log.hpp"
 #include "daemon/base/parallel_copier.hpp"
-#include "daemon/config/memory_budget.hpp"
-#include "daemon/outputs/nexus/writer.hpp"
-#include "daemon/outputs/zeromq/publisher.hpp"
-#include "daemon/pipeline/device_pipelines.hpp"
-#include "daemon/series/aggregator.hpp"
+#include "daemon/config/detectors.hpp"
 #include "daemon/series/frame_submitter.hpp"
+#include "daemon/series/outlet.hpp"
 #include "daemon/series/reloader.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
@@ -26,9 +21,14 @@ void log_warnings(const std::string& series, const std::vector<std::string>& war
   for (const std::string& warning : warnings) log_warning("series {}: {}", quoted_text(series), warning);
 }
 
-Config validated(Config config) {
+const Config& validated(const Config& config) {
+  check_is_one_detector(config, "an Engine");
   validate(config);
   return config;
+}
+
+PatternArrays cake_arrays_of(const std::unique_ptr<ResultSink>& sink) {
+  return sink ? sink->cake_arrays() : PatternArrays();
 }
 
 /// Warns if more than a tenth of the frame's pixels are events, and returns whether it did.
@@ -46,24 +46,17 @@ bool warn_if_dense(const ReducedFrame& result, const GroupResults& events) {
 }  // namespace
 
 struct Engine::State {
-  State(Config given, std::shared_ptr<Device> device, PatternArrays sink_arrays)
-      : config(validated(std::move(given))),
-        pipelines(config, std::move(device), profile),
-        reloader(config, pipelines.devices(), profile, sink_arrays),
-        ledger(
-            config, sinks, [this](const std::string& series) { return terms_of(reloader.begin(series)); },
+  State(const Config& given, const Sharing& sharing, PatternArrays sink_arrays)
+      : config(validated(given)),
+        stopping(sharing.stopping),
+        pipelines(config, sharing.devices, profile),
+        reloader(config, pipelines.devices(), profile, sink_arrays, sharing.device_share),
+        outlet(
+            config, profile, sharing, [this](const std::string& series) { return terms_of(reloader.begin(series)); },
             [this] { pipelines.hurry(); }) {}
 
   static Ledger::Terms terms_of(const std::shared_ptr<SeriesPlanner>& planner) {
     return {planner->config(), planner};
-  }
-
-  /// Waits for room in the sinks' queues. With `overload: shed` they may grow much longer, but are still
-  /// bounded, since each shed frame adds a report to them.
-  void wait_for_sinks() const {
-    config.overload == Overload::shed
-        ? front.load()->wait_for_room(MemoryBudget(config.limits).shed_report_count())
-        : front.load()->wait_for_room();
   }
 
   void prepare();
@@ -73,21 +66,14 @@ struct Engine::State {
   void deliver(const Batch& batch, BatchResults reduced);
 
   const Config config;  ///< The config at the start. Use it only for keys that no reload changes.
-  const std::string run = random_name();
-  const Clock::time_point started = Clock::now();
   std::stop_source stopping;
   Profile profile;
   DevicePipelines pipelines;
   Reloader reloader;
   ParallelCopier copier{pipelines[0].copy_helpers()};
-  SinkDispatcher sinks;
-  /// Runs the aggregator between the ledger and `sinks`, once a config has needed one.
-  SinkDispatcher aggregating;
-  std::atomic<SinkDispatcher*> front = &sinks;
+  Outlet outlet;
+  Ledger& ledger = outlet.ledger();
   ResultSink* own_sink = nullptr;
-  AggregatingSink* aggregator = nullptr;  ///< Is set from the start if the config has late values.
-  std::atomic<bool> is_time_posted = false;
-  Ledger ledger;
   FrameSubmitter submitter{config, ledger, pipelines};
   std::optional<Shape> shape;
   std::atomic<std::uint64_t> bad_messages = 0, bytes_received = 0, last_warned_series = 0;
@@ -108,13 +94,8 @@ void Engine::State::prepare() {
 }
 
 void Engine::State::add_aggregator_for(const Config& next) {
-  if (front == &aggregating || !needs_aggregator(next)) return;
-  const auto fail = [this](std::string_view reason) { pipelines[0].workers.fail(reason); };
-  std::unique_ptr<AggregatingSink> made = make_aggregator(config, pipelines.devices(), profile, sinks, fail);
-  aggregator = made.get();
-  aggregating.add("deriver", std::move(made));
-  ledger.divert(aggregating);
-  front = &aggregating;
+  if (!needs_aggregator(next)) return;
+  outlet.add_aggregator(pipelines.devices(), [this](std::string_view reason) { pipelines[0].workers.fail(reason); });
 }
 
 void Engine::State::start(const StartMessage& message, std::size_t input) {
@@ -130,7 +111,7 @@ void Engine::State::start(const StartMessage& message, std::size_t input) {
 }
 
 void Engine::State::submit(const ArrivingFrame& arriving) {
-  wait_for_sinks();
+  outlet.wait_for_sinks();
   bytes_received += arriving.bytes;
   submitter.submit(arriving);
 }
@@ -165,17 +146,18 @@ void Engine::State::deliver(const Batch& batch, BatchResults reduced) {
 }
 
 Engine::Engine(const Config& config, std::unique_ptr<ResultSink> sink, std::shared_ptr<Device> device)
-    : state_(
-          std::make_unique<State>(config, std::move(device), sink ? sink->cake_arrays() : PatternArrays())) {
+    : Engine(config, Sharing(validated(config), std::move(device)), std::move(sink), nullptr) {}
+
+Engine::Engine(const Config& config, Sharing sharing, std::unique_ptr<ResultSink> sink, std::unique_ptr<ResultSink> joiner)
+    : state_(std::make_unique<State>(config, sharing, cake_arrays_of(sink) | cake_arrays_of(joiner))) {
   State& state = *state_;
   state.prepare();
-  SinkDispatcher& sinks = state.sinks;
-  if (config.write) sinks.add("writer", make_writer(state.config, state.profile));
-  if (config.publish) sinks.add("publisher", make_publisher(state.config, state.run, state.profile));
-  if (config.push)
-    sinks.add("pusher", make_pusher(state.config, state.run, state.profile, state.stopping.get_token()));
+  sharing.open_transports(config);
   state.own_sink = sink.get();
-  if (sink) sinks.add(state.own_sink->name(), std::move(sink));
+  std::vector<std::unique_ptr<ResultSink>> further;
+  further.push_back(std::move(sink));
+  further.push_back(std::move(joiner));
+  state.outlet.add_sinks(sharing, std::move(further));
   state.add_aggregator_for(config);
   state.pipelines.start(
       [&state](const Batch& batch, BatchResults reduced) { state.deliver(batch, std::move(reduced)); });
@@ -197,13 +179,13 @@ void Engine::submit(const Message& message, std::size_t input) {
     }
     return;
   }
-  state_->wait_for_sinks();
+  state_->outlet.wait_for_sinks();
   if (const auto* start = std::get_if<StartMessage>(&message)) {
     state_->start(*start, input);
   } else if (const auto* late = std::get_if<ValuesMessage>(&message)) {
     log_warnings(late->of.series, late->of.warnings);
     if (!state_->config.late_values) return reject("it holds values, but the config has no late_values");
-    state_->front.load()->post([values = *late](ResultSink& sink) { sink.values(values); });
+    state_->outlet.post_values(*late);
   } else {
     state_->ledger.end(std::get<EndMessage>(message));
     state_->pipelines.flush();
@@ -237,23 +219,22 @@ void Engine::reject(std::string_view reason) {
 }
 
 void Engine::tick(double quiet_s) {
-  State& state = *state_;
-  state.ledger.tick(quiet_s);
-  // The time goes through the aggregator's queue, so that it cannot overtake the values that came before it.
-  if (!state.config.late_values || state.is_time_posted.exchange(true)) return;
-  state.aggregating.post([&state, quiet_s](ResultSink&) {
-    state.is_time_posted = false;
-    state.aggregator->keep_time(quiet_s);
-  });
+  state_->outlet.tick(quiet_s);
 }
 
 Reloaded Engine::reload(Config config) {
-  const std::optional<WriteConfig> former = this->config()->write;
-  return state_->reloader.reload(std::move(config), [&](const Config& next) {
-    if (next.write) prepare_output_folder(next.write->directory);
-    if (next.write && former) list_former_folder(next.write->directory, former->directory);
+  return reload(std::move(config), [] {});
+}
+
+Reloaded Engine::reload(Config config, const std::function<void()>& when_ready) {
+  const std::shared_ptr<const Config> former = this->config();
+  Reloaded outcome = state_->reloader.reload(std::move(config), [&](const Config& next) {
+    Outlet::prepare_folder(*former, next);
+    when_ready();
     state_->add_aggregator_for(next);
   });
+  if (!outcome.changed) when_ready();
+  return outcome;
 }
 
 std::shared_ptr<const Config> Engine::config() const {
@@ -279,10 +260,7 @@ void Engine::prepare_to_finish() {
 void Engine::finish() {
   prepare_to_finish();
   state_->pipelines.finish();
-  state_->ledger.shut_down();
-  state_->aggregating.close();
-  state_->sinks.close();
-  state_->ledger.tick(0);  // This counts and logs the last verdicts.
+  state_->outlet.finish();
 }
 
 std::optional<Shape> Engine::shape() const {
@@ -294,36 +272,21 @@ std::string Engine::failure() const {
 }
 
 Status Engine::status() const {
-  const State& state = *state_;
-  Status status{.name = state.config.name,
-                .run = state.run,
-                .uptime_s = seconds_since(state.started),
-                .bad_messages = state.bad_messages,
-                .bytes_received = state.bytes_received,
-                .queues = state.sinks.waiting(),
-                .profile = state.profile.summary(),
-                .shard = state.config.shard,
-                .revision = state.reloader.current()->revision()};
-  status.queues.merge(state.aggregating.waiting());
-  state.ledger.describe(status);
-  state.pipelines.describe(status);
+  Status status = state_->outlet.status();
+  status.bad_messages = state_->bad_messages;
+  status.bytes_received = state_->bytes_received;
+  status.revision = state_->reloader.current()->revision();
+  state_->pipelines.describe(status);
   return status;
 }
 
 std::string Engine::trouble() const {
-  for (const std::string& error : {failure(), state_->aggregating.error(), state_->sinks.error()}) {
-    if (!error.empty()) return error;
-  }
-  return state_->ledger.write_error();
+  const std::string error = failure();
+  return error.empty() ? state_->outlet.trouble() : error;
 }
 
 std::optional<SeriesStatus> Engine::series(const std::string& name, double wait_s) const {
-  const Clock::time_point start = Clock::now();
-  while (true) {
-    std::optional<SeriesStatus> status = state_->ledger.series(name);
-    if ((status && status->reason) || seconds_since(start) >= wait_s) return status;
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
+  return state_->outlet.series(name, wait_s);
 }
 
 }  // namespace scatterd

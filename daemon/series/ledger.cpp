@@ -4,8 +4,7 @@
 
 #include "daemon/base/log.hpp"
 #include "daemon/outputs/value_names.hpp"
-#include "proto/text.hpp"
-#include "scatterd/time.hpp"
+#include "daemon/series/series_names.hpp"
 
 namespace scatterd {
 namespace {
@@ -16,7 +15,7 @@ void log_closed(const Series& series, const SeriesEnd& end) {
     if (count > 0 && name != "received") counts += fmt::format(", {} {}", count, name);
   });
   log_at(end.totals.done == end.length && end.totals.refused == 0 ? Severity::info : Severity::warning,
-         "series {} is closed ({}): {} frames{}", quoted_text(series.name), name_of(end.reason), end.length,
+         "series {} is closed ({}): {} frames{}", shown_name(series), name_of(end.reason), end.length,
          counts);
 }
 
@@ -55,21 +54,25 @@ bool Ledger::make_room(const std::string& name) {
 }
 
 Ledger::Place Ledger::open(const std::string& name, std::optional<Announcement> announcement, Terms terms,
-                           bool resumed) {
+                           bool resumed, double start_time) {
   if (!make_room(name)) return open_.end();
   const bool started = announcement.has_value();
   auto series = std::make_shared<Series>();
   series->name = name;
   series->announcement = std::move(announcement).value_or(Announcement());
-  series->start_time = unix_time();
+  series->start_time = start_time;
   series->continuation = resumed || (!started && history_.find(name) != nullptr);
   series->config = std::move(terms.config);
   numbers_[name] = ++opened_;
-  const bool named = !next_file_.empty() && named_series_ == 0 && !series->continuation;
+  // A joined series opens some time after its start, and must not take a name that was given since.
+  const bool is_detectors = make_terms_ != nullptr;
+  const bool named = !next_file_.empty() && named_series_ == 0 && !series->continuation &&
+ (is_detectors || start_time >= named_at_);
   if (named) {
     series->announcement.file = next_file_;
     named_series_ = opened_;
   }
+  series->announcement.file = file_for_detector(*series->config, series->announcement.file);
   if (!config_.write) series->file.set({.stage = FileStatus::Stage::closed});
   dispatcher_->post([series](ResultSink& sink) { sink.opened(series); });
   const auto value_names = std::make_shared<const ValueNames>(series->config->values);
@@ -213,6 +216,34 @@ void Ledger::settle(std::uint64_t series, SeriesResults results) {
   settled_.notify_all();
 }
 
+Ledger::Joined Ledger::open_joined(const Series& first, Announcement announcement, std::shared_ptr<const Config> config) {
+  const std::lock_guard lock(mutex_);
+  const auto place = open(first.name, std::move(announcement), {std::move(config), nullptr}, first.continuation, first.start_time);
+  return {place->first, place->second.account.series()};
+}
+
+void Ledger::record_joined(std::uint64_t series, SeriesResults results, std::uint64_t late) {
+  std::unique_lock lock(mutex_);
+  Account& account = open_.at(series).account;
+  account.count_late(late);
+  std::erase_if(results.frames, [&](const ReducedFrame& row) { return !account.admit(row.frame.id, 0); });
+  for (ReducedFrame& row : results.frames) {
+    if (row.state == FrameState::done && !row.frame.error.empty())
+      account.note_incomplete(row.frame.id, std::exchange(row.frame.error, ""));
+  }
+  lock.unlock();
+  settle(series, std::move(results));
+}
+
+void Ledger::close_joined(std::uint64_t series, const SeriesEnd& end) {
+  const std::lock_guard lock(mutex_);
+  const auto place = open_.find(series);
+  Account& account = place->second.account;
+  if (end.late_announcement) account.announce_late(*end.late_announcement);
+  if (end.reason == CloseReason::complete || end.reason == CloseReason::end) account.end(end.length);
+  give_up(place, end.reason, true);
+}
+
 void Ledger::tick(double quiet_s) {
   const std::lock_guard lock(mutex_);
   for (auto next = open_.begin(); next != open_.end();) {
@@ -263,6 +294,7 @@ std::vector<SeriesStatus> Ledger::finished(std::size_t count) const {
 void Ledger::name_next_file(std::string file) {
   const std::lock_guard lock(mutex_);
   next_file_ = std::move(file);
+  named_at_ = unix_time();
   named_series_ = 0;
   closed_named_series_.reset();
 }

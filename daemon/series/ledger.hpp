@@ -4,6 +4,7 @@
 #include "daemon/series/given_values.hpp"
 #include "daemon/series/history.hpp"
 #include "daemon/series/verdict_counts.hpp"
+#include "scatterd/time.hpp"
 
 namespace scatterd {
 
@@ -29,7 +30,7 @@ class Ledger {
   };
 
   /// `make_terms` is called for each series that opens without a start message. `hurry` must send the open
-  /// batches to the device without waiting for them to fill.
+  /// batches to the device without waiting for them to fill. A joined pattern's ledger has neither.
   Ledger(const Config& config, SinkDispatcher& dispatcher, MakeTerms make_terms, std::function<void()> hurry);
 
   /// Posts all further calls for the sinks to `dispatcher`, whose sink must then set Shortfalls::are_final.
@@ -51,6 +52,20 @@ class Ledger {
 
   /// Records the outcomes of admitted frames of one series, and passes on those that change a row.
   void settle(std::uint64_t series, SeriesResults results);
+
+  // The series of a joined pattern are opened and closed by their joiner, and go by their numbers.
+
+  struct Joined {
+    std::uint64_t number;
+    std::shared_ptr<const Series> series;
+  };
+  /// `first` gives the name, the time of the start, and whether it is a continuation.
+  Joined open_joined(const Series& first, Announcement announcement, std::shared_ptr<const Config> config);
+  /// Admits and settles rows. A done one that has an `error` lacks a detector. `late` counts the detectors'
+  /// frames that came after their rows.
+  void record_joined(std::uint64_t series, SeriesResults results, std::uint64_t late);
+  /// Of `end` it takes the reason, the length and the late announcement.
+  void close_joined(std::uint64_t series, const SeriesEnd& end);
 
   /// Lets series time out. `quiet_s` is the total time so far during which all inputs were idle.
   void tick(double quiet_s);
@@ -83,7 +98,7 @@ class Ledger {
 
   Place find(const std::string& name);
   Place open(const std::string& name, std::optional<Announcement> announcement, Terms terms,
-             bool resumed = false);
+             bool resumed = false, double start_time = unix_time());
   bool make_room(const std::string& name);
   void give_up(Place place, CloseReason reason, bool at_once);
   void close_if_over(Place place);
@@ -105,6 +120,7 @@ class Ledger {
   Totals closed_replaced_;
   mutable VerdictCounts verdicts_;
   std::string next_file_;
+  double named_at_ = 0;  ///< When `next_file_` was given, in Unix seconds.
   std::uint64_t named_series_ = 0;  ///< The number of the series that took `next_file_`, or 0.
   /// The series that took `next_file_`, once it has closed.
   std::optional<ClosedSeries> closed_named_series_;

@@ -9,10 +9,10 @@
 namespace scatterd {
 
 Reloader::Reloader(const Config& config, std::vector<const Device*> devices, Profile& profile,
-                   PatternArrays sink_arrays)
+                   PatternArrays sink_arrays, double device_share)
     : devices_(std::move(devices)),
       profile_(profile),
-      current_(std::make_shared<Planner>(config, devices_, profile, nullptr, sink_arrays)) {}
+      current_(std::make_shared<Planner>(config, devices_, profile, nullptr, sink_arrays, device_share)) {}
 
 std::shared_ptr<Planner> Reloader::current() const {
   const std::lock_guard lock(mutex_);

@@ -13,7 +13,7 @@ class Reloader {
  public:
   /// Throws InputError.
   Reloader(const Config& config, std::vector<const Device*> devices, Profile& profile,
-           PatternArrays sink_arrays);
+           PatternArrays sink_arrays, double device_share);
 
   std::shared_ptr<Planner> current() const;
 

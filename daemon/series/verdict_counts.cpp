@@ -2,7 +2,7 @@
 
 #include "daemon/base/log.hpp"
 #include "daemon/outputs/verdict.hpp"
-#include "proto/text.hpp"
+#include "daemon/series/series_names.hpp"
 
 namespace scatterd {
 
@@ -23,7 +23,7 @@ void VerdictCounts::update() {
     bad_monitors_ += status.bad_monitors;
     // A shard's series is always a part, which is no cause for a warning.
     if (status.verdict != whole_verdict && status.verdict != "part")
-      log_warning("series {} is not whole: {}", quoted_text(status.name), status.verdict);
+      log_warning("series {} is not whole: {}", shown_name(*closed.series), status.verdict);
     return true;
   });
 }

@@ -6,11 +6,15 @@
 #include "daemon/calibration/corrections.hpp"
 #include "daemon/config/keys.hpp"
 #include "daemon/pipeline/series_planner.hpp"
+#include "daemon/series/joining/pattern_revision.hpp"
 #include "daemon/stages/analysis.hpp"
 
 namespace scatterd {
 
-void check_files(const Config& given) {
+namespace {
+
+void check_detector(const Config& given, double device_share) {
+  validate(given);
   const Config config = with_files_loaded(given);
   CalibrationFiles files(config);
   read_server_keys(config.access);
@@ -20,7 +24,7 @@ void check_files(const Config& given) {
     const Device device(config.device);
     Profile unused;
     SeriesPlanner planner(
-        std::make_shared<Planner>(config, std::vector{&device}, unused, nullptr, PatternArrays()));
+        std::make_shared<Planner>(config, std::vector{&device}, unused, nullptr, PatternArrays(), device_share));
     if (!needs_start_message) planner.prepare();
     return;
   } catch (const PassingFault&) {
@@ -39,6 +43,16 @@ void check_files(const Config& given) {
   }
   check_analysis(config, patterns, calibration.geometry ? calibration.geometry->wavelength : std::nullopt);
   if (config.xpcs) regions_for(*config.xpcs, calibration, *shape, mask);
+}
+
+}  // namespace
+
+void check_files(const Config& given) {
+  const Config config = with_joined_ranges(given);
+  for (const Config& detector : detectors_of(config))
+    on_behalf_of(detector.detector, [&] { check_detector(detector, share_of_memory(config, detector)); });
+  for (std::size_t i = 0; i < config.joined.size(); ++i)
+    on_behalf_of(config.joined[i].integration.name, [&] { const PatternRevision checked(config, i, nullptr, 0); });
 }
 
 }  // namespace scatterd

@@ -1,11 +1,9 @@
 #include "daemon/service/control.hpp"
 
-#include <thread>
-
 #include "daemon/base/files.hpp"
-#include "daemon/outputs/nexus/file_name.hpp"
 #include "daemon/service/http/report.hpp"
-#include "proto/json.hpp"
+#include "daemon/service/http/series_routes.hpp"
+#include "daemon/service/overview.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
@@ -33,12 +31,12 @@ Reloaded Control::try_reload(const std::function<Reloaded()>& change) {
 }
 
 Reloaded Control::reload() {
-  return try_reload([&] { return engine_.reload(read_config(file_)); });
+  return try_reload([&] { return beamline_.reload(read_config(file_)); });
 }
 
 Reloaded Control::replace_config(const std::string& text) {
   return try_reload([&] {
-    Reloaded outcome = engine_.reload(parse_config(clean_text(text, "the config"), file_.parent_path()));
+    Reloaded outcome = beamline_.reload(parse_config(clean_text(text, "the config"), file_.parent_path()));
     try {
       replace_file(file_, bytes_of(text));
     } catch (const std::exception& error) {
@@ -54,60 +52,47 @@ void Control::close() {
   closed_ = true;
 }
 
-Status Control::status() const {
-  Status status = engine_.status();
+std::string Control::reload_error() const {
   const std::lock_guard lock(error_mutex_);
-  status.reload_error = reload_error_;
+  return reload_error_;
+}
+
+Status Control::status() const {
+  Status status = Overview(beamline_).all;
+  status.reload_error = reload_error();
   return status;
 }
 
-void Control::name_next_file(const std::string& body) {
-  const std::string file = text_member(parse_json_object(bytes_of(body), "the request"), "file");
-  const std::optional<WriteConfig> write = engine_.config()->write;
-  if (!write) throw InputError("this daemon writes no files: its config has no `write`");
-  try {
-    if (file.empty()) throw InputError("it is empty");
-    requested_path(std::filesystem::weakly_canonical(write->directory), file, "series");
-  } catch (const InputError& error) {
-    throw InputError("the file {} cannot be used: {}", quoted_text(file), error.what());
+std::string Control::trouble() const {
+  for (const auto& [name, source, is_joined] : beamline_.members()) {
+    if (std::string trouble = source->trouble(); !trouble.empty()) return name.empty() ? trouble : fmt::format("{}: {}", name, trouble);
   }
-  engine_.name_next_file(file);
-  log_info("the next series goes to {}", quoted_text(file));
+  return "";
 }
 
-Reply Control::next_file(const Request& request) const {
-  NextFile next;
-  request.wait_until([&](double seconds) {
-    std::this_thread::sleep_for(duration_of(std::min(seconds, 0.005)));
-    next = engine_.next_file();
-    return next.file.empty() || (next.series && next.series->reason);
-  });
-  return {200, next_file_json(next), json_text};
+std::optional<SeriesStatus> Control::series(const std::string& name, double wait_s) const {
+  return SeriesOverview(beamline_.members(), [&](const SeriesSource& source) { return source.series(name, wait_s); }).all;
+}
+
+Route Control::reload_route() {
+  return {"POST", "/reload", [this](const Request&) { return Reply{200, reloaded_json(reload()), json_text}; }};
 }
 
 std::vector<Route> Control::routes() {
-  const auto json = [](std::string body) { return Reply{200, std::move(body), json_text}; };
-  const auto finished = [this, json](const Request& request) {
-    const auto limit = static_cast<std::size_t>(request.number("limit", 100, 10'000));
-    return json(listing_thread_.run([&] { return finished_json(engine_.finished(limit)); }));
-  };
-  const auto name = [this, json](const Request& request) {
-    name_next_file(request.body);
-    return json(next_file_json(engine_.next_file()));
-  };
-  const auto clear_name = [this, json](const Request&) {
-    engine_.name_next_file("");
-    return json(next_file_json(engine_.next_file()));
-  };
-  return {
-      {"GET", "/config", [this, json](const Request&) { return json(engine_.config()->json + '\n'); }},
-      {"PUT", "/config",
-       [this, json](const Request& request) { return json(reloaded_json(replace_config(request.body))); }},
-      {"POST", "/reload", [this, json](const Request&) { return json(reloaded_json(reload())); }},
-      {"GET", "/series", finished},
-      {"GET", "/next_file", [this](const Request& request) { return next_file(request); }},
-      {"PUT", "/next_file", name},
-      {"DELETE", "/next_file", clear_name}};
+  std::vector<Route> routes = series_routes(beamline_.members(), listing_thread_);
+  routes.push_back({"GET", "/config", [this](const Request&) { return Reply{200, beamline_.config()->json + '\n', json_text}; }});
+  routes.push_back({"PUT", "/config", [this](const Request& request) {
+                      return Reply{200, reloaded_json(replace_config(request.body)), json_text};
+                    }});
+  routes.push_back(reload_route());
+  return routes;
+}
+
+std::vector<Route> Control::routes_of(SeriesSource& member) {
+  std::vector<Route> routes = series_routes({{"", &member, false}}, listing_thread_);
+  routes.push_back({"GET", "/config", [&member](const Request&) { return Reply{200, member.config()->json + '\n', json_text}; }});
+  routes.push_back(reload_route());
+  return routes;
 }
 
 }  // namespace scatterd

@@ -3,17 +3,17 @@
 #include <mutex>
 
 #include "daemon/base/job_thread.hpp"
+#include "daemon/series/beamline.hpp"
 #include "daemon/service/http/route.hpp"
-#include "scatterd/engine.hpp"
 
 namespace scatterd {
 
-/// What operators and scripts can do to a running engine. Its status is the engine's, with the error of the
-/// last reload. Any thread may use it.
+/// What operators and scripts can do to a running daemon. Its status is that of all detectors together, with
+/// the error of the last reload. Any thread may use it.
 class Control final : public StatusSource {
  public:
-  /// `file` is the path of the engine's config.
-  Control(Engine& engine, std::filesystem::path file) : engine_(engine), file_(std::move(file)) {}
+  /// `file` is the path of the config.
+  Control(Beamline& beamline, std::filesystem::path file) : beamline_(beamline), file_(std::move(file)) {}
 
   /// These log their outcome. They throw InputError if they are refused, and then nothing has changed.
   Reloaded reload();
@@ -22,20 +22,23 @@ class Control final : public StatusSource {
   /// Waits for a reload that is under way, and refuses any later one.
   void close();
 
+  /// Gives the routes for the daemon's config and for the series of all its detectors.
   std::vector<Route> routes();
+  /// Gives those for one of several detectors or joined patterns.
+  std::vector<Route> routes_of(SeriesSource& member);
 
   Status status() const override;
-  std::string trouble() const override { return engine_.trouble(); }
-  std::optional<SeriesStatus> series(const std::string& name, double wait_s) const override {
-    return engine_.series(name, wait_s);
-  }
+  std::string trouble() const override;
+  std::optional<SeriesStatus> series(const std::string& name, double wait_s) const override;
+
+  /// Says why the latest reload was refused, or is empty.
+  std::string reload_error() const;
 
  private:
   Reloaded try_reload(const std::function<Reloaded()>& change);
-  void name_next_file(const std::string& body);
-  Reply next_file(const Request& request) const;
+  Route reload_route();
 
-  Engine& engine_;
+  Beamline& beamline_;
   const std::filesystem::path file_;
   std::mutex reload_mutex_;
   bool closed_ = false;

@@ -11,6 +11,7 @@
 #include "daemon/base/log.hpp"
 #include "daemon/base/opencl/choice.hpp"
 #include "daemon/base/passing_fault.hpp"
+#include "daemon/config/detectors.hpp"
 #include "daemon/formats/hdf5/handle.hpp"
 #include "daemon/service/check.hpp"
 #include "daemon/service/reload_signal.hpp"
@@ -24,15 +25,17 @@ namespace scatterd {
 namespace {
 
 /// Sends the status line and the watchdog's ping. Sending can block, so nothing is sent without need.
-void report_to_systemd(const Engine& engine, Watchdog& watchdog, std::string& last_line) {
-  const Status status = engine.status();
+void report_to_systemd(Service& service, std::vector<Watchdog>& watchdogs, std::string& last_line) {
+  const Status status = service.control().status();
+  const std::string trouble = service.control().trouble();
   const Totals& frames = status.frames;
-  const bool healthy = watchdog.is_healthy(status);
+  bool healthy = true;
+  for (std::size_t i = 0; i < watchdogs.size(); ++i) healthy &= watchdogs[i].is_healthy(service.engine(i).status());
   if (!healthy) log_error("the pipeline hangs, so the watchdog is no longer fed");
   const std::string line = fmt::format(
       "{}STATUS={} frames done, {} missing, {} corrupt, {} shed; {} series open{}",
       healthy ? "WATCHDOG=1\n" : "", frames.done, frames.missing, frames.corrupt, frames.shed,
-      status.open_series.size(), engine.trouble().empty() ? "" : "; " + quoted_text(engine.trouble()));
+      status.open_series.size(), trouble.empty() ? "" : "; " + quoted_text(trouble));
   if (std::exchange(last_line, line) != line || sd_watchdog_enabled(0, nullptr) > 0)
     sd_notify(0, line.c_str());
 }
@@ -51,20 +54,24 @@ void reload(Control& control, const std::set<pid_t>& askers) {
 }
 
 int serve(const Config& config, const std::string& path) {
-  if (config.inputs.empty())
-    throw InputError("the config has no `inputs`; to reduce files, use `scatter reduce`");
+  std::vector<Watchdog> watchdogs;
+  for (const Config& detector : detectors_of(config)) {
+    if (detector.inputs.empty())
+      throw InputError("{} has no `inputs`; to reduce files, use `scatter reduce`",
+                       detector.detector.empty() ? "the config" : detector.detector);
+    watchdogs.emplace_back(detector);
+  }
   catch_interrupts(SecondInterrupt::ignored, {SIGHUP, SIGPIPE, SIGXFSZ});
   raise_descriptor_limit();
   Service service(config, nullptr, std::filesystem::absolute(path));
   log_info("{} is ready", config.name);
   sd_notify(0, "READY=1");
 
-  Watchdog watchdog(config);
   std::string status_line;
   std::future<void> reloading;
   bool reload_due = false;
-  for (std::uint64_t round = 0; service.engine().failure().empty(); ++round) {
-    if (round % 20 == 0) report_to_systemd(service.engine(), watchdog, status_line);
+  for (std::uint64_t round = 0; service.failure().empty(); ++round) {
+    if (round % 20 == 0) report_to_systemd(service, watchdogs, status_line);
     reload_due |= wait_for_signal(SIGHUP, std::chrono::milliseconds(100));
     if (interrupted()) break;
     const bool busy = reloading.valid() && reloading.wait_for(Clock::duration()) != std::future_status::ready;
@@ -76,7 +83,7 @@ int serve(const Config& config, const std::string& path) {
   if (reloading.valid()) reloading.wait();
   sd_notify(0, "STOPPING=1");
   service.drain();
-  if (!service.engine().failure().empty()) std::_Exit(EXIT_FAILURE);  // Releasing a lost device can hang.
+  if (!service.failure().empty()) std::_Exit(EXIT_FAILURE);  // Releasing a lost device can hang.
   log_info("stopped");
   return EXIT_SUCCESS;
 }

@@ -1,30 +1,39 @@
 #include "daemon/service/service.hpp"
 
 #include "daemon/config/keys.hpp"
+#include "daemon/service/http/detector_routes.hpp"
 #include "daemon/service/page/routes.hpp"
 
 namespace scatterd {
 
 Service::Service(const Config& config, std::shared_ptr<Device> device, const std::filesystem::path& file)
-    : engine_(config, config.stats ? view_.make_sink() : nullptr, std::move(device)),
-      control_(engine_, file) {
+    : beamline_(
+          config, [&](const std::string& name) { return config.stats ? views_[name].make_sink() : nullptr; },
+          std::move(device)),
+      control_(beamline_, file) {
   std::string token = read_token(config.access);
-  inputs_.emplace(engine_, make_sources(config, engine_.shape()));
-  if (!config.stats) return;
-  std::vector<Route> routes = control_.routes();
-  std::ranges::move(live_routes(view_), std::back_inserter(routes));
-  stats_.emplace(*config.stats, control_, std::move(routes), std::move(token));
+  std::vector<Sources> sources = make_sources(config, beamline_.engines());
+  const PageRoutes page_routes = [&](const Beamline::Member& member) { return live_routes(views_.at(member.name)); };
+  // The sources start last, since one that shares a socket can be stopped only together with the others.
+  if (config.stats)
+    stats_.emplace(*config.stats, control_, daemon_routes(beamline_, control_, page_routes), std::move(token));
+  for (std::size_t i = 0; i < sources.size(); ++i) inputs_.emplace_back(beamline_.engines()[i], std::move(sources[i]));
 }
 
 void Service::tick() {
-  if (inputs_) engine_.tick(inputs_->quiet_seconds());
+  for (std::size_t i = 0; i < inputs_.size(); ++i) beamline_.tick(i, inputs_[i].quiet_seconds());
+}
+
+void Service::stop_inputs() {
+  for (Inputs& inputs : inputs_) inputs.stop();
+  inputs_.clear();
 }
 
 void Service::drain() {
   control_.close();
-  engine_.prepare_to_finish();
-  inputs_.reset();
-  engine_.finish();
+  beamline_.prepare_to_finish();
+  stop_inputs();
+  beamline_.finish();
 }
 
 }  // namespace scatterd

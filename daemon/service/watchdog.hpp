@@ -8,7 +8,7 @@
 
 namespace scatterd {
 
-/// Tells a hung pipeline from one that is idle, or waits for its disk or a consumer.
+/// Tells a hung pipeline from one that is idle, or waits for its disk, a consumer or another detector.
 class Watchdog {
  public:
   explicit Watchdog(const Config& config)
@@ -22,7 +22,7 @@ class Watchdog {
     };
     const Totals& frames = status.frames;
     const std::uint64_t settled = frames.done + frames.corrupt + frames.duplicate;
-    const bool idle_or_blocked = !waiting("slots_in_use") || waiting("writer") || waiting("pusher");
+    const bool idle_or_blocked = !waiting("slots_in_use") || waiting("writer") || waiting("pusher") || waiting("joiner");
     if (std::exchange(settled_, settled) != settled || idle_or_blocked) last_good_s_ = status.uptime_s;
     return status.uptime_s - last_good_s_ < timeout_s_;
   }

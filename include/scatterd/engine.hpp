@@ -9,16 +9,34 @@
 namespace scatterd {
 
 class Device;
+struct Sharing;
+
+/// What can be asked of the series of a detector, and of those of a joined pattern. Any thread may use it.
+class SeriesSource : public StatusSource {
+ public:
+  /// The config that the next series gets.
+  virtual std::shared_ptr<const Config> config() const = 0;
+
+  /// Names the file of the next series that opens, instead of its `meta.file`. An empty name undoes that.
+  virtual void name_next_file(std::string file) = 0;
+  virtual NextFile next_file() const = 0;
+
+  /// Gives those of the `count` latest closed series whose files are closed too, the latest first.
+  virtual std::vector<SeriesStatus> finished(std::size_t count) const = 0;
+};
 
 /// All of scatterd but its inputs and its HTTP server: messages go in, and results reach the sinks. The
-/// daemon and `scatter reduce` both run it.
-class Engine final : public StatusSource {
+/// daemon and `scatter reduce` both run it, once for each detector.
+class Engine final : public SeriesSource {
  public:
   /// Makes the writer and the publisher that the config asks for, and is ready for frames when it returns.
   /// `sink` is a further sink, and `device` replaces the config's choice. Throws InputError if the config or
   /// its files cannot be used, and DeviceError.
   explicit Engine(const Config& config, std::unique_ptr<ResultSink> sink = nullptr,
                   std::shared_ptr<Device> device = nullptr);
+  /// This is for the library's own use: it makes the engine of one of several detectors. `joiner` is the
+  /// sink, if any, that takes its parts of the joined patterns.
+  Engine(const Config& config, Sharing sharing, std::unique_ptr<ResultSink> sink, std::unique_ptr<ResultSink> joiner);
   ~Engine() override;
 
   /// Any thread may call it. It waits while the pipeline is full. Whatever is wrong with a frame is recorded
@@ -45,14 +63,14 @@ class Engine final : public StatusSource {
   /// its geometry and corrections from their next frame on, and keep all else. Throws InputError, having
   /// changed nothing. It must not be called after `finish`.
   Reloaded reload(Config config);
-  std::shared_ptr<const Config> config() const;
+  /// Does the same, and calls `when_ready` before the switch, even if there is nothing to switch. If that
+  /// throws, nothing has changed. So several engines can reload all or none.
+  Reloaded reload(Config config, const std::function<void()>& when_ready);
 
-  /// Names the file of the next series that opens, instead of its `meta.file`. An empty name undoes that.
-  void name_next_file(std::string file);
-  NextFile next_file() const;
-
-  /// Gives those of the `count` latest closed series whose files are closed too, the latest first.
-  std::vector<SeriesStatus> finished(std::size_t count) const;
+  std::shared_ptr<const Config> config() const override;
+  void name_next_file(std::string file) override;
+  NextFile next_file() const override;
+  std::vector<SeriesStatus> finished(std::size_t count) const override;
 
   /// From now on a consumer that takes nothing is waited for only briefly.
   void prepare_to_finish();

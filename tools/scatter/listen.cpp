@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "daemon/base/log.hpp"
 #include "daemon/base/zeromq/socket.hpp"
 #include "daemon/config/address.hpp"
+#include "daemon/outputs/zeromq/topic_prefix.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 #include "scatterd/published.hpp"
@@ -164,7 +166,10 @@ class Listener {
     const Endpoint endpoint = parse_endpoint(given.address, false, "the address");
     if (given.topics.empty()) socket_.raw().set(zmq::sockopt::subscribe, "");
     for (const std::string& topic : given.topics) socket_.raw().set(zmq::sockopt::subscribe, topic);
-    if (given.until_end || given.plot) socket_.raw().set(zmq::sockopt::subscribe, topic_text(Topic::end));
+    if (given.until_end || given.plot) {
+      for (const std::string& topic : given.topics)
+        socket_.raw().set(zmq::sockopt::subscribe, topic_prefix(detector_of_topic(topic)) + topic_text(Topic::end));
+    }
     socket_.open(endpoint, "listening");
     log_info("waiting for {}", endpoint.address);
   }
@@ -208,8 +213,10 @@ class Listener {
   }
 
   void show(const std::string& topic, const PublishedHeader& header, std::span<const Bytes> arrays) {
-    const auto asked_for = [&](const std::string& prefix) { return topic.starts_with(prefix); };
-    const std::optional<Topic> kind = topic_of(topic);
+    const auto asked_for = [&](const std::string& start) { return topic.starts_with(start); };
+    const std::string prefix = topic_prefix(detector_of_topic(topic));
+    const std::optional<Topic> kind = topic_of(topic.substr(prefix.size()));
+    if (kind != Topic::end) busy_.insert(prefix);
     if (given_.topics.empty() || std::ranges::any_of(given_.topics, asked_for)) {
       if (auto curve = given_.plot ? curve_in(topic, header, arrays) : std::nullopt) {
         screen_.set_curve(*std::move(curve));
@@ -223,7 +230,8 @@ class Listener {
     }
     if (kind != Topic::end) return;
     screen_.freeze_plot();
-    ended_ = given_.until_end;
+    busy_.erase(prefix);
+    ended_ = given_.until_end && busy_.empty();
   }
 
   void note_gap(const std::string& topic, const PublishedHeader& header) {
@@ -240,6 +248,7 @@ class Listener {
   SocketMonitor monitor_;
   std::string run_;
   std::map<std::string, std::uint64_t> next_seq_;
+  std::set<std::string> busy_;  ///< The topics' prefixes of the detectors whose series have not ended.
   std::uint64_t shown_ = 0;
   bool connected_ = false, ended_ = false;
 };
@@ -249,9 +258,9 @@ Command make() {
   return {
       given->keys.after(
           {{"ADDRESS", &given->address, "Where the daemon publishes"},
-           {"--topic", &given->topics, "Only topics that begin so, such as pattern/q/; may be repeated"},
+           {"--topic", &given->topics, "Only topics that begin so, such as pattern/q/ or detectors/saxs/; may be repeated"},
            {"--count", &given->count, "Exit after this many messages"},
-           {"--until-end", &given->until_end, "Exit when a series ends"},
+           {"--until-end", &given->until_end, "Exit when a series has ended, for each detector that was heard"},
            {"--timeout", &given->timeout_s, "Fail after this many seconds with no message"},
            {"--plot", &given->plot, "Plot the latest pattern: live on a terminal, else at each series' end"},
            {"--log", &given->logarithmic, "Plot on a logarithmic scale"},

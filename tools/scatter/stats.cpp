@@ -23,7 +23,7 @@ struct Arguments {
   std::optional<std::uint64_t> count;
 };
 
-/// Takes the address as the config has it, or as a browser shows it.
+/// Takes the address as the config has it, or as a browser shows it, which may be that of one detector.
 std::string fetch(const std::string& address, const char* route) {
   std::string_view plain = trimmed(address);
   if (lowercase(plain).starts_with("http://")) plain.remove_prefix(7);
@@ -31,7 +31,10 @@ std::string fetch(const std::string& address, const char* route) {
   httplib::Client client(server.host, server.port);
   client.set_connection_timeout(5);
   client.set_read_timeout(10);
-  const httplib::Result reply = client.Get(route);
+  std::string detector;
+  if (const std::size_t at = plain.find("/detectors/"); at != std::string_view::npos) detector = plain.substr(at);
+  if (detector.ends_with('/')) detector.pop_back();
+  const httplib::Result reply = client.Get(detector + route);
   if (!reply) throw InputError("no scatterd answers at {}: check the config's stats.listen", address);
   if (reply->status != 200) throw InputError("{} gave status {} for {}", address, reply->status, route);
   return reply->body;
@@ -61,9 +64,24 @@ std::string series_table(const Report& open) {
   for (const Report& series : open) {
     const Report& totals = series.at("totals");
     const Report& file = series.at(series.at("write_error").is_null() ? "file" : "write_error");
-    table += fmt::format(row, "  " + printable(series.at("series")), printable(series.at("length")),
+    const std::string owner = series.contains("detector") ? printable(series.at("detector")) + ": " : "";
+    table += fmt::format(row, "  " + owner + printable(series.at("series")), printable(series.at("length")),
                          printable(totals.at("done")), printable(totals.at("corrupt")),
                          file.is_null() ? "" : printable(file));
+  }
+  return table;
+}
+
+std::string detector_table(const Report& detectors) {
+  if (detectors.empty()) return "";
+  constexpr const char* row = "{:<20} {:>12} {:>10} {:>10} {:>10} {:>10}  {}\n";
+  std::string table = '\n' + fmt::format(row, "Detectors", "done", "missing", "corrupt", "shed", "late", "state");
+  for (const auto& detector : detectors.items()) {
+    const Report& own = detector.value();
+    const auto count = [&](const char* state) { return printable(own.at("frames").at(state)); };
+    table += fmt::format(row, "  " + printable(detector.key()) + (own.at("joined") == true ? " (joined)" : ""), count("done"),
+                         count("missing"), count("corrupt"), count("shed"), count("late"),
+                         own.at("trouble").is_null() ? "healthy" : printable(own.at("trouble")));
   }
   return table;
 }
@@ -92,7 +110,7 @@ std::string tables_of(const Report& stats) {
   }
   if (const Report error = stats.value("reload_error", Report()); !error.is_null())
     head += fmt::format("The latest reload was refused: {}\n", printable(error));
-  return head + table_of("Frames", stats.at("frames")) + table_of("Input", input) +
+  return head + detector_table(stats.value("detectors", Report())) + table_of("Frames", stats.at("frames")) + table_of("Input", input) +
          table_of("Queues", stats.at("queues")) + series_table(stats.at("open_series")) +
          problem_list(stats.at("problems"));
 }

@@ -9,6 +9,8 @@
 #include "daemon/outputs/zeromq/message_draft.hpp"
 #include "daemon/outputs/zeromq/pub_transport.hpp"
 #include "daemon/outputs/zeromq/push_transport.hpp"
+#include "daemon/outputs/zeromq/shared_transport.hpp"
+#include "daemon/outputs/zeromq/topic_prefix.hpp"
 #include "scatterd/sink.hpp"
 
 namespace scatterd {
@@ -20,8 +22,9 @@ std::size_t budget_of(const Config& config) {
 
 class Publisher final : public ResultSink {
  public:
-  Publisher(const Config& config, std::unique_ptr<Transport> transport, std::string run, Profile& profile)
+  Publisher(const Config& config, std::shared_ptr<Transport> transport, std::string run, Profile& profile)
       : name_(config.name),
+        prefix_(topic_prefix(config.detector)),
         run_(std::move(run)),
         profile_(profile),
         budget_(budget_of(config)),
@@ -161,7 +164,7 @@ class Publisher final : public ResultSink {
   template <class Fill>
   void publish(Topic topic, std::string_view group, const Open& open, Fill fill) {
     guarded([&] {
-      const std::string text = topic_text(topic, group);
+      const std::string text = prefix_ + topic_text(topic, group);
       const std::uint64_t seq = next_seq_[text]++;
       transport_->update();
       if (!transport_->wanted(text)) return;
@@ -186,30 +189,30 @@ class Publisher final : public ResultSink {
   }
 
   std::string name_;
+  std::string prefix_;
   std::string run_;
   Profile& profile_;
   std::size_t budget_;
-  std::unique_ptr<Transport> transport_;
+  std::shared_ptr<Transport> transport_;
   std::list<Open> open_;  ///< These are in the order in which they opened.
   std::map<std::string, std::uint64_t> next_seq_;
 };
 
 }  // namespace
 
-std::unique_ptr<ResultSink> make_publisher(const Config& config, const std::string& run, Profile& profile) {
-  if (!config.publish) throw std::logic_error("the config has no publish section");
-  return std::make_unique<Publisher>(config,
-                                     std::make_unique<PubTransport>(config.publish->bind, budget_of(config),
-                                                                    read_server_keys(config.access)),
-                                     run, profile);
+std::shared_ptr<Transport> open_publishing(const Config& config) {
+  return std::make_shared<SharedTransport>(std::make_unique<PubTransport>(
+      config.publish.value().bind, budget_of(config), read_server_keys(config.access)));
 }
 
-std::unique_ptr<ResultSink> make_pusher(const Config& config, const std::string& run, Profile& profile,
-                                        std::stop_token stopping) {
-  return std::make_unique<Publisher>(config,
-                                     std::make_unique<PushTransport>(config.push.value(), std::move(stopping),
-                                                                     read_server_keys(config.access)),
-                                     run, profile);
+std::shared_ptr<Transport> open_pushing(const Config& config, std::stop_token stopping) {
+  return std::make_shared<SharedTransport>(
+      std::make_unique<PushTransport>(config.push.value(), std::move(stopping), read_server_keys(config.access)));
+}
+
+std::unique_ptr<ResultSink> make_publisher(const Config& config, const std::string& run, Profile& profile,
+                                           std::shared_ptr<Transport> transport) {
+  return std::make_unique<Publisher>(config, transport ? std::move(transport) : open_publishing(config), run, profile);
 }
 
 }  // namespace scatterd

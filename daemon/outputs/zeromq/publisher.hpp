@@ -7,13 +7,19 @@
 
 namespace scatterd {
 
-/// Makes the sink that publishes on `config.publish`. `run` identifies this start of the daemon. Throws
-/// InputError if the address cannot be bound.
-std::unique_ptr<ResultSink> make_publisher(const Config& config, const std::string& run, Profile& profile);
+class Transport;
 
-/// Makes the sink that sends the same messages on `config.push`. It holds the pipeline up while nobody takes
-/// them, until `stopping` is requested.
-std::unique_ptr<ResultSink> make_pusher(const Config& config, const std::string& run, Profile& profile,
-                                        std::stop_token stopping);
+/// Opens the socket of `config.publish`, for any number of publishers. Throws InputError if the address cannot
+/// be bound.
+std::shared_ptr<Transport> open_publishing(const Config& config);
+
+/// Does the same for `config.push`. That socket holds its publishers up while nobody takes their messages,
+/// until `stopping` is requested.
+std::shared_ptr<Transport> open_pushing(const Config& config, std::stop_token stopping);
+
+/// Makes the sink that sends results through `transport` or, without one, through a socket of its own on
+/// `config.publish`. `run` identifies this start of the daemon.
+std::unique_ptr<ResultSink> make_publisher(const Config& config, const std::string& run, Profile& profile,
+                                           std::shared_ptr<Transport> transport = nullptr);
 
 }  // namespace scatterd

@@ -33,6 +33,21 @@ Json json_of(const SeriesStatus& series) {
           {"start_time", series.start_time}};
 }
 
+Json json_of(const OwnedSeries& series) {
+  Json json = json_of(series.status);
+  if (!series.detector.empty()) json["detector"] = series.detector;
+  return json;
+}
+
+Json json_of(const SeriesOverview& series) {
+  if (!series.all) return nullptr;
+  Json json = json_of(*series.all);
+  for (const auto& [name, own] : series.members) {
+    if (!name.empty()) json["detectors"][name] = own ? json_of(*own) : Json();
+  }
+  return json;
+}
+
 Json json_of(const DeviceStatus& device) {
   return {{"name", device.name},
           {"platform", device.platform},
@@ -67,11 +82,8 @@ std::string body_of(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-}  // namespace
-
-std::string stats_json(const Status& status, const std::string& trouble,
-                       const std::vector<LoggedProblem>& problems) {
-  return body_of({{"name", status.name},
+Json json_of(const Status& status, const std::string& trouble) {
+  return {{"name", status.name},
                   {"version", library_version},
                   {"run", status.run},
                   {"uptime_s", status.uptime_s},
@@ -89,21 +101,46 @@ std::string stats_json(const Status& status, const std::string& trouble,
                   {"verdicts", status.verdicts},
                   {"open_series", list_of(status.open_series)},
                   {"queues", status.queues},
-                  {"profile", json_of(status.profile)},
-                  {"problems", list_of(problems)}});
+                  {"profile", json_of(status.profile)}};
 }
 
-std::string series_json(const SeriesStatus& series) {
+}  // namespace
+
+std::string stats_json(const Status& status, const std::string& trouble,
+                       const std::vector<LoggedProblem>& problems) {
+  Json json = json_of(status, trouble);
+  json["problems"] = list_of(problems);
+  return body_of(json);
+}
+
+std::string stats_json(const Overview& overview, const std::string& trouble, const std::vector<LoggedProblem>& problems) {
+  Json json = json_of(overview.all, trouble);
+  json["problems"] = list_of(problems);
+  json["open_series"] = Json::array();
+  for (const Overview::Member& member : overview.members) {
+    Json own = json_of(member.status, member.trouble);
+    own["joined"] = member.is_joined;
+    json["detectors"][member.name] = std::move(own);
+    for (const SeriesStatus& series : member.status.open_series)
+      json["open_series"].push_back(json_of(OwnedSeries{member.name, series}));
+  }
+  return body_of(json);
+}
+
+std::string series_json(const SeriesOverview& series) {
   return body_of(json_of(series));
 }
 
-std::string finished_json(const std::vector<SeriesStatus>& series) {
+std::string finished_json(const std::vector<OwnedSeries>& series) {
   return body_of(list_of(series));
 }
 
-std::string next_file_json(const NextFile& next) {
-  return body_of(
-      {{"file", text_or_null(next.file)}, {"series", next.series ? json_of(*next.series) : Json()}});
+std::string next_file_json(const std::string& file, const SeriesOverview& series) {
+  return body_of({{"file", text_or_null(file)}, {"series", json_of(series)}});
+}
+
+std::string names_json(const std::vector<std::string>& names) {
+  return body_of(names);
 }
 
 std::string reloaded_json(const Reloaded& outcome) {

@@ -2,18 +2,14 @@
 
 #include "daemon/base/embedded.hpp"
 #include "daemon/service/http/report.hpp"
+#include "daemon/service/http/series_routes.hpp"
 #include "daemon/service/profile_table.hpp"
-#include "proto/text.hpp"
 
 namespace scatterd {
 namespace {
 
 Reply series(const StatusSource& source, const Request& request) {
-  const std::string name = request.path.substr(std::string_view("/series/").size());
-  std::optional<SeriesStatus> found;
-  request.wait_until([&](double seconds) { return (found = source.series(name, seconds)) && found->reason; });
-  if (!found) return {404, fmt::format("no series is named {}\n", quoted_text(name))};
-  return {200, series_json(*found), json_text};
+  return series_reply(request, [&](const std::string& name, double seconds) { return SeriesOverview(source.series(name, seconds)); });
 }
 
 Reply health(const StatusSource& source) {
@@ -22,8 +18,7 @@ Reply health(const StatusSource& source) {
 }
 
 Reply metrics(const StatusSource& source) {
-  return {200, prometheus_metrics(source.status(), source.trouble().empty()),
-          "text/plain; version=0.0.4; charset=utf-8"};
+  return {200, prometheus_metrics(source.status(), source.trouble().empty()), metrics_text};
 }
 
 Reply stats(const StatusSource& source) {

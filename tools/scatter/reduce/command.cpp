@@ -21,7 +21,8 @@ void print(const ReduceOutcome& result) {
   series.totals.each([&](std::string_view name, std::uint64_t count) {
     if (name == "done" || (count > 0 && name != "received")) counts += fmt::format(", {} {}", count, name);
   });
-  fmt::print("{}\n{}: {} rows{}\n", result.speed, series.file.path.empty() ? "no file" : series.file.path,
+  if (!result.speed.empty()) fmt::print("{}\n", result.speed);
+  fmt::print("{}: {} rows{}\n", series.file.path.empty() ? "no file" : series.file.path,
              series.length, counts);
   if (!series.verdict.empty()) fmt::print("verdict: {}\n", series.verdict);
   if (!result.missing_rows.empty()) fmt::print("missing rows: {}\n", result.missing_rows);
@@ -41,11 +42,17 @@ int reduce(ReduceArguments& given) {
   given.options.rank = rank_of(given);
   given.options.output = given.output;
   catch_interrupts();
-  const ReduceOutcome result = reduce_files(read_config(given.config), given.options);
-  if (given.profile) fmt::print("{}\n", profile_table(result.profile));
-  print(result);
-  if (!result.failure.empty()) throw std::runtime_error(result.failure);
-  const std::string& verdict = result.series.verdict;
+  const std::vector<ReduceOutcome> results = reduce_files(read_config(given.config), given.options);
+  std::string words;
+  for (const ReduceOutcome& result : results) {
+    if (given.profile) fmt::print("{}\n", profile_table(result.profile));
+    print(result);
+    words += result.series.verdict + ", ";
+  }
+  for (const ReduceOutcome& result : results) {
+    if (!result.failure.empty()) throw std::runtime_error(result.failure);
+  }
+  const std::string verdict = Verdict(words).text();
   if (verdict == whole_verdict || verdict == "part") return 0;
   if (given.strict) throw std::runtime_error("the series is not whole: " + verdict);
   log_warning("the exit status is 0 all the same; --strict makes it 1");
@@ -55,10 +62,11 @@ int reduce(ReduceArguments& given) {
 Command make() {
   const auto given = std::make_shared<ReduceArguments>();
   std::vector<Argument> arguments = reading_arguments(given->options.files, given->options.reading, true);
+  arguments.front().help += "; with several detectors, NAME=FILES for each";
   arguments.insert(
       arguments.end(),
       {{"--config", &given->config, "The daemon's config; its sockets are not used", true},
-       {"--output", &given->output, "The HDF5 file to write", true},
+       {"--output", &given->output, "The HDF5 file to write; with several detectors, FOLDER/NAME/FILE for each", true},
        {"--overwrite", &given->options.overwrite, "Replace the output if it exists"},
        {"--values", &given->options.values, "A table (CSV) with each frame's monitor and values"},
        {"--by-time", &given->options.by_time, "Interpolate that table at each frame's time"},
