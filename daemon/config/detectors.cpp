@@ -76,8 +76,8 @@ Document detector_document(const Document& document, Document own, std::span<con
       plain[key] = value;
     }
   }
-  if (document.contains("tomography") && has_integration(plain, document["tomography"]["integration"]))
-    plain.emplace("tomography", document["tomography"]);
+  if (document.contains("tomography") && !plain.contains("tomography") && has_integration(plain, document["tomography"]["integration"]))
+    plain["tomography"] = document["tomography"];
   for (std::size_t i = 0; i < joined.size(); ++i) {
     if (std::ranges::count(joined[i].detectors, name) == 0) continue;
     Document part = integration_of(document["joined"][i]);
