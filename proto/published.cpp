@@ -39,7 +39,7 @@ bool is_of_integration(Topic topic) {
 
 void add_keys_of(Topic topic, const PublishedHeader& header, Json& json) {
   if (topic == Topic::pattern) json["bad_monitor"] = header.bad_monitor;
-  if (is_of_integration(topic) || topic == Topic::columns) {
+  if (is_of_integration(topic) || topic == Topic::columns || topic == Topic::slices) {
     json["unit"] = header.unit;
     json["wavelength"] = or_null(header.wavelength);
     return;

@@ -6,6 +6,7 @@
 #include "daemon/outputs/nexus/derived_groups.hpp"
 #include "daemon/outputs/nexus/nxazint.hpp"
 #include "daemon/outputs/nexus/provenance.hpp"
+#include "daemon/outputs/nexus/scan_groups.hpp"
 
 namespace scatterd {
 namespace {
@@ -72,6 +73,7 @@ void NexusEntry::lay_out(const ReductionInfo& description, const Frame& first, c
     }
   }
   make_analysis_datasets(entry_, config_, description, derived_);
+  if (config_.scan) make_scan_groups(entry_, config_, series_, description, derived_);
   if (config_.events) describe_events(entry_, description, config_.dtype_after(first.format.dtype), derived_);
   if (config_.xpcs) {
     const std::optional<double> frame_time = config_.xpcs->frame_time_or(series_.announcement.frame_time);

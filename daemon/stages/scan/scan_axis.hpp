@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "scatterd/config.hpp"
 
 namespace scatterd {
@@ -21,7 +23,7 @@ class ScanAxis {
 
  private:
   std::vector<std::pair<double, std::uint32_t>> sorted_;
-  double low_, high_;
+  double low_ = -HUGE_VAL, high_ = HUGE_VAL;  ///< An axis of one point takes every position.
   bool is_rotation_;
 };
 

@@ -10,7 +10,7 @@ namespace scatterd {
 
 /// What decides the place of a series' frames in a scan, and whether it begins a new scan.
 struct ScanSeries {
-  /// `meta` is the JSON text of the start message, of which the keys `scan` and `line` are read.
+  /// `meta` is the JSON text of the start message, of which the keys `grid` and `grid_line` are read.
   ScanSeries(std::string name, std::optional<std::uint64_t> frames, const std::string& meta,
              bool continuation = false);
   explicit ScanSeries(const Series& series)
@@ -40,6 +40,10 @@ class ScanGrid {
 
   /// Says whether a series that starts with this frame belongs to this scan. If not, it needs a new grid.
   bool continues_with(const ScanSeries& series, const ScanFrame& first) const;
+  /// Says whether the scan has come to its last line, with most of the others done.
+  bool has_reached_end() const;
+  /// Gives the number of the latest series of this name, or 0.
+  std::uint32_t number_named(const std::string& name) const;
   /// Gives the series' number in the scan, from 1. Call it once for each series, in their order.
   std::uint32_t add_series(const ScanSeries& series);
 
@@ -107,8 +111,6 @@ class ScanGrid {
 
   Member member_for(const ScanSeries& series) const;
   std::optional<Spot> locate(const Member& member, const ScanFrame& frame) const;
-  std::uint32_t number_named(const std::string& name) const;
-  bool has_reached_end() const;
   void note_replacement(const Spot& spot, Source source, Placed& placed);
 
   ScanConfig config_;

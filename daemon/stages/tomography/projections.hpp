@@ -37,6 +37,19 @@ struct Projections {
   std::vector<double> sinogram(std::span<const double> map) const;
 };
 
+/// The filter of the projections, as a convolution. A filtered projection has `count` samples, which reach past
+/// the measured ones so that they cover the slice wherever the axis is.
+struct ProjectionTaps {
+  explicit ProjectionTaps(const Projections& projections);
+
+  std::uint32_t count;  ///< A multiple of 4.
+  double axis;          ///< The place of the rotation axis among them.
+  /// The measured sample j adds to the filtered sample k with the tap k - j + size - 1.
+  std::vector<float> taps;
+  /// A voxel's variance is this times that of a measured sample, if all of those have the same.
+  double variance_gain = 0;
+};
+
 /// Gives the slice of one map as [row][column]. It is 0 outside the circle that every projection covers. The
 /// map must have a number wherever the one had that `projections` were made from.
 std::vector<float> reconstruct_slice(const Projections& projections, std::span<const double> map);

@@ -211,7 +211,9 @@ class Merger {
   void copy_member(const Node& group, const std::string& parent, const std::string& name) const {
     const std::string path = parent + "/" + name;
     const bool in_integration = h5in::has_dataset(model_.file, parent + "/reduction/program");
-    if (path == "/entry/images" || path == "/entry/xpcs" || path == "/entry/ledger/parts" ||
+    const bool is_of_scan = (path == "/entry/scan" || path == "/entry/tomography") &&
+                            !h5in::has_dataset(model_.file, path + "/reduction/program");
+    if (is_of_scan || path == "/entry/images" || path == "/entry/xpcs" || path == "/entry/ledger/parts" ||
         path == "/entry/ledger/revision" || path == "/entry/process/revisions" ||
         (in_integration && name.ends_with("average")))
       return;

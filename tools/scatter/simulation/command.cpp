@@ -2,6 +2,7 @@
 #include "daemon/base/interrupt.hpp"
 #include "proto/codecs/codecs.hpp"
 #include "proto/names.hpp"
+#include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 #include "tools/scatter/files/names.hpp"
 #include "tools/scatter/sending.hpp"
@@ -15,6 +16,8 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t distinct_bytes_limit = std::uint64_t{16} << 30;
 constexpr std::uint64_t length_limit = std::uint64_t{1} << 32;
+/// A scan has thousands of frames, so they are small.
+constexpr std::uint32_t usual_scan_side = 128;
 
 struct SimulateArguments {
   std::string workload = "powder";
@@ -24,9 +27,14 @@ struct SimulateArguments {
   std::uint64_t distinct = 32;
   bool xpcs = false;
   Speckle speckle;
+  ScanOptions scan;
   std::optional<std::uint64_t> side;
   SendingArguments sending;
 };
+
+bool is_scan(const SimulateArguments& given) {
+  return lowercase(given.sample) == "ct";
+}
 
 bool names_stack(const std::string& output) {
   return is_hdf5_name(fs::path(output).filename().native());
@@ -135,8 +143,8 @@ void simulate_workload(const SimulateArguments& given, const SenderOptions& opti
 
 Sample sample_for(const SimulateArguments& given, Protocol protocol) {
   if (given.xpcs || !given.poni.empty()) throw InputError("give only one of --sample, --xpcs and --poni");
-  SampleOptions options{.frames = given.frames, .seed = given.seed};
-  const std::uint64_t side = given.side.value_or(options.side);
+  SampleOptions options{.frames = given.frames, .seed = given.seed, .scan = given.scan};
+  const std::uint64_t side = given.side.value_or(is_scan(given) ? usual_scan_side : options.side);
   if (side - 1 >= 4096) throw InputError("--side must be from 1 to 4096");
   options.side = static_cast<std::uint32_t>(side);
   Sample sample = sample_named(given.sample, options);
@@ -166,9 +174,11 @@ void simulate_sample(const SimulateArguments& given, SenderOptions options) {
       distinct_bytes_limit / sample.detector.format.decoded_bytes() / sample.series.size();
   std::uint64_t frames = 0;
   for (const SampleSeries& series : sample.series) {
+    if (series.length > longest && is_scan(given))
+      throw InputError("the scan's frames would take too much memory; lower --points, --lines or --side");
     if (series.length > longest) throw InputError("--frames must be at most {} for this --side", longest);
     if (!given.output.empty() && series.length > 0) check_is_free(stack_path(given, series.name));
-    frames += series.length;
+    for (std::uint64_t id = 0; id < series.length; ++id) frames += series.is_lost && series.is_lost(id) ? 0 : 1;
   }
   options.names.values = sample.value_names;
   write_set_up(given, sample.detector, options, &sample);
@@ -187,6 +197,9 @@ int simulate(const SimulateArguments& given) {
   if (addressed && !given.output.empty() && !sets_up(given))
     throw InputError("give either --output or an address");
   if (given.frames > length_limit) throw InputError("--frames must be at most {}", length_limit);
+  if (given.scan != ScanOptions() && !is_scan(given)) throw InputError("the options of a scan need --sample ct");
+  if (given.scan.lose > 0 && !given.output.empty())
+    throw InputError("a file cannot lack frames, so --lose is only for sending");
   if (given.sample.empty()) {
     simulate_workload(given, given.sending.sender_options());
   } else {
@@ -213,7 +226,16 @@ Command make() {
            {"--slope", &given->speckle.slope, "The speckle's mean goes with q^-slope"},
            {"--decay-power", &given->speckle.decay_power,
             "The speckle's decay goes with q to this power (default: 2 with a slope, else 0)"},
-           {"--side", &given->side, "Rows and columns of the frames of speckle (256) or of a sample (512)"},
+           {"--points", &given->scan.points, "Of each line of the sample ct"},
+           {"--lines", &given->scan.lines, "The angles of the sample ct"},
+           {"--turn", &given->scan.turn, "The degrees that they cover"},
+           {"--snake", &given->scan.snake, "Every other line runs backwards"},
+           {"--line-series", &given->scan.line_series, "Each line is a series"},
+           {"--lose", &given->scan.lose, "The share of the scan's frames that are not sent"},
+           {"--jitter", &given->scan.jitter, "The most that a frame is off its point, in steps"},
+           {"--redo", &given->scan.redo, "This line has a weak beam at first, and is done again"},
+           {"--side", &given->side,
+            "Rows and columns of the frames of speckle (256) or of a sample (512; 128 for ct)"},
            {"--frames", &given->frames,
             "Length of the series (default: the workload's); with 0, only write the PONI file or config"},
            {"--encoding", &given->encoding, "Default: the workload's, if the destination takes it", false,

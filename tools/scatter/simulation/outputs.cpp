@@ -92,7 +92,8 @@ SimulatedSeries::SimulatedSeries(const Sample& sample, const SampleSeries& serie
       seed_(seed),
       encoded_(std::move(frames)),
       value_names_(sample.value_names),
-      exposure_(series.exposure) {}
+      exposure_(series.exposure),
+      is_lost_(series.is_lost) {}
 
 Frame SimulatedSeries::frame(std::uint64_t id) const {
   Exposure exposure = exposure_ ? exposure_(id) : Exposure();
@@ -124,8 +125,10 @@ void SimulatedSeries::send(Sender& sender, std::size_t frames_per_message, Progr
   std::uint64_t id = 0;
   while (id < length_ && !interrupted()) {
     frames.clear();
-    while (id < length_ && frames.size() < frames_per_message) frames.push_back(frame(id++));
-    sender.send(message);
+    for (; id < length_ && frames.size() < frames_per_message; ++id) {
+      if (!is_lost_ || !is_lost_(id)) frames.push_back(frame(id));
+    }
+    if (!frames.empty()) sender.send(message);
     for (const Frame& sent : frames) progress.add(sent, sent.data.size());
   }
   sender.send(EndMessage{name_, id});

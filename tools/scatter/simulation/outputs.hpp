@@ -40,6 +40,7 @@ class SimulatedSeries {
   EncodedFrames encoded_;
   std::vector<std::string> value_names_;
   std::function<Exposure(std::uint64_t)> exposure_;  ///< Only a sample has it.
+  std::function<bool(std::uint64_t)> is_lost_;
 };
 
 /// Writes the workload's PONI file. Like `write_config`, it throws InputError rather than replace a file that

@@ -16,7 +16,7 @@ namespace scatterd {
 namespace {
 
 constexpr auto makers = std::to_array<std::pair<std::string_view, Sample (*)(const SampleOptions&)>>(
-    {{"ramp", ramp_sample}, {"saxs", saxs_sample}});
+    {{"ramp", ramp_sample}, {"saxs", saxs_sample}, {"ct", ct_sample}});
 
 /// Turns curves into frames. A curve is evaluated at even steps of q, and pixels interpolate between those.
 class Camera {

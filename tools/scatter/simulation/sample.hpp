@@ -27,12 +27,26 @@ struct SampleSeries {
   std::string name;
   std::uint64_t length = 0;
   std::function<Exposure(std::uint64_t id)> exposure;  ///< Any thread may call it.
+  std::function<bool(std::uint64_t id)> is_lost;       ///< If it is set, such frames are not sent.
+};
+
+/// How the sample `ct` is scanned.
+struct ScanOptions {
+  std::uint64_t points = 41, lines = 60;
+  double turn = 180;  ///< In degrees.
+  bool snake = false, line_series = false;
+  double lose = 0;                    ///< The share of the frames that are lost.
+  double jitter = 0;                  ///< The most that a position is off, in steps.
+  std::optional<std::uint64_t> redo;  ///< This line has a weak beam at first, and is done again.
+
+  bool operator==(const ScanOptions&) const = default;
 };
 
 struct SampleOptions {
   std::uint32_t side = 512;             ///< The frames' rows and columns. The angles do not depend on it.
   std::optional<std::uint64_t> frames;  ///< The length of each series.
   std::uint64_t seed = 0;
+  ScanOptions scan;
 };
 
 struct Sample {
@@ -52,6 +66,7 @@ Sample sample_named(std::string_view name, const SampleOptions& options);
 
 Sample ramp_sample(const SampleOptions& options);
 Sample saxs_sample(const SampleOptions& options);
+Sample ct_sample(const SampleOptions& options);
 
 /// Where an untilted square detector, 76.8 mm wide, stands. Lengths are in metres.
 struct Station {

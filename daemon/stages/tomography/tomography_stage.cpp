@@ -1,0 +1,43 @@
+// Makes room on the device for a scan's reconstruction, which the scan's accumulators run.
+#include "daemon/stages/route.hpp"
+#include "daemon/stages/scan/scan_rules.hpp"
+#include "daemon/stages/tomography/back_projector.hpp"
+
+namespace scatterd {
+namespace {
+
+/// It does nothing to a frame. As a step of the analysis, it tells the accumulators which device to use, both in
+/// the daemon and for stored curves.
+class RoomForSlices final : public Stage {
+ public:
+  explicit RoomForSlices(std::size_t bytes) : bytes_(bytes) {}
+
+  StageMemory memory(std::size_t /*frames*/) const override { return {.shared = bytes_}; }
+
+ private:
+  std::size_t bytes_;
+};
+
+StageMaker analyse(const CurveInputs& inputs) {
+  const TomographyConfig& config = inputs.config.tomography.value();
+  if (config.integration != inputs.integration().name) return nullptr;
+  // Only now are the bins of regions or of a given matrix known.
+  check_scan_memory(inputs.config, inputs.axes.bins());
+  const ScanConfig& scan = inputs.config.scan.value();
+  std::size_t size = scan.fast.positions.size(), angles = scan.slow.positions.size();
+  if (config.rotation_is_fast) std::swap(size, angles);
+  return [bytes = BackProjector::memory(size, angles, inputs.axes.bins()).shared](const Device& device) {
+    build_back_projection(device);
+    return std::make_unique<RoomForSlices>(bytes);
+  };
+}
+
+}  // namespace
+
+constinit const StageType tomography_stage{
+    .name = "tomography",
+    .is_wanted = [](const Config& config) { return config.tomography.has_value(); },
+    .needs = curves,
+    .analyse = analyse};
+
+}  // namespace scatterd
