@@ -35,6 +35,11 @@ STATISTICS = {
 }
 # This is just large enough for the sparse route, and its last three pixels are in no block.
 SPARSE_SHAPE = (259, 257)
+SCAN = {
+    "integrations": [{"name": "q", "bins": 18}],
+    "scan": {"fast": {"points": 6}, "slow": {"range": [0, 120], "points": 3}},
+    "tomography": {"integration": "q", "center": 1.7},
+}
 SPARSE = {
     "integrations": [{"name": "q", "bins": 30, "errors": "poisson"}],
     "events": {"threshold": 2},
@@ -148,6 +153,8 @@ def run_all(folder, env):
         ]:
             daemon.reload(xpcs=None, images=None, **sections)
             files += [daemon.run_series("t", FRAMES.astype(dtype)).end["file"] for dtype in dtypes]
+        daemon.reload(events=None, operations=None, scalars=None, **SCAN)
+        files.append(daemon.run_series("u", np.array([frame(i) for i in range(18)])).end["file"])
         daemon.stop()
     sparse_files, printed = run_sparse(folder / "sparse", common, env)
     files += sparse_files

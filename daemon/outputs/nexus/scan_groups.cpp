@@ -22,7 +22,8 @@ void add_maps(const Node& data, const std::string& group, const std::vector<Colu
   std::vector<std::string> others;
   for (const Column& value : values) {
     const Node& map =
-        derived.add(data, {group, "values/" + value.name, value.name}, {hdf5_type<double>(), {columns}, rows}).node();
+        derived.add(data, {group, "values/" + value.name, value.name}, {hdf5_type<double>(), {columns}, rows})
+            .node();
     if (!value.units.empty()) map.attribute("units", value.units);
     if (&value != values.data()) others.push_back(value.name);
   }
@@ -78,8 +79,8 @@ void make_slices(const Node& entry, const Config& config, const PatternAxes& axe
   add(data, "x", "x_axis", {hdf5_type<double>(), {}, size}).attribute("long_name", "x");
   add(data, "y", "y_axis", {hdf5_type<double>(), {}, size}).attribute("long_name", "y");
 
-  const std::vector<Column> values =
-      curve_values_of(config, *std::ranges::find(config.integrations, axes.config.name, &IntegrationConfig::name));
+  const std::vector<Column> values = curve_values_of(
+      config, *std::ranges::find(config.integrations, axes.config.name, &IntegrationConfig::name));
   if (values.empty()) return;
   const Node maps = make_pictures(tomography, "maps", {"y_axis", "x_axis"});
   maps.link("x_axis", "/entry/tomography/data/x_axis");

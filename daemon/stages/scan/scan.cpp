@@ -6,10 +6,12 @@ namespace scatterd {
 
 std::vector<ScanFrame> scan_frames(const SeriesResults& results) {
   const ScanConfig& config = results.series->config->scan.value();
-  const std::vector<double> fast = results.values(config.fast.value), slow = results.values(config.slow.value);
+  const std::vector<double> fast = results.values(config.fast.value),
+                            slow = results.values(config.slow.value);
   std::vector<ScanFrame> frames;
   frames.reserve(fast.size());
-  for (std::size_t i = 0; i < fast.size(); ++i) frames.push_back({results.frames[i].frame.id, fast[i], slow[i]});
+  for (std::size_t i = 0; i < fast.size(); ++i)
+    frames.push_back({results.frames[i].frame.id, fast[i], slow[i]});
   return frames;
 }
 
@@ -42,7 +44,8 @@ Scan::Added Scan::add(std::uint32_t series, const SeriesResults& results,
   const std::uint32_t points = grid_.points();
   std::vector<std::pair<std::vector<double>*, std::vector<double>>> columns;
   for (const std::string& name : names) {
-    std::vector<double>& map = maps_.try_emplace(name, std::size_t{points} * grid_.lines(), no_value).first->second;
+    std::vector<double>& map =
+        maps_.try_emplace(name, std::size_t{points} * grid_.lines(), no_value).first->second;
     columns.emplace_back(&map, results.values(name));
   }
   const std::vector<ScanFrame> frames = scan_frames(results);
@@ -79,7 +82,8 @@ Scan::Added Scan::add(std::uint32_t series, const SeriesResults& results,
   return added;
 }
 
-DerivedResult Scan::band(std::uint32_t first, std::uint32_t last, const std::vector<std::string>& names) const {
+DerivedResult Scan::band(std::uint32_t first, std::uint32_t last,
+                         const std::vector<std::string>& names) const {
   const std::size_t begin = std::size_t{first} * grid_.points(), end = std::size_t{last} * grid_.points();
   const std::vector<std::uint64_t> shape{last - first, grid_.points()};
   DerivedResult result{.row = first};

@@ -88,7 +88,8 @@ bool ScanGrid::continues_with(const ScanSeries& series, const ScanFrame& first) 
 }
 
 std::uint32_t ScanGrid::add_series(const ScanSeries& series) {
-  if (const std::uint32_t former = number_named(series.name); former > 0 && series.continuation) return former;
+  if (const std::uint32_t former = number_named(series.name); former > 0 && series.continuation)
+    return former;
   name_ = series.scan;
   const Member& member = series_.emplace_back(member_for(series));
   next_line_ = std::max(next_line_, member.first_line + std::max<std::uint64_t>(member.lines, 1));
@@ -161,8 +162,8 @@ ScanGrid::Placed ScanGrid::put(std::uint32_t series, const ScanFrame& frame) {
   return placed;
 }
 
-// A few frames that fall on taken points, such as the last one of a turn with one frame too many, replace only
-// those. A line counts as done again once more than half of its frames have been replaced.
+// A few frames that fall on taken points, such as the last one of a turn with one frame too many, replace
+// only those. A line counts as done again once more than half of its frames have been replaced.
 void ScanGrid::note_replacement(const Spot& spot, Source source, Placed& placed) {
   Line& line = lines_[spot.line];
   const bool is_same_pass = line.replaced > 0 && line.first.series == source.series &&
@@ -174,7 +175,8 @@ void ScanGrid::note_replacement(const Spot& spot, Source source, Placed& placed)
   }
   if (2 * ++line.replaced <= line.frames) return;
   // The pass may have begun on points that the former one had lost.
-  const std::uint64_t lead = spot.point >= line.first_point ? line.first_point : points() - 1 - line.first_point;
+  const std::uint64_t lead =
+      spot.point >= line.first_point ? line.first_point : points() - 1 - line.first_point;
   const Source start{source.series, line.first.id - std::min(line.first.id, lead)};
   for (std::size_t index = std::size_t{spot.line} * points(), end = index + points(); index < end; ++index) {
     if (cells_[index].source.series == 0 || cells_[index].source >= start) continue;

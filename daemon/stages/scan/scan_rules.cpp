@@ -16,8 +16,8 @@ namespace {
 
 void check_axis(const ScanAxisConfig& axis, std::string_view key, const std::vector<std::string>& names) {
   if (!axis.value.empty() && std::ranges::count(names, axis.value) == 0) {
-    throw InputError("scan.{}.value is {}, which is none of the frames' values ({}); add it to \"values\"", key,
-                     quoted_text(axis.value), fmt::join(names, ", "));
+    throw InputError("scan.{}.value is {}, which is none of the frames' values ({}); add it to \"values\"",
+                     key, quoted_text(axis.value), fmt::join(names, ", "));
   }
   std::vector<double> sorted = axis.positions;
   if (sorted.empty() || !std::ranges::all_of(sorted, [](double position) { return std::isfinite(position); }))
@@ -81,7 +81,8 @@ void check_scan_memory(const Config& config, std::size_t bins) {
   const double needed = std::ceil((static_cast<double>(for_maps) + for_slices) / mebibyte);
   if (needed <= static_cast<double>(config.limits.memory_mb)) return;
   throw InputError(
-      "the scan of {} x {} points needs {:.0f} MiB for {} maps{}, and limits.memory_mb is {}. Lower {}, or raise "
+      "the scan of {} x {} points needs {:.0f} MiB for {} maps{}, and limits.memory_mb is {}. Lower {}, or "
+      "raise "
       "limits.memory_mb",
       lines, points, needed, maps, bins > 0 ? fmt::format(" and the slices of {} bins", bins) : "",
       config.limits.memory_mb,

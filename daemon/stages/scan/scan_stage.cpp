@@ -76,8 +76,8 @@ class ScanPart final : public Accumulator {
 
   void finish(const SeriesEnd& end) override {
     if (off_grid_ > 0)
-      log_warning("series {}: {} frames were off the scan's grid, and are in no map", quoted_text(series_.name),
-                  off_grid_);
+      log_warning("series {}: {} frames were off the scan's grid, and are in no map",
+                  quoted_text(series_.name), off_grid_);
     const double since_last_end_s = seconds_since(std::exchange(scan_->last_end, Clock::now()));
     if (holds_scan(end)) return give_whole_scan();
     if (is_written_) give_counts();
@@ -98,8 +98,8 @@ class ScanPart final : public Accumulator {
       const auto place = [](const ScanAxisConfig& axis, double position) {
         return axis.value.empty() ? "" : fmt::format(", with {} = {}", quoted_text(axis.value), position);
       };
-      log_warning("series {}: the frame {}{}{} is off the scan's grid", quoted_text(series_.name), frames[0].id,
-                  place(scan.fast, frames[0].fast), place(scan.slow, frames[0].slow));
+      log_warning("series {}: the frame {}{}{} is off the scan's grid", quoted_text(series_.name),
+                  frames[0].id, place(scan.fast, frames[0].fast), place(scan.slow, frames[0].slow));
     }
     off_grid_ += frames.size();
     series_.shortfalls.left_out += frames.size();
@@ -110,7 +110,7 @@ class ScanPart final : public Accumulator {
     if (*scan_->open_series.rbegin() > number_ || (scan_->is_final && number_ < grid().series_count()))
       return false;
     const bool was_cut_short = end.reason != CloseReason::complete && end.reason != CloseReason::end;
-    return was_cut_short || grid().ends_with(number_);
+    return was_cut_short || (!is_watched_ && number_ == 1) || grid().ends_with(number_);
   }
 
   void give_whole_scan() {
@@ -120,7 +120,8 @@ class ScanPart final : public Accumulator {
     const auto& [lines_done, lines_redone, off_grid, surplus] = grid().counts();
     log_info("scan {} ends with the series {}: {} of {} lines, {} done again, {} frames off the grid",
              scan_->number(), quoted_text(series_.name), lines_done, grid().lines(), lines_redone, off_grid);
-    if (LiveReconstruction* reconstruction = scan_->reconstruction()) reconstruction->finish(this, is_watched_);
+    if (LiveReconstruction* reconstruction = scan_->reconstruction())
+      reconstruction->finish(this, is_watched_);
   }
 
   std::uint32_t lines_in_message() const {
@@ -192,8 +193,8 @@ class ScanPart final : public Accumulator {
   bool is_watched_;
   std::set<std::uint32_t> changed_;  ///< The lines that are not published yet.
   std::optional<std::uint32_t> first_line_;
-  /// The scan's first series writes its maps as they grow, if it has several lines. The others do not, or else
-  /// the files of a scan would each hold a map.
+  /// The scan's first series writes its maps as they grow, if it has several lines. The others do not, or
+  /// else the files of a scan would each hold a map.
   bool is_written_ = false;
   bool has_written_ = false, has_unseen_frames_ = false;
   std::uint64_t off_grid_ = 0;
@@ -211,7 +212,8 @@ void pass_frameless_series(Scans& scans, const std::shared_ptr<const Series>& se
     const ScanGrid& grid = scans.current->grid();
     if (frameless.continuation || grid.has_reached_end() || !grid.continues_with(frameless, {})) continue;
     scans.current->add_series(frameless);
-    log_warning("series {} has no frame so far, and its line of the scan is empty", quoted_text(frameless.name));
+    log_warning("series {} has no frame so far, and its line of the scan is empty",
+                quoted_text(frameless.name));
   }
   scans.frameless.erase(scans.frameless.begin(), std::next(own));
 }
@@ -233,7 +235,8 @@ Accumulators accumulate(const AccumulatorInputs& inputs) {
   pass_frameless_series(scans, series);
   Accumulators all;
   const bool suits = scans.current && scans.current->suits(inputs.config, description);
-  if (series->continuation && scans.current && (!suits || scans.current->grid().number_named(series->name) == 0)) {
+  if (series->continuation && scans.current &&
+      (!suits || scans.current->grid().number_named(series->name) == 0)) {
     log_warning("series {}: its late frames belong to an earlier scan, and are in no map",
                 quoted_text(series->name));
     ++series->shortfalls.left_out;
@@ -242,8 +245,9 @@ Accumulators accumulate(const AccumulatorInputs& inputs) {
   if (!suits || !scans.current->grid().continues_with(ScanSeries(*series), first_frame(inputs.first))) {
     const std::uint64_t number = scans.current ? scans.current->number() + 1 : 1;
     if (scans.current && !scans.current->is_final && scans.current->open_series.empty()) {
-      log_warning("scan {} did not come to its end, so no file holds it; scatter analyze makes it of its lines",
-                  number - 1);
+      log_warning(
+          "scan {} did not come to its end, so no file holds it; scatter analyze makes it of its lines",
+          number - 1);
     }
     scans.current.reset();
     scans.current = std::make_shared<Scan>(number, series->config, description);
@@ -257,7 +261,8 @@ void load(Config& config) {
   check_scan_rules(config);
   std::size_t bins = 0;
   for (const IntegrationConfig& integration : config.integrations) {
-    if (config.tomography && config.tomography->integration == integration.name && integration.needs_geometry())
+    if (config.tomography && config.tomography->integration == integration.name &&
+        integration.needs_geometry())
       bins = integration.binning.bins;
   }
   check_scan_memory(config, bins);

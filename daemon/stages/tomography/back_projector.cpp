@@ -52,8 +52,8 @@ StageMemory BackProjector::memory(std::size_t size, std::size_t angles, std::siz
   return {.shared = 3 * largest, .largest = largest};
 }
 
-void BackProjector::reconstruct(const Projections& projections, const Sinogram& sinogram, std::span<float> slices,
-                                const std::stop_token& stop) {
+void BackProjector::reconstruct(const Projections& projections, const Sinogram& sinogram,
+                                std::span<float> slices, const std::stop_token& stop) {
   const Device& device = queue_.device();
   const std::size_t size = projections.size, angles = projections.angles.size(), voxels = size * size;
   // The buffers are made for all angles of the scan, so that they do not grow with each line.
@@ -89,8 +89,8 @@ void BackProjector::reconstruct(const Projections& projections, const Sinogram& 
         },
         copiers);
     queue_.upload("upload_sinogram", staged, angles * size * width * sizeof(float), measured_);
-    queue_.run_from(program_, "filter_projections", {angles, blocks}, measured_, taps_, directions_, to_u32(size),
-                    filter.count, filtered_);
+    queue_.run_from(program_, "filter_projections", {angles, blocks}, measured_, taps_, directions_,
+                    to_u32(size), filter.count, filtered_);
     queue_.run_from(program_, "back_project", {tiles * tiles, blocks}, filtered_, directions_, to_u32(angles),
                     to_u32(size), filter.count, static_cast<float>(filter.axis), slices_);
     queue_.download("download_slices", slices_, 0, count * voxels * sizeof(float), staged);

@@ -47,8 +47,8 @@ std::vector<double> cosine_transform(const std::vector<double>& numbers) {
   return transformed;
 }
 
-/// Gives a filter's response to one sample, over a period as long as `iradon` pads a projection to. The ramp is
-/// that of Kak and Slaney, "Principles of Computerized Tomographic Imaging", equation 3.61.
+/// Gives a filter's response to one sample, over a period as long as `iradon` pads a projection to. The ramp
+/// is that of Kak and Slaney, "Principles of Computerized Tomographic Imaging", equation 3.61.
 std::vector<double> response_of(ProjectionFilter filter, std::uint32_t size) {
   const auto diagonal = static_cast<std::size_t>(std::ceil(std::numbers::sqrt2 * size));
   const std::size_t length = std::max<std::size_t>(64, std::bit_ceil(2 * diagonal));

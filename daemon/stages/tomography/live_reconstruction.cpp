@@ -63,10 +63,9 @@ void LiveReconstruction::wait_if_quick(double line_s) {
 
 void LiveReconstruction::finish(const void* series, bool is_watched) {
   std::unique_lock lock(mutex_);
-  final_ = std::packaged_task<void()>(
-      [this, listener = *std::ranges::find(listeners_, series, &Listener::series), is_watched] {
-        make_final(listener, is_watched);
-      });
+  final_ =
+      std::packaged_task<void()>([this, listener = *std::ranges::find(listeners_, series, &Listener::series),
+                                  is_watched] { make_final(listener, is_watched); });
   std::future<void> done = final_.get_future();
   changed_.notify_all();
   lock.unlock();
@@ -124,7 +123,8 @@ void LiveReconstruction::update(const std::stop_token& stop, std::unique_lock<st
   const double least_analysis_s = is_busy_ ? analysis_when_busy_s : analysis_when_idle_s;
   lock.unlock();
   if (has_new_lines) reconstruction_.update(look_(), setting, stop);
-  const Clock::time_point deadline = Clock::now() + duration_of(std::max(least_analysis_s, seconds_since(start)));
+  const Clock::time_point deadline =
+      Clock::now() + duration_of(std::max(least_analysis_s, seconds_since(start)));
   for (bool gives_way = false; reconstruction_.has_voxels_left() && !gives_way;) {
     reconstruction_.analyse_voxels();
     const std::lock_guard looking(mutex_);
@@ -144,8 +144,11 @@ void LiveReconstruction::rest(const std::stop_token& stop, std::unique_lock<std:
   const Clock::time_point start = Clock::now();
   const double processor_at_start = processor_seconds();
   const double busy_cores = is_cpu_ ? 0.375 * static_cast<double>(usable_cores()) : 0.75;
-  const double longest_s = std::min(rests_for_one_update * last_update_s_, is_cpu_ ? HUGE_VAL : longest_gpu_rest_s);
-  const auto is_needed = [&] { return final_.valid() || (is_awaited_ && begun_ < requested_ && reconstruction_.has_room()); };
+  const double longest_s =
+      std::min(rests_for_one_update * last_update_s_, is_cpu_ ? HUGE_VAL : longest_gpu_rest_s);
+  const auto is_needed = [&] {
+    return final_.valid() || (is_awaited_ && begun_ < requested_ && reconstruction_.has_room());
+  };
   while (!changed_.wait_for(lock, stop, duration_of(shortest_rest_s), is_needed) && !stop.stop_requested()) {
     is_busy_ = processor_seconds() - processor_at_start > busy_cores * seconds_since(start);
     if (!is_busy_ || seconds_since(start) >= longest_s) return;

@@ -8,8 +8,8 @@
 
 namespace scatterd {
 
-/// Keeps the slices of a scan up to date on a thread of its own, so that no frame waits for them. It always takes
-/// the latest lines, and so skips updates if lines come faster than it can reconstruct.
+/// Keeps the slices of a scan up to date on a thread of its own, so that no frame waits for them. It always
+/// takes the latest lines, and so skips updates if lines come faster than it can reconstruct.
 class LiveReconstruction {
  public:
   /// `look` is called on that thread.
@@ -25,8 +25,8 @@ class LiveReconstruction {
   /// Waits for the updates that were asked for, if that takes little time beside the `line_s` that a line has
   /// taken. Otherwise they go out with the next series.
   void wait_if_quick(double line_s);
-  /// Gives the series the final slices, with all their voxels analysed, and waits for that. If it `is_watched`,
-  /// results come meanwhile too. Throws DeviceError.
+  /// Gives the series the final slices, with all their voxels analysed, and waits for that. If it
+  /// `is_watched`, results come meanwhile too. Throws DeviceError.
   void finish(const void* series, bool is_watched);
 
  private:

@@ -35,8 +35,8 @@ void add_samples(const Measured& measured, std::uint32_t size, std::vector<Proje
 }
 
 /// Each direction stands for half the gap to its neighbours on either side, and projections in one direction
-/// share that. Even angles thus get the equal weights of `iradon`. One gap that is far wider than all others is
-/// a wedge that has not been measured, and does not count.
+/// share that. Even angles thus get the equal weights of `iradon`. One gap that is far wider than all others
+/// is a wedge that has not been measured, and does not count.
 std::vector<double> weights_of(const std::vector<double>& angles) {
   constexpr double same_direction = 0.01;  // in degrees
   std::vector<std::pair<double, std::size_t>> sorted;
@@ -70,8 +70,8 @@ std::vector<double> weights_of(const std::vector<double>& angles) {
 
 }  // namespace
 
-Projections::Projections(const Config& config, std::span<const double> map, std::span<const double> given_angles,
-                         std::optional<double> given_center) {
+Projections::Projections(const Config& config, std::span<const double> map,
+                         std::span<const double> given_angles, std::optional<double> given_center) {
   const ScanConfig& scan = config.scan.value();
   const TomographyConfig& tomography = config.tomography.value();
   const bool rotation_is_fast = tomography.rotation_is_fast;

@@ -37,8 +37,8 @@ struct Projections {
   std::vector<double> sinogram(std::span<const double> map) const;
 };
 
-/// The filter of the projections, as a convolution. A filtered projection has `count` samples, which reach past
-/// the measured ones so that they cover the slice wherever the axis is.
+/// The filter of the projections, as a convolution. A filtered projection has `count` samples, which reach
+/// past the measured ones so that they cover the slice wherever the axis is.
 struct ProjectionTaps {
   explicit ProjectionTaps(const Projections& projections);
 

@@ -40,7 +40,8 @@ double reconstruction_bytes(const Config& config, std::size_t bins) {
   const auto map_bytes = static_cast<double>((config.value_names().size() + 2) * sizeof(double));
   const StageMemory buffers = BackProjector::memory(size, angles, bins);
   // A cell has its curve, and a few numbers while the projections are planned.
-  return cells * (curve_bytes + 64) + voxels * (sets_of_slices * curve_bytes + (sets_of_slices + 1) * map_bytes) +
+  return cells * (curve_bytes + 64) +
+         voxels * (sets_of_slices * curve_bytes + (sets_of_slices + 1) * map_bytes) +
          static_cast<double>(buffers.shared + buffers.largest) +
          std::min<double>(voxels * curve_bytes, most_published_bytes) * 2;
 }
@@ -50,7 +51,8 @@ Reconstruction::Reconstruction(std::uint64_t scan, const Device& device)
   for (std::size_t i = 0; i < sets_of_slices; ++i) spare_.add(std::make_unique<Slices>());
 }
 
-void Reconstruction::update(const SinogramState& state, const SliceSetting& setting, const std::stop_token& stop) {
+void Reconstruction::update(const SinogramState& state, const SliceSetting& setting,
+                            const std::stop_token& stop) {
   const Sinogram& sinogram = state.sinogram;
   const Projections projections(*setting.config, sinogram.means(), state.angles);
   slices_.reset();
@@ -90,7 +92,8 @@ void Reconstruction::update(const SinogramState& state, const SliceSetting& sett
 void Reconstruction::summarize(const Sinogram& sinogram) {
   const std::size_t bins = sinogram.bins(), voxels = slices_->size() / bins;
   const std::vector<std::uint64_t> shape = shared_.arrays.back().form.shape;
-  const std::size_t joined = divide_up(bins, std::max<std::size_t>(1, most_published_bytes / (voxels * sizeof(float))));
+  const std::size_t joined =
+      divide_up(bins, std::max<std::size_t>(1, most_published_bytes / (voxels * sizeof(float))));
   const std::size_t groups = divide_up(bins, joined);
   const auto bins_of = [&](std::size_t group) { return std::min(joined, bins - group * joined); };
   std::vector<float> means(groups * voxels), total(voxels);

@@ -1,6 +1,6 @@
-// A sample's centre of mass goes round the axis, so in a sinogram it follows a sine about the axis' place. That
-// holds only while the whole sample is in view. Where a scan has opposite projections, they are mirror images
-// about the axis in any case, and matching them gives a better place.
+// A sample's centre of mass goes round the axis, so in a sinogram it follows a sine about the axis' place.
+// That holds only while the whole sample is in view. Where a scan has opposite projections, they are mirror
+// images about the axis in any case, and matching them gives a better place.
 #include "daemon/stages/tomography/rotation_axis.hpp"
 
 #include <algorithm>
@@ -31,7 +31,8 @@ std::vector<Centre> centres_of(const Projections& projections, std::span<const d
   std::vector<Centre> centres;
   for (std::size_t angle = 0; angle < projections.angles.size(); ++angle) {
     const std::span<const double> samples = sinogram.subspan(angle * size, size);
-    const double mean = mean_of(samples), left = mean_of(samples.first(edge)), right = mean_of(samples.last(edge));
+    const double mean = mean_of(samples), left = mean_of(samples.first(edge)),
+                 right = mean_of(samples.last(edge));
     const double air = std::abs(left - mean) > std::abs(right - mean) ? left : right;
     double moment = 0;
     for (std::size_t i = 0; i < size; ++i) moment += static_cast<double>(i) * (samples[i] - air);
@@ -64,7 +65,8 @@ std::optional<std::array<double, 3>> fit_sine(const std::vector<Centre>& centres
   const double determinant = cc * ss - cs * cs;
   // This is the variance of the axis' place, in units of one centre's.
   const double variance =
-      1 / count + (mean_cos * mean_cos * ss - 2 * mean_cos * mean_sin * cs + mean_sin * mean_sin * cc) / determinant;
+      1 / count +
+      (mean_cos * mean_cos * ss - 2 * mean_cos * mean_sin * cs + mean_sin * mean_sin * cc) / determinant;
   if (!(determinant > 1e-9 && variance < 25)) return std::nullopt;
   const double a = (cp * ss - sp * cs) / determinant, b = (sp * cc - cp * cs) / determinant;
   return std::array{mean_place - a * mean_cos - b * mean_sin, a, b};
@@ -128,14 +130,17 @@ std::optional<double> axis_of_mirror(const std::vector<Opposites>& pairs, std::s
     return all;
   };
   const std::int64_t reach = std::max<std::int64_t>(4, size / 4), middle = std::lround(2 * guess);
-  const std::int64_t lowest = std::max(middle - reach, size / 4), highest = std::min(middle + reach, 7 * size / 4);
+  const std::int64_t lowest = std::max(middle - reach, size / 4),
+                     highest = std::min(middle + reach, 7 * size / 4);
   std::vector<double> mismatches;
   for (std::int64_t twice = lowest; twice <= highest; ++twice) mismatches.push_back(mismatch(twice));
   if (mismatches.size() < 3) return std::nullopt;
   const auto least = std::ranges::min_element(mismatches);
   if (least == mismatches.begin() || std::next(least) == mismatches.end()) return std::nullopt;
   const double left = *std::prev(least) - *least, right = *std::next(least) - *least;
-  return (static_cast<double>(lowest + (least - mismatches.begin())) + (left - right) / (2 * (left + right))) / 2;
+  return (static_cast<double>(lowest + (least - mismatches.begin())) +
+          (left - right) / (2 * (left + right))) /
+         2;
 }
 
 }  // namespace

@@ -21,8 +21,8 @@ const PatternAxes& reconstructed_axes(const Config& config, const ReductionInfo&
 
 CurveColumns::CurveColumns(const SeriesResults& results) {
   const Config& config = *results.series->config;
-  const IntegrationConfig& integration =
-      *std::ranges::find(config.integrations, config.tomography.value().integration, &IntegrationConfig::name);
+  const IntegrationConfig& integration = *std::ranges::find(
+      config.integrations, config.tomography.value().integration, &IntegrationConfig::name);
   const std::string group = integration.background ? subtracted_group(integration.name) : integration.name;
   intensity = results.column(group, "intensity");
   sigma = results.column(group, "sigma");
@@ -58,7 +58,8 @@ std::span<float> Sinogram::claim(std::size_t cell, double mean) {
 }
 
 void Sinogram::put(std::size_t cell, const CurveColumns& curves, std::size_t row) {
-  const std::span<const float> intensity = curves.intensity.cell<float>(row), count = curves.count.cell<float>(row);
+  const std::span<const float> intensity = curves.intensity.cell<float>(row),
+                               count = curves.count.cell<float>(row);
   const auto has_number = [&](std::size_t bin) { return count[bin] != 0 && std::isfinite(intensity[bin]); };
   std::size_t first = 0;
   while (first < bins_ && !has_number(first)) ++first;

@@ -38,8 +38,8 @@ class Sinogram {
   /// Says whether any frame had pixels in this bin.
   bool has_bin(std::size_t bin) const { return has_bin_[bin] != 0; }
 
-  /// What the frames are like in each bin, as means in which a ray counts by how much of the sample it crosses.
-  /// They are 0 if the curves have no errors.
+  /// What the frames are like in each bin, as means in which a ray counts by how much of the sample it
+  /// crosses. They are 0 if the curves have no errors.
   struct Noise {
     double variance = 0, sum_signal = 0, sum_variance = 0;
   };

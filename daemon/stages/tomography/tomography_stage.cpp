@@ -6,8 +6,8 @@
 namespace scatterd {
 namespace {
 
-/// It does nothing to a frame. As a step of the analysis, it tells the accumulators which device to use, both in
-/// the daemon and for stored curves.
+/// It does nothing to a frame. As a step of the analysis, it tells the accumulators which device to use, both
+/// in the daemon and for stored curves.
 class RoomForSlices final : public Stage {
  public:
   explicit RoomForSlices(std::size_t bytes) : bytes_(bytes) {}

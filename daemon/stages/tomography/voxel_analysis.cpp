@@ -8,13 +8,15 @@
 namespace scatterd {
 namespace {
 
-/// A voxel is of the sample if it has this share of the brightest voxels' signal, and stands out from the noise.
+/// A voxel is of the sample if it has this share of the brightest voxels' signal, and stands out from the
+/// noise.
 constexpr double least_share_of_sample = 0.05, least_sigmas = 4;
-/// Streaks carry a trace of each phase across the slice. Below this share of its greatest amount, a phase's cell
-/// or a peak's position is that of some other place.
+/// Streaks carry a trace of each phase across the slice. Below this share of its greatest amount, a phase's
+/// cell or a peak's position is that of some other place.
 constexpr double least_share_of_phase = 0.1;
 
-/// Gives nearly the greatest of the finite numbers: a few are passed over, as they may be a streak's crossing.
+/// Gives nearly the greatest of the finite numbers: a few are passed over, as they may be a streak's
+/// crossing.
 template <class T>
 double high_among(std::vector<T> numbers) {
   std::erase_if(numbers, [](T number) { return !std::isfinite(number); });
@@ -59,7 +61,8 @@ VoxelAnalysis::VoxelAnalysis(const SliceSetting& setting, Workspace& workspace, 
   }
   const Device& device = workspace.queue().device();
   rows_ = device.info().is_cpu() ? 16 * usable_cores() : 2048;
-  rows_ = std::clamp<std::size_t>(48 * mebibyte / (bins_ * usual_arrays * sizeof(float)), 1, std::min(rows_, voxels));
+  rows_ = std::clamp<std::size_t>(48 * mebibyte / (bins_ * usual_arrays * sizeof(float)), 1,
+                                  std::min(rows_, voxels));
   values_ = curve_values_of(config, integration_);
   if (values_.empty()) return;
   const ReductionInfo& description = *setting.description;
@@ -68,12 +71,14 @@ VoxelAnalysis::VoxelAnalysis(const SliceSetting& setting, Workspace& workspace, 
   maps_.assign(values_.size(), std::vector(voxels, no_value));
 }
 
-void VoxelAnalysis::restart(std::vector<std::uint8_t> inside, const Sinogram& sinogram, double variance_gain) {
+void VoxelAnalysis::restart(std::vector<std::uint8_t> inside, const Sinogram& sinogram,
+                            double variance_gain) {
   if (!table_) return;
   inside_ = std::move(inside);
   due_ = std::ranges::count(inside_, 1);
   for (std::vector<double>& map : maps_) {
-    for (std::size_t voxel = 0; voxel < map.size(); ++voxel) map[voxel] = inside_[voxel] != 0 ? map[voxel] : no_value;
+    for (std::size_t voxel = 0; voxel < map.size(); ++voxel)
+      map[voxel] = inside_[voxel] != 0 ? map[voxel] : no_value;
   }
   // Every ray adds its noise to every voxel that it crosses, so all voxels have much the same errors.
   std::map<std::string_view, std::vector<float>> arrays;
@@ -85,7 +90,8 @@ void VoxelAnalysis::restart(std::vector<std::uint8_t> inside, const Sinogram& si
     arrays["sum_variance"].push_back(static_cast<float>(noise.sum_variance));
   }
   for (const auto& [name, numbers] : arrays) {
-    for (std::size_t row = 0; row < rows_; ++row) std::ranges::copy(numbers, table_->array(name, row).begin());
+    for (std::size_t row = 0; row < rows_; ++row)
+      std::ranges::copy(numbers, table_->array(name, row).begin());
   }
 }
 
@@ -144,7 +150,8 @@ std::vector<std::vector<double>> VoxelAnalysis::maps_without_ghosts() const {
 
 void VoxelAnalysis::add_maps(DerivedResult& result, const std::vector<std::uint64_t>& shape) const {
   std::vector<std::vector<double>> maps = maps_without_ghosts();
-  for (std::size_t i = 0; i < maps.size(); ++i) result.add("values/" + values_[i].name, std::move(maps[i]), shape);
+  for (std::size_t i = 0; i < maps.size(); ++i)
+    result.add("values/" + values_[i].name, std::move(maps[i]), shape);
 }
 
 }  // namespace scatterd

@@ -17,8 +17,8 @@ struct SliceSetting {
 /// Gives 1 for each voxel of the sample, and 0 for the air and what is only noise or streaks.
 std::vector<std::uint8_t> sample_voxels(const Projections& projections, const Sinogram& sinogram);
 
-/// Runs the windows, fits and phases of the reconstructed integration on the voxels' patterns. It goes round the
-/// voxels a few at a time, so that slices can be shown while a slow device is still at work.
+/// Runs the windows, fits and phases of the reconstructed integration on the voxels' patterns. It goes round
+/// the voxels a few at a time, so that slices can be shown while a slow device is still at work.
 class VoxelAnalysis {
  public:
   VoxelAnalysis(const SliceSetting& setting, Workspace& workspace, std::size_t voxels);

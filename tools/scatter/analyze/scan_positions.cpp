@@ -8,7 +8,8 @@ namespace scatterd {
 namespace {
 
 /// Gives the index of the value that an axis goes by from now on, if it had none.
-std::optional<std::size_t> give_value(ScanAxisConfig& axis, const char* name, std::vector<std::string>& values) {
+std::optional<std::size_t> give_value(ScanAxisConfig& axis, const char* name,
+                                      std::vector<std::string>& values) {
   if (!axis.value.empty()) return std::nullopt;
   axis.value = name;
   if (std::ranges::count(values, axis.value) == 0) values.push_back(axis.value);
@@ -17,8 +18,9 @@ std::optional<std::size_t> give_value(ScanAxisConfig& axis, const char* name, st
 
 }  // namespace
 
-ScanPositions::ScanPositions(Config& config) {
-  if (!config.scan || (!config.scan->fast.value.empty() && !config.scan->slow.value.empty())) return;
+ScanPositions::ScanPositions(Config& config, std::size_t files) {
+  if (files == 1 || !config.scan) return;
+  if (!config.scan->fast.value.empty() && !config.scan->slow.value.empty()) return;
   grid_.emplace(config);
   fast_index_ = give_value(config.scan->fast, "scan_fast", config.values);
   slow_index_ = give_value(config.scan->slow, "scan_slow", config.values);
@@ -27,12 +29,8 @@ ScanPositions::ScanPositions(Config& config) {
 void ScanPositions::apply(SeriesResults& results, const StoredSeries& stored, std::uint64_t length,
                           std::uint64_t offset) {
   if (!grid_) return;
-  if (std::exchange(offset_, offset) != offset) {
-    // A file that is still growing, or was cut short, may be a line or more; its ids can tell.
-    const bool is_of_lines = length <= grid_->points() + 1 || length % grid_->points() == 0;
-    const std::optional<std::uint64_t> frames = offset > 0 && is_of_lines ? std::optional(length) : std::nullopt;
-    series_ = grid_->add_series({stored.title, frames, stored.meta});
-  }
+  if (std::exchange(offset_, offset) != offset)
+    series_ = grid_->add_series({stored.title, length, stored.meta});
   const ScanConfig& scan = results.series->config->scan.value();
   const std::vector<ScanFrame> frames = scan_frames(results);
   for (std::size_t i = 0; i < frames.size(); ++i) {

@@ -5,13 +5,13 @@
 
 namespace scatterd {
 
-/// Files are analysed as one series, whose ids no longer say where a frame lies in a scan. So for an axis that
-/// has no value, this places each file's frames as the daemon did, and gives them their positions as the values
-/// `scan_fast` and `scan_slow`.
+/// Files are analysed as one series, whose ids no longer say where a frame lies in a scan. So for an axis
+/// that has no value, this places each file's frames as the daemon did, and gives them their positions as the
+/// values `scan_fast` and `scan_slow`.
 class ScanPositions {
  public:
-  /// Adds those values to the config, and makes its scan go by them.
-  explicit ScanPositions(Config& config);
+  /// Adds those values to the config, and makes its scan go by them. One file needs none.
+  ScanPositions(Config& config, std::size_t files);
 
   /// Sets the positions of some frames of a file that has `length` rows. Its row 0 has the id `offset`.
   void apply(SeriesResults& results, const StoredSeries& stored, std::uint64_t length, std::uint64_t offset);

@@ -116,7 +116,8 @@ class ScanningDaemon {
       if (received.numbers<std::uint64_t>("projections").at(0) < projections) continue;
       // The frames differ only in their noise, and a sinogram of one positive number gives a positive slice.
       const std::vector<float> total = received.numbers<float>("total");
-      if (!(std::reduce(total.begin(), total.end(), 0.0) > 0)) throw std::runtime_error("the published slice is wrong");
+      if (!(std::reduce(total.begin(), total.end(), 0.0) > 0))
+        throw std::runtime_error("the published slice is wrong");
       return;
     }
   }
@@ -168,7 +169,8 @@ class ScanningDaemon {
   void hear_patterns(std::uint64_t count) {
     for (std::uint64_t heard = 0; heard < count;) {
       const Received received(patterns_);
-      fixture_.check_pattern(received.header.ids.at(0), received.numbers<float>("intensity", bins), std::nullopt);
+      fixture_.check_pattern(received.header.ids.at(0), received.numbers<float>("intensity", bins),
+                             std::nullopt);
       heard += received.header.ids.size();
     }
   }
@@ -181,9 +183,9 @@ class ScanningDaemon {
   std::uint64_t next_id_ = 0;
 };
 
-/// "us" is the time for a frame while a tomography of 200 x 200 points is kept up to date, and the limit is that
-/// without a scan. "latency_ms" is the median time from the last frame of a line to the slices that hold it, for
-/// the scan's last lines, which are sent one by one.
+/// "us" is the time for a frame while a tomography of 200 x 200 points is kept up to date, and the limit is
+/// that without a scan. "latency_ms" is the median time from the last frame of a line to the slices that hold
+/// it, for the scan's last lines, which are sent one by one.
 Measurement measure_scan(const Setting& setting) {
   constexpr std::uint64_t last_lines = 5, first_lines = side - last_lines, warm_lines = 10;
   const IntegrationConfig integration{.name = "q", .errors = ErrorModel::poisson};
@@ -199,7 +201,8 @@ Measurement measure_scan(const Setting& setting) {
     plain.send_lines(0, warm_lines, first_lines);
     Clock::time_point start = Clock::now();
     plain.send_lines(0, warm_lines, first_lines);
-    lines = std::max(first_lines, static_cast<std::uint64_t>(setting.seconds / seconds_since(start) * warm_lines));
+    lines = std::max(first_lines,
+                     static_cast<std::uint64_t>(setting.seconds / seconds_since(start) * warm_lines));
     start = Clock::now();
     plain.send_lines(0, lines, first_lines);
     measurement.figures["limit_us"] = 1e6 * seconds_since(start) / static_cast<double>(lines * side);

@@ -178,7 +178,8 @@ void simulate_sample(const SimulateArguments& given, SenderOptions options) {
       throw InputError("the scan's frames would take too much memory; lower --points, --lines or --side");
     if (series.length > longest) throw InputError("--frames must be at most {} for this --side", longest);
     if (!given.output.empty() && series.length > 0) check_is_free(stack_path(given, series.name));
-    for (std::uint64_t id = 0; id < series.length; ++id) frames += series.is_lost && series.is_lost(id) ? 0 : 1;
+    for (std::uint64_t id = 0; id < series.length; ++id)
+      frames += series.is_lost && series.is_lost(id) ? 0 : 1;
   }
   options.names.values = sample.value_names;
   write_set_up(given, sample.detector, options, &sample);
@@ -197,7 +198,8 @@ int simulate(const SimulateArguments& given) {
   if (addressed && !given.output.empty() && !sets_up(given))
     throw InputError("give either --output or an address");
   if (given.frames > length_limit) throw InputError("--frames must be at most {}", length_limit);
-  if (given.scan != ScanOptions() && !is_scan(given)) throw InputError("the options of a scan need --sample ct");
+  if (given.scan != ScanOptions() && !is_scan(given))
+    throw InputError("the options of a scan need --sample ct");
   if (given.scan.lose > 0 && !given.output.empty())
     throw InputError("a file cannot lack frames, so --lose is only for sending");
   if (given.sample.empty()) {
@@ -210,45 +212,44 @@ int simulate(const SimulateArguments& given) {
 
 Command make() {
   const auto given = std::make_shared<SimulateArguments>();
-  return {
-      given->sending.after(
-          {{"--workload", &given->workload, "What the frames show", false, workload_names()},
-           {"--poni", &given->poni,
-            "Instead of a workload: LaB6 rings as the detector of this PONI file sees them"},
-           {"--sample", &given->sample,
-            "Instead of a workload: an experiment whose answer is known, and is printed", false,
-            sample_names()},
-           {"--xpcs", &given->xpcs,
-            "Instead of a workload: speckle with g2 = 1 + contrast exp(-2 decay lag)"},
-           {"--decay", &given->speckle.decay, "Of the speckle, for each frame"},
-           {"--contrast", &given->speckle.contrast, "Of the speckle"},
-           {"--mean", &given->speckle.mean, "Counts of the speckle in a pixel and frame"},
-           {"--slope", &given->speckle.slope, "The speckle's mean goes with q^-slope"},
-           {"--decay-power", &given->speckle.decay_power,
-            "The speckle's decay goes with q to this power (default: 2 with a slope, else 0)"},
-           {"--points", &given->scan.points, "Of each line of the sample ct"},
-           {"--lines", &given->scan.lines, "The angles of the sample ct"},
-           {"--turn", &given->scan.turn, "The degrees that they cover"},
-           {"--snake", &given->scan.snake, "Every other line runs backwards"},
-           {"--line-series", &given->scan.line_series, "Each line is a series"},
-           {"--lose", &given->scan.lose, "The share of the scan's frames that are not sent"},
-           {"--jitter", &given->scan.jitter, "The most that a frame is off its point, in steps"},
-           {"--redo", &given->scan.redo, "This line has a weak beam at first, and is done again"},
-           {"--side", &given->side,
-            "Rows and columns of the frames of speckle (256) or of a sample (512; 128 for ct)"},
-           {"--frames", &given->frames,
-            "Length of the series (default: the workload's); with 0, only write the PONI file or config"},
-           {"--encoding", &given->encoding, "Default: the workload's, if the destination takes it", false,
-            encoding_names()},
-           {"--seed", &given->seed, "The same seed gives the same frames"},
-           {"--distinct", &given->distinct, "Different frames to make; a longer series repeats them"},
-           {"--output", &given->output,
-            "Write a new HDF5 stack (FILE.h5), or CBF files into a folder, instead of sending; a "
-            "sample writes a stack for each series into a folder"},
-           {"--write-poni", &given->poni_to_write, "Write the geometry to this file"},
-           {"--write-config", &given->config_to_write,
-            "Write a config for a daemon that takes this series"}}),
-      [given] { return simulate(*given); }};
+  return {given->sending.after(
+              {{"--workload", &given->workload, "What the frames show", false, workload_names()},
+               {"--poni", &given->poni,
+                "Instead of a workload: LaB6 rings as the detector of this PONI file sees them"},
+               {"--sample", &given->sample,
+                "Instead of a workload: an experiment whose answer is known, and is printed", false,
+                sample_names()},
+               {"--xpcs", &given->xpcs,
+                "Instead of a workload: speckle with g2 = 1 + contrast exp(-2 decay lag)"},
+               {"--decay", &given->speckle.decay, "Of the speckle, for each frame"},
+               {"--contrast", &given->speckle.contrast, "Of the speckle"},
+               {"--mean", &given->speckle.mean, "Counts of the speckle in a pixel and frame"},
+               {"--slope", &given->speckle.slope, "The speckle's mean goes with q^-slope"},
+               {"--decay-power", &given->speckle.decay_power,
+                "The speckle's decay goes with q to this power (default: 2 with a slope, else 0)"},
+               {"--points", &given->scan.points, "Of each line of the sample ct"},
+               {"--lines", &given->scan.lines, "The angles of the sample ct"},
+               {"--turn", &given->scan.turn, "The degrees that they cover"},
+               {"--snake", &given->scan.snake, "Every other line runs backwards"},
+               {"--line-series", &given->scan.line_series, "Each line is a series"},
+               {"--lose", &given->scan.lose, "The share of the scan's frames that are not sent"},
+               {"--jitter", &given->scan.jitter, "The most that a frame is off its point, in steps"},
+               {"--redo", &given->scan.redo, "This line has a weak beam at first, and is done again"},
+               {"--side", &given->side,
+                "Rows and columns of the frames of speckle (256) or of a sample (512; 128 for ct)"},
+               {"--frames", &given->frames,
+                "Length of the series (default: the workload's); with 0, only write the PONI file or config"},
+               {"--encoding", &given->encoding, "Default: the workload's, if the destination takes it", false,
+                encoding_names()},
+               {"--seed", &given->seed, "The same seed gives the same frames"},
+               {"--distinct", &given->distinct, "Different frames to make; a longer series repeats them"},
+               {"--output", &given->output,
+                "Write a new HDF5 stack (FILE.h5), or CBF files into a folder, instead of sending; a "
+                "sample writes a stack for each series into a folder"},
+               {"--write-poni", &given->poni_to_write, "Write the geometry to this file"},
+               {"--write-config", &given->config_to_write,
+                "Write a config for a daemon that takes this series"}}),
+          [given] { return simulate(*given); }};
 }
 
 const Subcommand registered("simulate", "Send or write a simulated series", make);

@@ -55,7 +55,9 @@ class Path {
   explicit Path(const SampleOptions& options) : scan_(options.scan), seed_(options.seed) {}
 
   std::uint64_t passes() const { return scan_.lines + (scan_.redo ? 1 : 0); }
-  std::uint64_t line_of(std::uint64_t pass) const { return scan_.redo && pass > *scan_.redo ? pass - 1 : pass; }
+  std::uint64_t line_of(std::uint64_t pass) const {
+    return scan_.redo && pass > *scan_.redo ? pass - 1 : pass;
+  }
   double angle_of(std::uint64_t line) const {
     return scan_.turn * static_cast<double>(line) / static_cast<double>(scan_.lines);
   }
@@ -99,10 +101,12 @@ void check(const SampleOptions& options) {
 }
 
 std::string truth_of() {
-  std::string truth = fmt::format("The axis is at x = {}. From it, with y upwards:\nphase     x     y radius       a\n", axis);
+  std::string truth = fmt::format(
+      "The axis is at x = {}. From it, with y upwards:\nphase     x     y radius       a\n", axis);
   for (const Part& part : parts) {
-    truth += fmt::format("{:8}{:5.1f} {:5.1f} {:5.1f} {:7.4f}\n", part.metal ? metals.at(*part.metal).name : "hole",
-                         part.x, part.y, part.radius, part.metal ? metals.at(*part.metal).a * part.stretch : no_value);
+    truth += fmt::format("{:8}{:5.1f} {:5.1f} {:5.1f} {:7.4f}\n",
+                         part.metal ? metals.at(*part.metal).name : "hole", part.x, part.y, part.radius,
+                         part.metal ? metals.at(*part.metal).a * part.stretch : no_value);
   }
   return truth;
 }
@@ -132,7 +136,8 @@ Sample ct_sample(const SampleOptions& options) {
   }
   sample.settings["scan"] = {
       {"fast", {{"value", "x"}, {"range", {-reach, reach}}, {"points", scan.points}}},
-      {"slow", {{"value", "rotation"}, {"range", {0, path.angle_of(scan.lines - 1)}}, {"points", scan.lines}}}};
+      {"slow",
+       {{"value", "rotation"}, {"range", {0, path.angle_of(scan.lines - 1)}}, {"points", scan.lines}}}};
   sample.settings["tomography"] = {{"integration", "q"}};
 
   const auto add_series = [&](std::string name, std::uint64_t first, std::uint64_t length) {
