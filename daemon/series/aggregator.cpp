@@ -3,6 +3,7 @@
 #include "daemon/base/log.hpp"
 #include "daemon/series/late_value_joiner.hpp"
 #include "daemon/stages/analyser.hpp"
+#include "daemon/stages/scan/scan_stage.hpp"
 #include "proto/text.hpp"
 #include "scatterd/time.hpp"
 
@@ -24,6 +25,7 @@ class Aggregator final : public AggregatingSink {
   }
 
   void opened(const Handle& series) override {
+    note_series_for_scan(lasting_, series);
     if (joiner_) joiner_->opened(series);
     post([series](ResultSink& sink) { sink.opened(series); });
   }

@@ -13,7 +13,7 @@ namespace {
 
 /// The keys of an integration, and of the config, that come from the analysis' config.
 constexpr std::array integration_keys{"background", "windows", "fits", "phases", "phase_range", "average"};
-constexpr std::array config_keys{"device", "limits", "values"};
+constexpr std::array config_keys{"device", "limits", "values", "scan", "tomography"};
 /// The keys of the file's config that still describe the output.
 constexpr std::array kept_keys{"name", "source", "geometry", "corrections"};
 
@@ -71,7 +71,9 @@ Config config_for_stored(const Config& given, const StoredSeries& stored) {
                 .corrections = stored.config.corrections,
                 .values = given.values,
                 .limits = given.limits,
-                .source = stored.config.source};
+                .source = stored.config.source,
+                .scan = given.scan,
+                .tomography = given.tomography};
   config.corrections.least_monitor = given.corrections.least_monitor;
   const Json given_json = Json::parse(given.json), stored_json = Json::parse(stored.config.json);
   Json json = Json::object();

@@ -36,8 +36,9 @@ ReductionInfo describe(const Config& config, const StoredSeries& first, const De
 }  // namespace
 
 AnalysisRun::AnalysisRun(Config config, const StoredSeries& first, const std::filesystem::path& path,
-                         std::optional<ValueTable> table)
-    : config_(std::make_shared<const Config>(writing_to(std::move(config), path))),
+                         std::optional<ValueTable> table, std::size_t files)
+    : positions_(config, files),
+      config_(std::make_shared<const Config>(writing_to(std::move(config), path))),
       device_(config_->device),
       description_(std::make_shared<const ReductionInfo>(describe(*config_, first, device_))) {
   const auto series = std::make_shared<Series>();
@@ -79,6 +80,7 @@ void AnalysisRun::add(hid_t file, const StoredSeries& stored, const std::vector<
     } else {
       series_->shortfalls.bad_monitors += std::ranges::count_if(results.frames, &ReducedFrame::bad_monitor);
     }
+    positions_.apply(results, stored, states.size(), offset);
     if (in_state(FrameState::done) == 0) results = {.series = series_, .frames = results.frames};
     sinks_.wait_for_room(most_waiting);
     if (!results.frames.empty()) aggregator_->reduced(results);

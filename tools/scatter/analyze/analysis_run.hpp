@@ -4,6 +4,7 @@
 #include "daemon/outputs/verdict.hpp"
 #include "daemon/series/aggregator.hpp"
 #include "tools/scatter/analyze/late_monitors.hpp"
+#include "tools/scatter/analyze/scan_positions.hpp"
 #include "tools/scatter/analyze/stored_series.hpp"
 
 namespace scatterd {
@@ -13,7 +14,7 @@ class AnalysisRun {
  public:
   /// The config's files must be loaded. The file is written as `path`, and has the title and axes of `first`.
   AnalysisRun(Config config, const StoredSeries& first, const std::filesystem::path& path,
-              std::optional<ValueTable> table);
+              std::optional<ValueTable> table, std::size_t files);
 
   /// Analyses some rows of a file, in rising order. Its row 0 gets the id `offset`. Do not hold h5::lock().
   /// It stops early if the process is interrupted.
@@ -28,6 +29,7 @@ class AnalysisRun {
   const Series& series() const { return *series_; }
 
  private:
+  ScanPositions positions_;
   std::shared_ptr<const Config> config_;
   Device device_;
   Profile profile_;

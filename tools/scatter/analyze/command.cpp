@@ -140,7 +140,8 @@ class Job {
           table.emplace(given.values, config, expected_, given.by_time).has_monitor();
     // While it follows a file, others may follow its output.
     run_.emplace(std::move(config), inputs_.front().stored,
-                 given.follow ? output_ : fs::path(output_.string() + ".partial"), std::move(table));
+                 given.follow ? output_ : fs::path(output_.string() + ".partial"), std::move(table),
+                 inputs_.size());
   }
 
   int run(const Arguments& given) {
