@@ -27,10 +27,13 @@ class SeriesIncomplete(RuntimeError):
 
 
 class Control:
-    """`address` is the daemon's `stats.listen`. Whatever changes something needs the `token`."""
+    """`address` is the daemon's `stats.listen`, or a URL, which may have a path such as /detectors/saxs.
+
+    Whatever changes something needs the `token`.
+    """
 
     def __init__(self, address: str = "127.0.0.1:8080", token: str | None = None) -> None:
-        self._base = address.rstrip("/") if "://" in address else f"http://{address}"
+        self._base = (address if "://" in address else f"http://{address}").rstrip("/")
         self._headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -56,9 +59,17 @@ class Control:
         """A path inside the daemon's output folder, for the next series that opens."""
         self._ask("PUT", "/next_file", {"file": file})
 
+    def forget_next_file(self) -> None:
+        """Takes that name back."""
+        self._ask("DELETE", "/next_file")
+
+    def next_file(self, wait: float = 0) -> Json:
+        """Gives that name as `file`, and the `series` that has taken it. It can `wait` for that to close."""
+        return dict(self._ask("GET", f"/next_file?wait={wait}", seconds=wait))
+
     def wait_for_file(self, timeout: float = 3600, *, whole: bool = True) -> Json:
         """The series that took that name, once its file is closed. Otherwise like `wait_for_series`."""
-        named = self._ask("GET", f"/next_file?wait={timeout}", seconds=timeout)
+        named = self.next_file(timeout)
         if named["file"] is None:
             raise LookupError("no file has been named, or the daemon has restarted since")
         return _checked(named["series"], whole)

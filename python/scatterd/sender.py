@@ -56,10 +56,10 @@ class Sender:
         self.send_message({"type": "start", "series": name, "frames": frames, "meta": meta})
         return Series(self, name)
 
-    def send_message(self, header: Mapping[str, Any], *parts: Any) -> None:
-        """Any message of the native protocol. The parts are copied, so their memory can be used again."""
+    def send_message(self, header: Mapping[str, Any], *parts: Any, copy: bool = True) -> None:
+        """Any message of the native protocol. Without `copy`, the parts must never be changed again."""
         try:
-            self._socket.send_multipart([json.dumps(header, default=_plain).encode(), *parts])
+            self._socket.send_multipart([json.dumps(header, default=_plain).encode(), *parts], copy=copy)
         except zmq.Again:
             raise TimeoutError(f"no daemon takes frames at {self._address}") from None
 
