@@ -23,6 +23,7 @@ from contract import SHAPE, frame
 from harness import ROOT, encode, run
 
 import scatterd
+from scatterd.epics.monitor import client_context
 
 MISSING, CORRUPT = "missing", "corrupt"
 #: So long that only stamps, Capture and restarts end a series, however slow the machine is.
@@ -49,6 +50,14 @@ def expose(ioc, ids, when=None):
     """Each frame's seed is its uniqueId."""
     for unique_id in ids:
         ioc.expose(unique_id, unique_id, when)
+
+
+def test_the_bridge_searches_only_where_the_environment_says(line, monkeypatch):
+    for name, value in line.variables(line.client_port).items():
+        monkeypatch.setenv(name, value)
+    with client_context() as context:
+        searched = context.conf()["EPICS_PVA_ADDR_LIST"].split()
+    assert sorted(searched) == sorted(f"127.0.0.1:{port}" for port in (line.ioc_port, line.bridge_port))
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def monitor() -> Iterator[None]:
     from p4p.client.raw import Context
 
     woken: queue.SimpleQueue[None] = queue.SimpleQueue()
-    context = Context("pva", nt=False)
+    context = Context("pva", useenv=True, nt=False)
     subscription = context.monitor(IMAGE, partial(woken.put, None), "record[queueSize=128]field()")
     while True:
         woken.get()

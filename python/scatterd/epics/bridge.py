@@ -11,12 +11,11 @@ from functools import partial
 from typing import Any
 
 from p4p import Value
-from p4p.client.raw import Context
 
 from ..sender import Sender
 from .arrays import ArrayReader, Frame
 from .health import Health, log
-from .monitor import Monitor
+from .monitor import Monitor, client_context
 from .position import PositionFile
 from .scalars import Timeline
 from .series import Rules, SeriesMaker
@@ -62,7 +61,7 @@ class Bridge:
         self._waiting_bytes = 0
         #: Deeds from other threads. None only wakes this one.
         self._inbox: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-        self._context = Context("pva", nt=False)
+        self._context = client_context()
         self._monitor = Monitor(self._context, rules.camera, depth, partial(self._inbox.put, None))
 
     def capture(self, wanted: bool, done: Callable[[], None]) -> None:

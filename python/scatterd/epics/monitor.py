@@ -18,6 +18,11 @@ def stamp_of(update: Value, field: str = "timeStamp") -> float:
     return float(seconds + 1e-9 * update[f"{field}.nanoseconds"]) if seconds > EPICS_EPOCH else 0.0
 
 
+def client_context() -> Context:
+    """Without `useenv`, this class of p4p passes over EPICS_PVA_ADDR_LIST and the like, and broadcasts."""
+    return Context("pva", useenv=True, nt=False)
+
+
 class Monitor:
     """A queue of up to `depth` updates of a PV. In a full queue, each new one replaces the latest.
 

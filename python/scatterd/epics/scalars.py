@@ -7,10 +7,9 @@ from bisect import bisect_right
 from collections.abc import Mapping
 
 from p4p import Value
-from p4p.client.raw import Context
 
 from .health import Health, log
-from .monitor import INVALID_ALARM, Monitor, stamp_of
+from .monitor import INVALID_ALARM, Monitor, client_context, stamp_of
 
 KEPT_UPDATES = 50_000
 QUEUED_UPDATES = 1000
@@ -92,7 +91,7 @@ class ScalarReader:
     def __init__(self, timelines: Mapping[Timeline, str], health: Health) -> None:
         self._health = health
         self._woken = threading.Event()
-        self._context = Context("pva", nt=False)
+        self._context = client_context()
         self._monitors = {
             timeline: Monitor(self._context, name, QUEUED_UPDATES, self._woken.set)
             for timeline, name in timelines.items()
