@@ -3,13 +3,13 @@
 import json
 import re
 
-import beamline
+import two_detectors
 import dectris
 import harness
 import numpy as np
 import pytest
 import stacks
-from beamline import LINKS, MEMBERS, SHAPES, Beamline, check_rows, frames, joined
+from two_detectors import LINKS, MEMBERS, SHAPES, Beamline, check_rows, frames, joined
 from harness import Daemon, free_address
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -263,9 +263,9 @@ def test_a_new_distance_within_a_series_changes_that_detectors_solid_angle(tmp_p
             daemon.give(detector, "scan", [0])
         daemon.wait_for_done("both", 1)
         poni = tmp_path / "saxs.poni"
-        angles = [sum(one.solidAngleArray(absolute=True).sum() for one in beamline.integrators(tmp_path))]
+        angles = [sum(one.solidAngleArray(absolute=True).sum() for one in two_detectors.integrators(tmp_path))]
         poni.write_text(poni.read_text().replace("Distance: 0.05", "Distance: 0.1"))
-        angles.append(sum(one.solidAngleArray(absolute=True).sum() for one in beamline.integrators(tmp_path)))
+        angles.append(sum(one.solidAngleArray(absolute=True).sum() for one in two_detectors.integrators(tmp_path)))
         daemon.reload()
         for detector in SHAPES:
             daemon.give(detector, "scan", [1])
@@ -291,6 +291,6 @@ def test_a_detector_that_cannot_write_makes_the_daemon_unhealthy_and_is_named(tm
 
 def test_a_detector_with_no_inputs_stops_the_start(tmp_path):
     own = {"saxs": {"inputs": [{"bind": free_address()}]}}
-    path = harness.write_config(tmp_path, {"detectors": beamline.detectors(tmp_path, **own), "joined": joined()})
+    path = harness.write_config(tmp_path, {"detectors": two_detectors.detectors(tmp_path, **own), "joined": joined()})
     ended = harness.run("scatterd", "--config", path, check=False)
     assert ended.returncode == 78 and "waxs has no `inputs`" in ended.stderr

@@ -2,13 +2,13 @@
 
 import json
 
-import beamline
+import two_detectors
 import h5py
 import harness
 import numpy as np
 import pytest
 import stacks
-from beamline import SHAPES, SUMS, check_rows, detectors, frames, integrators, joined
+from two_detectors import SHAPES, SUMS, check_rows, detectors, frames, integrators, joined
 from curves import CONVERGED, peak
 from numpy.testing import assert_allclose, assert_array_equal
 from pyFAI.multi_geometry import MultiGeometry
@@ -60,9 +60,9 @@ def test_curves_and_cakes_are_those_of_multigeometry_in_each_orientation(tmp_pat
         "detectors": detectors(tmp_path, orientations, **own),
         "joined": [joined(name=name, **keys)[0] for name, keys in patterns.items()],
     }
-    results = beamline.reduce(tmp_path, config, *with_monitors(tmp_path, stack, MONITORS))
+    results = two_detectors.reduce(tmp_path, config, *with_monitors(tmp_path, stack, MONITORS))
     for name, keys in patterns.items():
-        ranges = {"radial_range": keys.get("radial_range", beamline.RANGE), "azimuth_range": (-180, 180)}
+        ranges = {"radial_range": keys.get("radial_range", two_detectors.RANGE), "azimuth_range": (-180, 180)}
         multi = MultiGeometry(integrators(tmp_path), keys.get("unit", "q_nm^-1"), **ranges, threadpoolsize=0)
         integrate, bins = (multi.integrate2d, (20, 8)) if name == "cake" else (multi.integrate1d, (40,))
         for row in 0, 1:
@@ -90,14 +90,14 @@ def test_one_scene_gives_one_curve_and_a_map_of_variances_is_added_too(tmp_path)
     config = {"detectors": detectors(tmp_path, **own), "joined": joined(errors="variance")}
     angles = [one.solidAngleArray(absolute=True) for one in integrators(tmp_path)]
     stack = {name: (1e7 * angle[None]).astype(np.float32) for name, angle in zip(SHAPES, angles, strict=True)}
-    results = beamline.reduce(tmp_path, config, **stack)
+    results = two_detectors.reduce(tmp_path, config, **stack)
     both = {key.removeprefix("both/data/"): array for key, array in results["both"].items()}
     saxs, waxs = (results[name]["both/data/count"][0] > 0 for name in SHAPES)
     assert (saxs & waxs).any() and (saxs & ~waxs).any() and (waxs & ~saxs).any() and not (saxs | waxs).all()
     assert_allclose(both["I"][0], np.where(saxs | waxs, 1e7, 0), rtol=1e-5)
     assert_array_equal(both["sum_variance"], 4 * both["count"])
     squares = sum(
-        np.histogram(one.center_array(unit="q_nm^-1"), 40, beamline.RANGE, weights=angle**2)[0]
+        np.histogram(one.center_array(unit="q_nm^-1"), 40, two_detectors.RANGE, weights=angle**2)[0]
         for one, angle in zip(integrators(tmp_path), angles, strict=True)
     )
     filled = saxs | waxs
@@ -116,7 +116,7 @@ def test_a_background_fits_windows_and_averages_work_on_the_joined_curve(tmp_pat
             for name, (q, angle) in zip(SHAPES, scenes, strict=True)
         }
 
-    beamline.reduce(tmp_path, config, **exposed([lambda q: 1e8 * (2 + np.cos(q))] * 2))
+    two_detectors.reduce(tmp_path, config, **exposed([lambda q: 1e8 * (2 + np.cos(q))] * 2))
     empty = (tmp_path / "both" / "reduced.h5").rename(tmp_path / "empty.h5")
     centers = [8.0, 8.5, 9.0]
     samples = [lambda q, center=center: 1e8 * (2 + np.cos(q) + peak(q, center, 5, 40)) for center in centers]
@@ -126,7 +126,7 @@ def test_a_background_fits_windows_and_averages_work_on_the_joined_curve(tmp_pat
         "windows": [{"name": "area", "range": [0.5, 20]}],
         "average": {},
     }
-    both = beamline.reduce(tmp_path, config | {"joined": joined(bins=80, **analysis)}, **exposed(samples))["both"]
+    both = two_detectors.reduce(tmp_path, config | {"joined": joined(bins=80, **analysis)}, **exposed(samples))["both"]
     assert (both["values/p_state"] == CONVERGED).all()
     assert_allclose(both["values/p_center"], centers, atol=0.03)
     assert_allclose(both["values/p_fwhm"], 5, rtol=0.02)
@@ -152,7 +152,7 @@ def test_a_row_says_which_detector_lacks_it_however_little_memory_there_is(tmp_p
             np.save(tmp_path / f"from_{name}" / f"frame_{i:04}.npy", frame)
     config = {"detectors": detectors(tmp_path), "joined": joined(bins=1000), "limits": {"memory_mb": 16}}
     files = [f"{name}={tmp_path}/from_{name}" for name in SHAPES]
-    both = beamline.reduce(tmp_path, config, *files)["both"]
+    both = two_detectors.reduce(tmp_path, config, *files)["both"]
     check_rows(both, ["".join(name[0] for name in SHAPES if i in present[name]) for i in range(260)])
     assert both["ledger/verdict"] == b"lost_frames, left_out"
     assert both["ledger/first_error"] == b"frame 10: saxs lacks it"
@@ -167,7 +167,7 @@ def test_a_row_says_which_detector_lacks_it_however_little_memory_there_is(tmp_p
 def test_a_bad_monitor_costs_only_that_detectors_part(tmp_path):
     stack = {name: frames(name, range(3)) for name in SHAPES}
     files = with_monitors(tmp_path, stack, {"saxs": [1, 1, 0], "waxs": [2, 0, 0]})
-    both = beamline.reduce(tmp_path, {"detectors": detectors(tmp_path), "joined": joined()}, *files)["both"]
+    both = two_detectors.reduce(tmp_path, {"detectors": detectors(tmp_path), "joined": joined()}, *files)["both"]
     assert (both["values/lacks_saxs"].tolist(), both["values/lacks_waxs"].tolist()) == ([0, 0, 1], [0, 1, 1])
     assert both["both/data/sum_signal"][1].sum() == stack["saxs"][1].sum()
     assert np.isfinite(both["both/data/I"][:2]).all() and both["ledger/bad_monitor"].tolist() == [0, 0, 1]
@@ -179,7 +179,7 @@ def test_a_detector_has_the_results_that_it_would_have_alone(tmp_path):
     own = {"integrations": [{"name": "q", "bins": 30, "errors": "poisson"}], "events": {"threshold": 110}}
     config = {"corrections": {"polarization": 0.9}, "detectors": detectors(tmp_path, waxs=own), "joined": joined()}
     stack = noise()
-    results = beamline.reduce(tmp_path, config, waxs=stack["waxs"])
+    results = two_detectors.reduce(tmp_path, config, waxs=stack["waxs"])
     assert list(results) == ["waxs"]
     plain = own | {"geometry": tmp_path / "waxs.poni", "corrections": {"polarization": 0.9}}
     alone = stacks.reduce(tmp_path, plain, stack["waxs"])
