@@ -41,7 +41,7 @@ pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 find_path(CPPZMQ_INCLUDE_DIR zmq.hpp REQUIRED)
 find_path(GEMMI_INCLUDE_DIR gemmi/smcif.hpp REQUIRED)
-find_path(DYGRAPHS_DIR dygraph.min.js PATHS /usr/share/javascript/dygraphs REQUIRED DOC "The dist folder of dygraphs 2")
+find_file(PLOTLY_JS NAMES plotly.min.js plotly.js PATHS /usr/share/python3-plotly REQUIRED DOC "The bundle of plotly.js 2")
 
 add_subdirectory(daemon)
 add_subdirectory(tools/scatter)

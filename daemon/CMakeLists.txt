@@ -25,10 +25,6 @@ endif()
 file(GLOB_RECURSE texts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cl stages/*.cl stages/*.schema.json
      ${PROJECT_SOURCE_DIR}/config/*.schema.json ${PROJECT_SOURCE_DIR}/proto/openapi.json
      service/page/*.html service/page/*.css service/page/*.js)
-foreach(name dygraph.min.js dygraph.css)
-  configure_file(${DYGRAPHS_DIR}/${name} service/page/${name} COPYONLY)
-  list(APPEND texts ${CMAKE_CURRENT_BINARY_DIR}/service/page/${name})
-endforeach()
 embed(scatterd_core ${texts})
 
 # Matrices are cached on disk under a checksum that covers the code that makes them.
@@ -46,6 +42,13 @@ list(REMOVE_ITEM service ${CMAKE_CURRENT_SOURCE_DIR}/service/main.cpp)
 add_library(scatterd_service STATIC ${service})
 target_link_libraries(scatterd_service PUBLIC scatterd_core PkgConfig::systemd PkgConfig::httplib)
 use_precompiled_header(scatterd_service)
+
+# The page's plotting library is compiled in, and sent as it is compressed here.
+set(plotly ${CMAKE_CURRENT_BINARY_DIR}/plotly.js.gz)
+add_custom_command(OUTPUT ${plotly} COMMAND gzip --stdout --no-name < ${PLOTLY_JS} > ${plotly} DEPENDS ${PLOTLY_JS})
+target_sources(scatterd_service PRIVATE ${plotly})
+set_source_files_properties(service/page/sources.cpp PROPERTIES OBJECT_DEPENDS ${plotly}
+                            COMPILE_DEFINITIONS SCATTERD_PLOTLY_FILE="${plotly}")
 
 add_executable(scatterd service/main.cpp)
 target_link_libraries(scatterd PRIVATE scatterd_service CLI11::CLI11)

@@ -44,7 +44,7 @@ install(FILES scatterdConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/scatterdConfigVer
 # Only dpkg may put these in place, since it leaves an edited config alone.
 install(FILES ${root}/config/service.json DESTINATION /etc/scatterd RENAME config.json COMPONENT debian EXCLUDE_FROM_ALL)
 install(FILES ${root}/config/pilatus1m.poni DESTINATION /etc/scatterd COMPONENT debian EXCLUDE_FROM_ALL)
-install(FILES ${DYGRAPHS_DIR}/../../doc/libjs-dygraphs/copyright TYPE DOC RENAME copyright.dygraphs
+install(FILES /usr/share/doc/python3-plotly/copyright TYPE DOC RENAME copyright.plotly
         COMPONENT debian EXCLUDE_FROM_ALL OPTIONAL)
 
 set(CPACK_GENERATOR DEB)

@@ -1,14 +1,14 @@
 #include "daemon/outputs/live/thumbnail.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "daemon/base/numbers.hpp"
 #include "proto/codecs/codecs.hpp"
+#include "scatterd/messages.hpp"
 
 namespace scatterd {
 namespace {
-
-constexpr std::size_t longest_side = 320;
 
 template <class T>
 bool is_valid(T value, bool markers) {
@@ -23,24 +23,28 @@ bool is_valid(T value, bool markers) {
 
 }  // namespace
 
-Thumbnail thumbnail_of(const Shown::Sample& sample) {
-  const FrameFormat& format = sample.frame.format;
-  const std::size_t rows = format.shape.rows, columns = format.shape.columns;
-  const std::vector<std::uint8_t> decoded = decode_frame(format, sample.bytes);
+Thumbnail thumbnail_of(const FrameFormat& format, Bytes encoded, std::span<const std::uint32_t> masked_pixels,
+                       bool markers, const Viewport& viewport) {
+  const std::vector<std::uint8_t> decoded = decode_frame(format, encoded);
   std::vector<bool> masked(format.shape.pixels());
-  for (const std::uint32_t pixel : sample.description->masked_pixels) masked[pixel] = true;
+  for (const std::uint32_t pixel : masked_pixels) masked[pixel] = true;
 
-  const bool markers = sample.series->config->corrections.invalid_markers;
-  const std::size_t side = divide_up(std::max(rows, columns), longest_side);
-  Thumbnail thumbnail{{to_u32(divide_up(rows, side)), to_u32(divide_up(columns, side))}};
+  const std::size_t bottom = std::clamp<std::size_t>(viewport.bottom, 1, format.shape.rows);
+  const std::size_t right = std::clamp<std::size_t>(viewport.right, 1, format.shape.columns);
+  Thumbnail thumbnail{.top = std::min(viewport.top, bottom - 1), .left = std::min(viewport.left, right - 1)};
+  const std::size_t rows = bottom - thumbnail.top, columns = right - thumbnail.left;
+  const std::size_t side = thumbnail.side =
+      std::max(divide_up(rows, viewport.most.rows), divide_up(columns, viewport.most.columns));
+  thumbnail.shape = {to_u32(divide_up(rows, side)), to_u32(divide_up(columns, side))};
+  thumbnail.pairs.reserve(2 * thumbnail.shape.pixels());
   with_type(format.dtype, [&]<class T>(T) {
     const T* pixels = reinterpret_cast<const T*>(decoded.data());
-    for (std::size_t top = 0; top < rows; top += side) {
-      for (std::size_t left = 0; left < columns; left += side) {
+    for (std::size_t top = thumbnail.top; top < bottom; top += side) {
+      for (std::size_t left = thumbnail.left; left < right; left += side) {
         double sum = 0, valid = 0, all = 0;
-        for (std::size_t row = top; row < std::min(rows, top + side); ++row) {
-          for (std::size_t column = left; column < std::min(columns, left + side); ++column, ++all) {
-            const std::size_t pixel = row * columns + column;
+        for (std::size_t row = top; row < std::min(bottom, top + side); ++row) {
+          for (std::size_t column = left; column < std::min(right, left + side); ++column, ++all) {
+            const std::size_t pixel = row * format.shape.columns + column;
             if (masked[pixel] || !is_valid(pixels[pixel], markers)) continue;
             sum += pixels[pixel];
             ++valid;

@@ -67,10 +67,12 @@ void fill_waterfall(DecimatedRows& waterfall, const std::string& integration, co
   }
 }
 
-void fill_values(Shown& shown, const SeriesResults& results) {
+void fill_values(Shown& shown, const SeriesResults& results, std::size_t latest) {
   std::vector<std::vector<double>> values;
   for (const std::string& name : std::span(shown.value_names).subspan(1))
     values.push_back(results.values(name));
+  shown.latest_values = {static_cast<double>(shown.frame)};
+  for (const std::vector<double>& value : values) shown.latest_values.push_back(value[latest]);
   for (std::size_t i = 0; i < results.frames.size(); ++i) {
     if (results.frames[i].state != FrameState::done) continue;
     const std::span<double> row = shown.values.claim(results.frames[i].frame.id);
@@ -101,14 +103,6 @@ void keep_cells(std::vector<Shown::Cell>& cells, const SeriesResults& results, s
   }
 }
 
-std::vector<double> numbers_of(const DerivedResult::Array& array) {
-  const auto as = [&]<class T>(T) {
-    const std::span numbers(reinterpret_cast<const T*>(array.bytes.data()), array.bytes.size() / sizeof(T));
-    return std::vector<double>(numbers.begin(), numbers.end());
-  };
-  return array.form.dtype == "uint64" ? as(std::uint64_t{}) : as(double{});
-}
-
 }  // namespace
 
 class LiveView::Feeder final : public ResultSink {
@@ -128,11 +122,17 @@ class LiveView::Feeder final : public ResultSink {
   }
 
   /// The former series' frame is not shown beside this one's results, so a new one is due at once.
-  void opened(const std::shared_ptr<const Series>& /*series*/) override { sampled_at_ = Clock::time_point(); }
-
-  void closed(const std::shared_ptr<const Series>& series, const SeriesEnd& /*end*/) override {
-    if (series == followed_) followed_.reset();
+  void opened(const std::shared_ptr<const Series>& series) override {
+    sampled_at_ = Clock::time_point();
+    view_.series_.opened(series);
   }
+
+  void closed(const std::shared_ptr<const Series>& series, const SeriesEnd& end) override {
+    if (series == followed_) followed_.reset();
+    view_.series_.closed(*series, end);
+  }
+
+  void tick() override { view_.series_.look_at_files(); }
 
   void reduced(const SeriesResults& results) override {
     if (!results.description || (followed_ && results.series->start_time < followed_->start_time)) return;
@@ -146,7 +146,7 @@ class LiveView::Feeder final : public ResultSink {
     const ReducedFrame& latest = *std::ranges::find(results.frames.rbegin(), results.frames.rend(),
                                                     FrameState::done, &ReducedFrame::state);
     shown.frame = latest.frame.id;
-    fill_values(shown, results);
+    fill_values(shown, results, &latest - results.frames.data());
     keep_cells(shown.cells, results, latest.row);
     for (std::size_t i = 0; i < axes.size(); ++i) {
       if (axes[i].azimuthal.empty()) fill_waterfall(shown.waterfalls[i], axes[i].config.name, results);
@@ -156,6 +156,7 @@ class LiveView::Feeder final : public ResultSink {
   }
 
   void derived(const std::shared_ptr<const Series>& series, const DerivedResult& derived) override {
+    view_.scan_.take(*series, derived);
     if (derived.topic != Topic::g2) return;
     const std::lock_guard lock(view_.mutex_);
     if (series != view_.shown_.series) return;

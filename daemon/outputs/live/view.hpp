@@ -4,6 +4,8 @@
 #include <functional>
 
 #include "daemon/outputs/live/decimated_rows.hpp"
+#include "daemon/outputs/live/latest_scan.hpp"
+#include "daemon/outputs/live/series_list.hpp"
 #include "scatterd/sink.hpp"
 #include "scatterd/time.hpp"
 
@@ -38,10 +40,11 @@ struct Shown {
   std::map<std::string, std::vector<double>> g2;  ///< The arrays of the latest g2/ message.
   std::shared_ptr<const Sample> sample;           ///< This frame may be from an earlier series.
   std::vector<Cell> cells;
+  std::vector<double> latest_values;  ///< The latest frame's, for each of `value_names`.
 };
 
-/// Keeps a thinned copy of the latest series. What it does for a batch is bounded, and is done on the sink's
-/// own thread.
+/// Keeps a thinned copy of the latest series, and lists the earlier ones. What it does for a batch is
+/// bounded, and is done on the sink's own thread.
 class LiveView {
  public:
   /// Makes the sink that feeds this view. The sink must not outlive the view.
@@ -51,9 +54,14 @@ class LiveView {
   /// `read` should only copy.
   void look(const std::function<void(const Shown&, std::uint64_t changes)>& read);
 
+  const SeriesList& series() const { return series_; }
+  const LatestScan& scan() const { return scan_; }
+
  private:
   class Feeder;
 
+  SeriesList series_;
+  LatestScan scan_;
   std::atomic<Clock::time_point> looked_at_{};
   std::mutex mutex_;
   Shown shown_;

@@ -10,12 +10,14 @@ namespace scatterd {
 
 inline constexpr const char* plain_text = "text/plain; charset=utf-8";
 inline constexpr const char* json_text = "application/json";
+inline constexpr const char* binary_data = "application/octet-stream";
 
 /// A route returns its reply, or throws it to refuse a request.
 struct Reply {
   int status;
   std::string body;
   const char* type = plain_text;
+  std::map<std::string, std::string> headers;  ///< These replace the usual ones of their names.
 };
 
 /// Bounds the requests that hold a thread while they wait for something.

@@ -88,6 +88,10 @@ void send(Reply reply, httplib::Response& response) {
   response.status = reply.status;
   if (reply.status == 401) response.set_header("WWW-Authenticate", "Bearer");
   response.set_header("Content-Type", reply.type);
+  for (const auto& [name, value] : reply.headers) {
+    response.headers.erase(name);
+    response.set_header(name, value);
+  }
   response.body = std::move(reply.body);
 }
 
@@ -167,6 +171,9 @@ StatsServer::StatsServer(const StatsConfig& config, const StatusSource& source, 
   std::ranges::move(status_routes(source), std::back_inserter(more));
   impl_ = std::make_unique<Impl>(config, std::move(more), std::move(token));
 }
+
+StatsServer::StatsServer(const StatsConfig& config, std::vector<Route> routes, std::string token)
+    : impl_(std::make_unique<Impl>(config, std::move(routes), std::move(token))) {}
 
 StatsServer::~StatsServer() {
   impl_->router.room().close();

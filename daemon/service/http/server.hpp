@@ -14,6 +14,8 @@ class StatsServer {
   /// Without a `token`, only GET is served.
   StatsServer(const StatsConfig& config, const StatusSource& source, std::vector<Route> more = {},
               std::string token = {});
+  /// Serves only these routes, without those of a daemon's status.
+  StatsServer(const StatsConfig& config, std::vector<Route> routes, std::string token = {});
   ~StatsServer();
 
  private:

@@ -1,148 +1,119 @@
-// Asks the daemon twice a second, one request at a time, and draws what has changed.
-import { Chart, band, short, thinned } from "./charts.js";
-import { gridded, paint } from "./pictures.js";
-import { showHealth, showStatus } from "./status.js";
+// Joins the parts of the page, and keeps them up to date.
+import { byId } from "./choices.js";
+import { FramePanel } from "./frame_panel.js";
+import { DecayPanel, G2Panel } from "./g2_panels.js";
+import { showDetectors, showHeader, showHealth } from "./header.js";
+import { ColumnPanel, TracePanel, WaterfallPanel } from "./history_panels.js";
+import { offerToKeep } from "./keep_dialog.js";
+import { MapPanel, SlicePanel } from "./map_panels.js";
+import { Page } from "./page.js";
+import { PatternPanel } from "./pattern_panel.js";
+import { get, sleep } from "./requests.js";
+import { Scan } from "./scan.js";
+import { showStatus } from "./status.js";
 
-const byId = (id) => document.getElementById(id);
-const charts = Object.fromEntries(["pattern", "trace", "column", "g2"].map((id) => [id, new Chart(byId(id))]));
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-const drawn = {};
+const page = new Page();
+const [slice, map, frame] = [SlicePanel, MapPanel, FramePanel].map((Kind) => new Kind(page));
+page.panels = [slice, map, ...[G2Panel, DecayPanel, PatternPanel, WaterfallPanel, TracePanel, ColumnPanel].map((Kind) => new Kind(page)), frame];
+page.onError = (error) => {
+  showHealth(`no answer, so what is shown is old: ${error.message}`, "bad");
+  page.version = undefined;
+};
+offerToKeep(page, frame);
 
-async function get(route) {
-  const reply = await fetch(route, { signal: AbortSignal.timeout(20000) });
-  if (reply.status === 429) return sleep(300).then(() => get(route));
-  if (!reply.ok) throw new Error(`${route}: ${await reply.text()}`);
-  if (reply.headers.get("Content-Type").includes("json")) return reply.json();
-  const numbers = new Float64Array(await reply.arrayBuffer());
-  return { rows: numbers[0], columns: numbers[1], step: numbers[2], cells: numbers.subarray(3) };
-}
+// Pages that ask the same by themselves may share one reply.
+const poll = { shared: true };
+const isWatched = () => !document.hidden && !byId("paused").checked && !byId("experiment").hidden;
 
-// Gives the chosen index. A choice lasts as long as its name is offered.
-function offer(id, names, usual) {
-  const list = byId(id);
-  if (list.dataset.names !== JSON.stringify(names)) {
-    const chosen = list.dataset.chosen;
-    list.dataset.names = JSON.stringify(names);
-    list.replaceChildren(...names.map((name) => new Option(name, name)));
-    list.selectedIndex = names.includes(chosen) ? names.indexOf(chosen) : usual;
+// The daemon's latest scan is shown with any of its series, and any other scan with the file that holds it.
+async function findScan(ask) {
+  const { series, latestScan } = page;
+  const isLatest = latestScan?.sizes["scan/id"] && (page.isFollowing || latestScan.keys.includes(series?.key));
+  if (!series?.config.scan) page.scan = undefined;
+  else if (isLatest) page.scan = latestScan;
+  else if (page.scan?.stamp !== series.stamp) page.scan = series.isStored ? await Scan.stored(page, series, ask) : undefined;
+  if (page.picked?.voxel && page.picked.scan !== page.scan) {
+    if (page.scan?.hasSlices && page.picked.scan.keys[0] === page.scan.keys[0]) page.picked.scan = page.scan;
+    else page.picked = undefined;
   }
-  return list.selectedIndex;
 }
 
-function shows(panel, wanted) {
-  byId(`${panel}-panel`).hidden = !wanted;
-  return wanted;
-}
-
-async function drawPatterns(state) {
-  const index = offer("integration", state.patterns.map((pattern) => pattern.name), 0);
-  const pattern = state.patterns[index];
-  const cake = pattern?.azimuthal.length > 0;
-  shows("waterfall", pattern && !cake);
-  if (!shows("pattern", pattern)) return;
-  [byId("pattern").hidden, byId("cake").hidden] = [cake, !cake];
-  const [logX, log] = [byId("log-x").checked, byId("log-y").checked];
-  const span = (axis) => ({ from: axis[0], to: axis.at(-1) });
-  const x = { label: pattern.units ? `${pattern.quantity} (${pattern.units})` : pattern.quantity, ...span(pattern.radial) };
-  if (cake) {
-    const cells = Float64Array.from(pattern.intensity, (value) => value ?? NaN);
-    return paint(byId("cake"), { rows: pattern.azimuthal.length, columns: pattern.radial.length, cells, log, x,
-      y: { label: "azimuth (degrees)", ...span(pattern.azimuthal) }, upwards: true });
+async function readStatus() {
+  await page.readList(poll);
+  document.body.classList.toggle("viewer", !page.isLive);
+  byId("tabs").hidden = !page.isLive;
+  if (!page.isLive) return;
+  const stats = await get("stats");
+  if (stats.run !== page.stats?.run) {
+    Object.assign(page, { version: undefined, latestScan: undefined });
+    await Promise.all([showDetectors(), page.readList({})]);
   }
-  charts.pattern.draw(pattern.radial.map((at, i) => [at, band(pattern.intensity[i], pattern.sigma[i], log)]),
-    { subject: [pattern.name, x], x: x.label, y: "intensity", logX, logY: log, bands: true });
-  const table = await get(`live/waterfall?pattern=${index}`);
-  byId("waterfall-note").textContent = table.step > 1 ? `One frame in ${table.step}.` : "Every frame.";
-  return paint(byId("waterfall"),
-    { ...table, log, x, y: { label: "frame", from: 0, to: (table.rows - 1) * table.step, whole: true }, upwards: true });
+  // A series is listed only once its file is closed, so the list is read until it has the latest one.
+  const count = `${stats.run} ${stats.series_closed} ${stats.open_series.length}`;
+  if (count !== page.counted || page.finished.length < Math.min(stats.series_closed, 10) || Date.now() - page.countedAt < 2000) {
+    if (count !== page.counted) page.countedAt = Date.now();
+    page.finished = await get("series", { limit: Math.max(10, page.scan?.keys.length ?? 0) });
+  }
+  const latest = stats.open_series.at(-1) ?? page.finished[0];
+  Object.assign(page, { stats, counted: count, cannotWrite: Boolean(latest?.write_error) });
+  showStatus(stats, page.finished);
 }
-
-// The frames that have all the chosen values. Times count from the first.
-async function pointsOf(state, chosen) {
-  const [x, y, z = y] = chosen;
-  const table = await get(`live/values?x=${x}&y=${y}&z=${z}`);
-  const points = Array.from({ length: table.rows }, (_, row) => [...table.cells.subarray(3 * row, 3 * row + chosen.length)])
-    .filter((point) => point.every(Number.isFinite));
-  const start = points[0]?.slice();
-  chosen.forEach((value, i) => value === 1 && points.forEach((point) => (point[i] -= start[i])));
-  return { points, step: table.step, labels: chosen.map((value) => (value === 1 ? "time (s)" : state.values[value])) };
-}
-
-async function drawValues(state) {
-  const { values, given_values: given } = state;
-  const computed = values.length > given;
-  const usual = computed ? given : given > 3 ? 3 : 1;
-  shows("trace", true);
-  const across = offer("trace-x", values, 0);
-  const trace = await pointsOf(state, [across, offer("trace-y", values, usual)]);
-  byId("trace-note").textContent = !computed ? "Add windows to an integration to follow a peak."
-    : trace.step > 1 ? `One frame in ${trace.step}.` : "";
-  charts.trace.draw(thinned(trace.points, 2000),
-    { subject: state.series, x: trace.labels[0], y: trace.labels[1], points: across > 1 });
-  if (!shows("map", given > 3)) return;
-  const map = await pointsOf(state, [offer("map-x", values, 3), offer("map-y", values, given > 4 ? 4 : 0), offer("map-z", values, usual)]);
-  await paint(byId("map"), gridded(map.points, ...map.labels));
-}
-
-function drawColumn({ columns }) {
-  if (!shows("column", columns.length > 0)) return;
-  const { name, units, axis, positions, numbers } = columns[offer("column-name", columns.map((one) => one.name), columns.length - 1)];
-  charts.column.draw(positions.map((at, i) => [at, numbers[i]]),
-    { subject: name, x: axis, y: units ? `${name} (${units})` : name, points: axis === "index" });
-}
-
-function drawG2({ g2, series }) {
-  if (!shows("g2", g2.lags?.length > 0)) return;
-  const lags = g2.lag_times ?? g2.lags;
-  const regions = g2.g2.length / lags.length;
-  const step = Math.ceil(regions / 16);
-  const chosen = Array.from({ length: Math.ceil(regions / step) }, (_, i) => i * step);
-  byId("g2-note").textContent = `${g2.frames_used[0]} frames; ${chosen.length} of ${regions} regions. Point at a curve for its values.`;
-  charts.g2.draw(
-    lags.map((lag, i) => [lag, ...chosen.map((region) => band(g2.g2[region * lags.length + i], g2.g2_err[region * lags.length + i]))]),
-    { subject: series, x: g2.lag_times ? "lag (s)" : "lag (frames)", y: "g2", logX: true, bands: true,
-      lines: chosen.map((region) => (g2.radial ? `ring at ${short(g2.radial[region])}` : `region ${region + 1}`)) });
-}
-
-async function drawFrame({ sample }, layout) {
-  const key = JSON.stringify([sample, layout]);
-  if (!shows("frame", sample) || drawn.frame === key) return;
-  const { rows, columns, cells } = await get("live/frame");
-  const part = (index) => cells.filter((_, i) => i % 2 === index);
-  byId("sample").textContent = `${sample.series}, frame ${sample.frame}`;
-  await paint(byId("frame"), { rows, columns, cells: part(0), masked: part(1), log: true, square: true,
-    x: { label: "column", from: 0, to: sample.columns, whole: true }, y: { label: "row", from: 0, to: sample.rows, whole: true } });
-  drawn.frame = key;
-}
-
-let choices = 0;
-document.addEventListener("change", ({ target }) => {
-  target.dataset.chosen = target.value;
-  ++choices;
-});
 
 async function refresh() {
-  const stats = await get("stats");
-  showStatus(stats, await get("series?limit=5"));
-  if (byId("paused").checked) return;
-  const state = await get("live/state");
-  const layout = [stats.run, innerWidth];
-  const key = JSON.stringify([layout, state.changes, choices]);
-  if (state.series === undefined || drawn.all === key) return;
-  byId("shown").textContent = `${state.series}, frame ${state.frame}`;
-  await drawPatterns(state);
-  await drawValues(state);
-  drawColumn(state);
-  drawG2(state);
-  await drawFrame(state, layout);
-  drawn.all = key;
+  if (document.hidden) return;
+  await readStatus();
+  if (!byId("paused").checked) {
+    await page.look(poll);
+    await findScan(poll);
+  }
+  showHeader(page);
+  for (const panel of page.panels) if (isWatched()) await panel.refresh(poll);
 }
 
-for (;;) {
-  try {
-    if (!document.hidden) await refresh();
-  } catch (error) {
-    showHealth(`no answer, so what is shown is old: ${error.message}`);
-  }
-  await sleep(500);
+// A new slice does not wait for the other panels.
+async function refreshScan() {
+  if (!page.isLive || !page.series?.config.scan || !isWatched()) return;
+  page.latestScan = await Scan.latest(page, page.latestScan);
+  await findScan(poll);
+  await slice.refresh({ click: true });
 }
+
+async function repeat(action, pause) {
+  for (;;) {
+    await action().catch(page.onError);
+    await sleep(pause);
+  }
+}
+
+function showTab() {
+  const tab = page.choices.get("tab") ?? "experiment";
+  for (const input of document.getElementsByName("tab")) {
+    input.checked = input.value === tab;
+    byId(input.value).hidden = !input.checked;
+  }
+}
+
+async function choose(name, value) {
+  page.choices.set(name, value);
+  if (name === "tab") showTab();
+  if (name === "recall") page.picked = undefined;
+  if (name === "recall" || name === "span") {
+    await page.look({ click: true });
+    await findScan({ click: true });
+    showHeader(page);
+  }
+  await page.redraw();
+}
+
+document.addEventListener("change", ({ target }) => {
+  if (target.closest("dialog") || target.id === "paused") return;
+  choose(target.name || target.id, target.type === "checkbox" ? target.checked : target.value).catch(page.onError);
+});
+document.addEventListener("keydown", ({ key }) => {
+  if (key === "Escape" && !byId("keep").open) document.querySelector(".expanded")?.classList.remove("expanded");
+});
+byId("follow").onclick = () => choose("recall", "").catch(page.onError);
+byId("message").onclick = () => (byId("message").hidden = true);
+showTab();
+repeat(refresh, 400);
+repeat(refreshScan, 150);

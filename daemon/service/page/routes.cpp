@@ -1,15 +1,15 @@
-// The data is only for the page, which comes with the daemon, so its form may change. A table is sent as
-// float64: the numbers of rows and of columns, the number of frames that a row stands for, and then the
-// cells.
+// The data of the latest series, from memory. The page needs it for the frame, and for what no file holds. A
+// table is sent as float64: the numbers of rows and of columns, the number of frames that a row stands for,
+// and then the cells.
 #include "daemon/service/page/routes.hpp"
 
-#include <thread>
-#include "daemon/outputs/value_names.hpp"
+#include <fmt/core.h>
 
-#include "daemon/base/embedded.hpp"
-#include "daemon/base/job_thread.hpp"
-#include "daemon/outputs/live/thumbnail.hpp"
-#include "proto/json.hpp"
+#include "daemon/outputs/value_names.hpp"
+#include "daemon/service/page/array_replies.hpp"
+#include "daemon/service/page/guides.hpp"
+#include "daemon/service/page/history.hpp"
+#include "daemon/service/page/replies.hpp"
 
 namespace scatterd {
 namespace {
@@ -23,7 +23,7 @@ std::vector<double> every(std::size_t step, const std::vector<double>& all) {
 Reply table(std::size_t rows, std::size_t columns, std::uint64_t step, const std::vector<double>& cells) {
   const std::vector head{static_cast<double>(rows), static_cast<double>(columns), static_cast<double>(step)};
   std::string body(text_of(bytes_of(std::span(head))));
-  return {200, std::move(body.append(text_of(bytes_of(std::span(cells))))), "application/octet-stream"};
+  return {200, std::move(body.append(text_of(bytes_of(std::span(cells))))), binary_data};
 }
 
 Reply state(LiveView& view, const Request& /*request*/) {
@@ -34,11 +34,15 @@ Reply state(LiveView& view, const Request& /*request*/) {
     copy.g2 = shown.g2;
     copy.cells = shown.cells;
     copy.sample = shown.sample;
+    copy.latest_values = shown.latest_values;
     json["changes"] = changes;
   });
-  if (!copy.series) return {200, dumped(json), json_text};
+  if (!copy.series) return json_reply(json);
   json["series"] = copy.series->name;
+  json["key"] = SeriesList::key_of(*copy.series);
+  json["config"] = Json::parse(copy.series->config->json);
   json["frame"] = copy.frame;
+  json["latest_values"] = copy.latest_values;
   json["values"] = copy.value_names;
   json["given_values"] = 3 + given_names_of(*copy.series).size();
   json["g2"] = copy.g2;
@@ -65,7 +69,7 @@ Reply state(LiveView& view, const Request& /*request*/) {
                         {"intensity", pattern.intensity},
                         {"sigma", pattern.sigma}});
   }
-  return {200, dumped(json), json_text};
+  return json_reply(json);
 }
 
 Reply waterfall(LiveView& view, const Request& request) {
@@ -96,61 +100,83 @@ Reply values(LiveView& view, const Request& request) {
   return table(cells.size() / 3, 3, step, cells);
 }
 
-Reply frame(LiveView& view, const Request& /*request*/) {
+std::shared_ptr<const Shown::Sample> sample_of(LiveView& view) {
   std::shared_ptr<const Shown::Sample> sample;
   view.look([&](const Shown& shown, std::uint64_t) { sample = shown.sample; });
-  const Thumbnail thumbnail = sample ? thumbnail_of(*sample) : Thumbnail();
+  return sample;
+}
+
+Thumbnail shrunk(const Shown::Sample& sample, const Viewport& viewport) {
+  return thumbnail_of(sample.frame.format, sample.bytes, sample.description->masked_pixels,
+                      sample.series->config->corrections.invalid_markers, viewport);
+}
+
+Reply frame(LiveView& view, const Request& /*request*/) {
+  const std::shared_ptr<const Shown::Sample> sample = sample_of(view);
+  const Thumbnail thumbnail = sample ? shrunk(*sample, {}) : Thumbnail();
   return table(thumbnail.shape.rows, thumbnail.shape.columns, 1, thumbnail.pairs);
 }
 
-/// Lets requests through one at a time, and rests after each for nine times as long as it took.
-class Throttle {
- public:
-  Reply pass(const std::function<Reply()>& answer) {
-    Reply reply{};
-    const auto paced = [&] {
-      std::this_thread::sleep_until(next_start_);
-      const Clock::time_point start = Clock::now();
-      reply = answer();
-      next_start_ = start + 10 * (Clock::now() - start);
-    };
-    room_.seated([&] { worker_.run(paced); });
-    return reply;
+/// Gives a part of the latest frame, or no pixels if the request's `known` is the stamp of that frame.
+Reply picture(LiveView& view, const Request& request) {
+  const std::shared_ptr<const Shown::Sample> sample = sample_of(view);
+  if (!sample) return numbers_reply(Json::object(), {}, true);
+  const std::string key = SeriesList::key_of(*sample->series);
+  const std::string stamp = fmt::format("{} {}", key, sample->frame.id);
+  const Json description{
+      {"key", key}, {"series", sample->series->name}, {"frame", sample->frame.id}, {"stamp", stamp}};
+  if (request.text("known") == stamp) return numbers_reply(description, {}, true);
+  return thumbnail_reply(description, shrunk(*sample, viewport_of(request)), sample->frame.format.shape);
+}
+
+Reply guides(LiveView& view, const Request& request) {
+  std::shared_ptr<const Series> series;
+  std::shared_ptr<const ReductionInfo> description;
+  view.look([&](const Shown& shown, std::uint64_t) {
+    series = shown.series;
+    description = shown.description;
+  });
+  for (std::size_t i = 0; description && i < description->patterns.size(); ++i) {
+    const PatternAxes& axes = description->patterns[i];
+    if (axes.config.name == request.text("pattern"))
+      return json_reply(guides_of(axes.radial, axes.unit(), description->wavelength,
+                                  series->config->integrations.at(i).phases));
   }
+  throw Reply{404, "the latest series has no such integration\n"};
+}
 
- private:
-  WaitingRoom room_{4};
-  Clock::time_point next_start_;
-  JobThread worker_;
-};
-
-Route file(const char* path, const std::string& name) {
-  const char* type = name.ends_with(".js")    ? "text/javascript; charset=utf-8"
-                     : name.ends_with(".css") ? "text/css; charset=utf-8"
-                                              : "text/html; charset=utf-8";
-  const std::string_view content = embedded("daemon/service/page/" + name);
-  return {"GET", path != nullptr ? path : "/page/" + name, [=](const Request&) {
-            return Reply{200, std::string(content), type};
-          }};
+/// Says what there is of the latest scan, unless the request's `known` is its version.
+Reply scan(const LatestScan& latest, const Request& request) {
+  const LatestScan::Summary summary = latest.summary();
+  Json json{{"version", fmt::format("{} {}", summary.map_changes, summary.slice_changes)}};
+  if (json["version"] != request.text("known"))
+    json.update({{"series", summary.series}, {"counts", summary.counts}, {"sizes", summary.sizes}});
+  return json_reply(json);
 }
 
 }  // namespace
 
 std::vector<Route> live_routes(LiveView& view) {
-  std::vector<Route> routes{file("/", "index.html")};
-  for (const char* name :
-       {"page.css", "main.js", "charts.js", "pictures.js", "status.js", "dygraph.min.js", "dygraph.css"})
-    routes.push_back(file(nullptr, name));
   const auto throttle = std::make_shared<Throttle>();
-  const auto add = [&](const char* path, Reply (*answer)(LiveView&, const Request&)) {
+  std::vector<Route> routes = page_routes(view.series(), throttle, true);
+  const auto add = [&](const std::string& path,
+                       const std::function<Reply(LiveView&, const Request&)>& answer) {
     routes.push_back({"GET", path, [&view, throttle, answer](const Request& request) {
-                        return throttle->pass([&] { return answer(view, request); });
+                        return throttle->pass(request, [&] { return answer(view, request); });
                       }});
   };
   add("/live/state", state);
   add("/live/waterfall", waterfall);
   add("/live/values", values);
   add("/live/frame", frame);
+  add("/live/picture", picture);
+  add("/live/guides", guides);
+  for (const ArrayReply& reply : array_replies())
+    add("/live/" + reply.name,
+        [reply](LiveView& shown, const Request& request) { return reply.answer(shown.scan(), request); });
+  // This is cheap, and a new slice must not wait for the throttle to be noticed.
+  routes.push_back(
+      {"GET", "/live/scan", [&view](const Request& request) { return scan(view.scan(), request); }});
   return routes;
 }
 

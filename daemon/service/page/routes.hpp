@@ -5,8 +5,8 @@
 
 namespace scatterd {
 
-/// Gives the routes of the page, its scripts, and its data under /live/. However many browsers are open,
-/// serving the data takes at most a tenth of a core.
+/// Gives the routes of a daemon's page: its scripts, its data from memory under /live/, and that from result
+/// files under /history/.
 std::vector<Route> live_routes(LiveView& view);
 
 }  // namespace scatterd

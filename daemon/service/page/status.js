@@ -1,7 +1,9 @@
-// The header and the tables, from /stats and /series. Users' text goes in as text alone.
-const byId = (id) => document.getElementById(id);
-const losses = ["corrupt", "refused", "shed", "missing"];
-const clock = (time) => new Date(1000 * time).toLocaleTimeString([], { hour12: false });
+// The rates, and the tables of the daemon's tab, from /stats and /series. Users' text goes in as text alone.
+import { byId } from "./choices.js";
+import { clock } from "./numbers.js";
+
+export const losses = ["corrupt", "refused", "shed", "missing"];
+export const isFlawed = (verdict) => verdict !== null && verdict !== "whole" && verdict !== "part";
 
 // A cell is a value, or [value, whether it is bad news].
 function fill(id, heads, rows) {
@@ -17,10 +19,6 @@ function fill(id, heads, rows) {
   if (byId(id).textContent !== lines.map((row) => row.textContent).join("")) byId(id).replaceChildren(...lines);
 }
 
-export function showHealth(trouble) {
-  Object.assign(byId("health"), { textContent: trouble ?? "healthy", className: trouble ? "" : "good" });
-}
-
 let history = [];
 
 function showRates(stats) {
@@ -29,23 +27,11 @@ function showRates(stats) {
   if (seconds <= 0) return;
   const frames = (stats.frames.done - history[0].frames.done) / seconds;
   const megabytes = (stats.bytes_received - history[0].bytes_received) / seconds / 1e6;
-  byId("rates").textContent = `${frames.toFixed(frames < 100 ? 1 : 0)} frames/s, ${megabytes.toFixed(1)} MB/s`;
-}
-
-const isFlawed = (verdict) => verdict !== null && verdict !== "whole" && verdict !== "part";
-
-// Says what is wrong with an open series so far or, if none is open, with the latest one. Gives null if nothing is.
-function flawsOf(stats, [latest]) {
-  const flawed = stats.open_series.find((one) => one.bad_monitors > 0 || losses.some((name) => one.totals[name] > 0));
-  if (flawed) return `${flawed.series}: ${flawed.bad_monitors > 0 ? "bad_monitors" : "lost_frames"}`;
-  return stats.open_series.length === 0 && latest && isFlawed(latest.verdict) ? `${latest.series}: ${latest.verdict}` : null;
+  byId("rates").textContent = frames === 0 ? "" : `${frames.toFixed(frames < 100 ? 1 : 0)} frames/s, ${megabytes.toFixed(1)} MB/s`;
 }
 
 export function showStatus(stats, finished) {
-  document.title = `${stats.name}: scatterd`;
-  byId("name").textContent = stats.name;
   byId("device").textContent = stats.devices.map((device) => device.name).join(", ");
-  showHealth(stats.trouble ?? (stats.reload_error && `reload refused: ${stats.reload_error}`) ?? flawsOf(stats, finished));
   showRates(stats);
   const count = (totals, name) =>
     [totals[name].toLocaleString("en"), totals[name] > 0 && losses.includes(name) && !(stats.shard && name === "missing")];
@@ -54,7 +40,7 @@ export function showStatus(stats, finished) {
     [[...states.map((name) => count(stats.frames, name)), [stats.bad_monitors, stats.bad_monitors > 0],
       [stats.bad_messages, stats.bad_messages > 0]]]);
   fill("series", ["series", "opened", "state", "verdict", "length", "done", ...losses, "file"],
-    [...stats.open_series, ...finished].map((one) => [
+    [...stats.open_series, ...finished.slice(0, 10)].map((one) => [
       one.series, clock(one.start_time), one.reason ?? one.state, [one.verdict, isFlawed(one.verdict)], one.length.toLocaleString("en"),
       ...["done", ...losses].map((name) => count(one.totals, name)),
       one.write_error ? [one.write_error, true] : one.file?.split("/").at(-1)]));

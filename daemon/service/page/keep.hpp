@@ -1,0 +1,20 @@
+#pragma once
+
+#include "daemon/service/http/route.hpp"
+#include "scatterd/config.hpp"
+#include "scatterd/status.hpp"
+
+namespace scatterd {
+
+/// The config of a running engine, and the way to change it.
+struct ConfigAccess {
+  std::filesystem::path file;
+  std::function<std::shared_ptr<const Config>()> running;
+  /// Reloads with this text for the whole file, and saves it if it can. Throws InputError if it is refused.
+  std::function<Reloaded(const std::string& text)> replace;
+};
+
+/// Gives POST /live/keep, which adds a window, a fit or a drawn mask to the config.
+Route keep_route(ConfigAccess access);
+
+}  // namespace scatterd

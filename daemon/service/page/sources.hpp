@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "daemon/service/http/route.hpp"
+
+namespace scatterd {
+
+/// Gives the routes of the page itself: its HTML, its style, its scripts and the plotting library.
+std::vector<Route> source_routes();
+
+}  // namespace scatterd
