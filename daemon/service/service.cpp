@@ -1,6 +1,7 @@
 #include "daemon/service/service.hpp"
 
 #include "daemon/config/keys.hpp"
+#include "daemon/service/page/keep.hpp"
 #include "daemon/service/page/routes.hpp"
 
 namespace scatterd {
@@ -13,6 +14,8 @@ Service::Service(const Config& config, std::shared_ptr<Device> device, const std
   if (!config.stats) return;
   std::vector<Route> routes = control_.routes();
   std::ranges::move(live_routes(view_), std::back_inserter(routes));
+  routes.push_back(keep_route({file, [this] { return engine_.config(); },
+                               [this](const std::string& text) { return control_.replace_config(text); }}));
   stats_.emplace(*config.stats, control_, std::move(routes), std::move(token));
 }
 
