@@ -2,6 +2,7 @@
 
 #include "daemon/config/keys.hpp"
 #include "daemon/service/http/detector_routes.hpp"
+#include "daemon/service/page/keep.hpp"
 #include "daemon/service/page/routes.hpp"
 
 namespace scatterd {
@@ -13,7 +14,12 @@ Service::Service(const Config& config, std::shared_ptr<Device> device, const std
       control_(beamline_, file) {
   std::string token = read_token(config.access);
   std::vector<Sources> sources = make_sources(config, beamline_.engines());
-  const PageRoutes page_routes = [&](const Beamline::Member& member) { return live_routes(views_.at(member.name)); };
+  const PageRoutes page_routes = [&](const Beamline::Member& member) {
+    std::vector<Route> routes = live_routes(views_.at(member.name));
+    routes.push_back(keep_route({file, [source = member.source] { return source->config(); },
+                                 [this](const std::string& text) { return control_.replace_config(text); }}));
+    return routes;
+  };
   // The sources start last, since one that shares a socket can be stopped only together with the others.
   if (config.stats)
     stats_.emplace(*config.stats, control_, daemon_routes(beamline_, control_, page_routes), std::move(token));
