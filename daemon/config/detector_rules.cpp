@@ -28,7 +28,8 @@ void check_can_share(const Config& one, const Config& other, const std::string& 
   const std::vector<InputConfig> mine = inputs_at(one, address);
   std::vector<InputConfig> theirs = inputs_at(other, address);
   if (theirs.empty()) return;
-  const std::string both = fmt::format("{} and {} both have the input {}", one.detector, other.detector, address);
+  const std::string both =
+      fmt::format("{} and {} both have the input {}", one.detector, other.detector, address);
   if (mine[0].channel.empty() || theirs[0].channel.empty() || mine[0].channel == theirs[0].channel)
     throw InputError("{}, so they must each name another channel of a stream_v2 stream", both);
   for (InputConfig& input : theirs) input.channel = mine[0].channel;
@@ -41,10 +42,11 @@ void check_names(std::span<const std::string> detectors, std::span<const JoinedC
   std::set<std::string> taken;
   const auto add = [&](const std::string& name, const std::string& place) {
     if (!is_plain_name(name))
-      throw InputError("{} cannot be {}: it may hold letters, digits, _ and -, and cannot start with -", place,
-                       quoted_text(name));
+      throw InputError("{} cannot be {}: it may hold letters, digits, _ and -, and cannot start with -",
+                       place, quoted_text(name));
     if (!taken.insert(lowercase(name)).second)
-      throw InputError("{} cannot be {}: a detector or a joined pattern has that name", place, quoted_text(name));
+      throw InputError("{} cannot be {}: a detector or a joined pattern has that name", place,
+                       quoted_text(name));
   };
   for (std::size_t i = 0; i < detectors.size(); ++i) add(detectors[i], fmt::format("detectors[{}].name", i));
   for (std::size_t i = 0; i < joined.size(); ++i) {
@@ -55,7 +57,8 @@ void check_names(std::span<const std::string> detectors, std::span<const JoinedC
       if (std::ranges::count(detectors, name) == 0)
         throw InputError("joined[{}].detectors has {}, which is none of {}", i, quoted_text(name),
                          fmt::join(detectors, ", "));
-      if (std::ranges::count(members, name) > 1) throw InputError("joined[{}].detectors has {} twice", i, name);
+      if (std::ranges::count(members, name) > 1)
+        throw InputError("joined[{}].detectors has {} twice", i, name);
     }
   }
 }
@@ -71,7 +74,8 @@ void check_joined(const Config& config, const JoinedConfig& joined) {
   if (const auto& second = integration.binning.second_axis; second && second->bins > 0 && !second->range)
     throw InputError("a joined map needs second_axis.range");
   if (!config.shard.empty())
-    throw InputError("a shard cannot join, since the detectors' frames of one id may go to different daemons");
+    throw InputError(
+        "a shard cannot join, since the detectors' frames of one id may go to different daemons");
   std::set<bool> solid_angles;
   for (const Config& detector : config.detectors) {
     if (std::ranges::count(joined.detectors, detector.detector) == 0) continue;

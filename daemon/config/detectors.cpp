@@ -66,7 +66,8 @@ Document detector_document(const Document& document, Document own, std::span<con
   const std::string name = own["name"];
   Document plain = document;
   for (const char* key : {"detectors", "joined", "inputs", "tomography"}) plain.erase(key);
-  if (own.contains("write_frames") && !plain.contains("write")) throw InputError("write_frames needs \"write\"");
+  if (own.contains("write_frames") && !plain.contains("write"))
+    throw InputError("write_frames needs \"write\"");
   if (own.contains("write_frames")) plain["write"]["frames"] = own["write_frames"];
   for (const char* key : {"name", "write_frames", "memory_share"}) own.erase(key);
   for (const auto& [key, value] : own.items()) {
@@ -76,7 +77,8 @@ Document detector_document(const Document& document, Document own, std::span<con
       plain[key] = value;
     }
   }
-  if (document.contains("tomography") && !plain.contains("tomography") && has_integration(plain, document["tomography"]["integration"]))
+  if (document.contains("tomography") && !plain.contains("tomography") &&
+      has_integration(plain, document["tomography"]["integration"]))
     plain["tomography"] = document["tomography"];
   for (std::size_t i = 0; i < joined.size(); ++i) {
     if (std::ranges::count(joined[i].detectors, name) == 0) continue;
@@ -224,7 +226,8 @@ void set_joined_range(Config& config, std::size_t index, std::array<double, 2> r
   joined.binning.radial_range = radial_range;
   for (Config& detector : config.detectors) {
     if (std::ranges::count(config.joined[index].detectors, detector.detector) == 0) continue;
-    std::ranges::find(detector.integrations, joined.name, &IntegrationConfig::name)->binning.radial_range = radial_range;
+    std::ranges::find(detector.integrations, joined.name, &IntegrationConfig::name)->binning.radial_range =
+        radial_range;
   }
 }
 

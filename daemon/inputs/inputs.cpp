@@ -11,7 +11,9 @@ namespace {
 struct SourceKind {
   std::vector<Protocol> protocols;
   /// Gets all the inputs that have one of these protocols at once, so that their sources can share state.
-  std::function<Sources(const Config& config, std::span<const InputConfig> inputs, std::optional<Shape> shape)> make;
+  std::function<Sources(const Config& config, std::span<const InputConfig> inputs,
+                        std::optional<Shape> shape)>
+      make;
 };
 
 Sources make_sources(const Config& config, std::optional<Shape> shape, OpenSockets& open) {

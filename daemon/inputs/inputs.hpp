@@ -7,8 +7,8 @@
 
 namespace scatterd {
 
-/// Makes the sources of each of the config's detectors, whose `engines` are given. Detectors that have the same
-/// input share its socket, so either all these sources must run, or none. Throws InputError.
+/// Makes the sources of each of the config's detectors, whose `engines` are given. Detectors that have the
+/// same input share its socket, so either all these sources must run, or none. Throws InputError.
 std::vector<Sources> make_sources(const Config& config, const std::deque<Engine>& engines);
 
 /// Runs sources into an engine, each on a thread of its own.

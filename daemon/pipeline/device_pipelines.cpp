@@ -9,7 +9,8 @@ Devices open_devices(const Config& config, std::shared_ptr<Device> given) {
   if (given) {
     devices.push_back(std::move(given));
   } else {
-    for (const DeviceConfig& choice : config.all_devices()) devices.push_back(std::make_shared<Device>(choice));
+    for (const DeviceConfig& choice : config.all_devices())
+      devices.push_back(std::make_shared<Device>(choice));
   }
   for (const std::shared_ptr<Device>& device : devices) {
     const DeviceStatus& chosen = device->info().status;

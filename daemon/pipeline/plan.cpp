@@ -60,7 +60,8 @@ Plan make_plan(const CompiledRoute& compiled, PlanInputs inputs) {
   for (const Dtype sent :
        {Dtype::uint8, Dtype::int8, Dtype::uint16, Dtype::int16, Dtype::uint32, Dtype::int32, Dtype::float32})
     description.columns[sent] = columns_of(plan, route, description.analysis.get(), sent);
-  plan.description = std::make_shared<PlannedReduction>(PlannedReduction{std::move(description), steradians_of(inputs)});
+  plan.description =
+      std::make_shared<PlannedReduction>(PlannedReduction{std::move(description), steradians_of(inputs)});
   plan.pixels = std::move(inputs.pixels);
   plan.parts = std::move(inputs.parts);
   return plan;

@@ -21,11 +21,12 @@ std::uint64_t checksum_of(const Config& config, const CalibrationFiles& files) {
   return hash.value();
 }
 
-/// Plans know their matrices by the config's text, but the range of a joined pattern can follow the geometry of
-/// another detector, and so change while that text does not.
+/// Plans know their matrices by the config's text, but the range of a joined pattern can follow the geometry
+/// of another detector, and so change while that text does not.
 bool has_same_ranges(const Config& config, const Config& former) {
   const auto range_of = [](const IntegrationConfig& integration) { return integration.binning.radial_range; };
-  return config.detector.empty() || std::ranges::equal(config.integrations, former.integrations, {}, range_of, range_of);
+  return config.detector.empty() ||
+         std::ranges::equal(config.integrations, former.integrations, {}, range_of, range_of);
 }
 
 }  // namespace
@@ -90,7 +91,8 @@ std::shared_ptr<const Plan> Planner::build(const DevicePlans& target, const Cali
   inputs.sink_arrays = sink_arrays_;
   auto plan = std::make_shared<Plan>(make_plan(target.route, std::move(inputs)));
   DeviceInfo share = target.device.info();
-  share.status.memory_bytes = static_cast<std::uint64_t>(device_share_ * static_cast<double>(share.status.memory_bytes));
+  share.status.memory_bytes =
+      static_cast<std::uint64_t>(device_share_ * static_cast<double>(share.status.memory_bytes));
   fit_batches(*plan, target.limits, share);
   return plan;
 }

@@ -14,10 +14,11 @@ class Planner {
  public:
   /// Reads the config's files and compiles its stages. With a planner `before` it, this is the next revision,
   /// and its plans take over what has not changed. Otherwise `sink_arrays` are what is read of a cake beside
-  /// what the config writes and publishes, and `device_share` is the fraction of each device's memory that the
-  /// plans may take. Throws InputError.
+  /// what the config writes and publishes, and `device_share` is the fraction of each device's memory that
+  /// the plans may take. Throws InputError.
   Planner(Config config, const std::vector<const Device*>& devices, Profile& profile,
-          const Planner* before = nullptr, PatternArrays sink_arrays = all_pattern_arrays, double device_share = 1);
+          const Planner* before = nullptr, PatternArrays sink_arrays = all_pattern_arrays,
+          double device_share = 1);
 
   std::uint32_t revision() const { return files_.revision(); }
   const std::shared_ptr<const Config>& config() const { return config_; }

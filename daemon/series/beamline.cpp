@@ -8,7 +8,8 @@
 namespace scatterd {
 
 Beamline::Beamline(const Config& given, const MakeSink& make_sink, std::shared_ptr<Device> device)
-    : has_several_(!given.detectors.empty()), config_(std::make_shared<const Config>(with_joined_ranges(given))) {
+    : has_several_(!given.detectors.empty()),
+      config_(std::make_shared<const Config>(with_joined_ranges(given))) {
   const Config& config = *config_;
   validate(config);
   Sharing sharing(config, std::move(device));
@@ -17,7 +18,8 @@ Beamline::Beamline(const Config& given, const MakeSink& make_sink, std::shared_p
   for (const Config& detector : detectors_of(config)) {
     sharing.device_share = share_of_memory(config, detector);
     on_behalf_of(detector.detector, [&] {
-      engines_.emplace_back(detector, sharing, make_sink(detector.detector), joiner_->sink_for(engines_.size()));
+      engines_.emplace_back(detector, sharing, make_sink(detector.detector),
+                            joiner_->sink_for(engines_.size()));
     });
     members_.push_back({detector.detector, &engines_.back(), false});
   }
@@ -32,7 +34,8 @@ void Beamline::tick(std::size_t detector, double quiet_s) {
   engines_[detector].tick(quiet_s);
   joiner_->set_quiet_seconds(detector, quiet_s);
   if (detector > 0) return;
-  // This only counts their verdicts: time stands still for their ledgers, since the joiner closes their series.
+  // This only counts their verdicts: time stands still for their ledgers, since the joiner closes their
+  // series.
   for (JoinedPattern& pattern : joiner_->patterns()) pattern.outlet().tick(0);
 }
 
@@ -48,7 +51,8 @@ void Beamline::reload_from(std::size_t detector, const Config& next, const std::
       reload_from(detector + 1, next, when_ready, outcome);
     });
     outcome.changed |= reloaded.changed;
-    for (const std::string& warning : reloaded.warnings) outcome.warnings.push_back(own.detector + ": " + warning);
+    for (const std::string& warning : reloaded.warnings)
+      outcome.warnings.push_back(own.detector + ": " + warning);
   } catch (const InputError& error) {
     if (is_ready) throw;  // The error is a later detector's, and has its name.
     throw InputError("{}: {}", own.detector, error.what());
@@ -102,7 +106,8 @@ void Beamline::finish() {
   prepare_to_finish();
   {
     std::vector<std::jthread> others;
-    for (std::size_t i = 1; i < engines_.size(); ++i) others.emplace_back([this, i] { engines_[i].finish(); });
+    for (std::size_t i = 1; i < engines_.size(); ++i)
+      others.emplace_back([this, i] { engines_[i].finish(); });
     engines_.front().finish();
   }
   joiner_->finish();

@@ -39,8 +39,8 @@ class Beamline {
   /// Lets the series of a detector, and the rows that wait for it, time out. `quiet_s` is as in Engine::tick.
   void tick(std::size_t detector, double quiet_s);
 
-  /// Reloads all detectors and joined patterns, or throws InputError and reloads none. Only one thread at a time
-  /// may call it.
+  /// Reloads all detectors and joined patterns, or throws InputError and reloads none. Only one thread at a
+  /// time may call it.
   Reloaded reload(Config config);
   std::shared_ptr<const Config> config() const;
   /// Counts the reloads that have changed something. The members count their own too.
@@ -52,7 +52,8 @@ class Beamline {
   std::string failure() const;
 
  private:
-  void reload_from(std::size_t detector, const Config& next, const std::function<void()>& when_ready, Reloaded& outcome);
+  void reload_from(std::size_t detector, const Config& next, const std::function<void()>& when_ready,
+                   Reloaded& outcome);
 
   const bool has_several_;
   mutable std::mutex mutex_;  ///< Guards the config and the revision.

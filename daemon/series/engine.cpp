@@ -52,7 +52,8 @@ struct Engine::State {
         pipelines(config, sharing.devices, profile),
         reloader(config, pipelines.devices(), profile, sink_arrays, sharing.device_share),
         outlet(
-            config, profile, sharing, [this](const std::string& series) { return terms_of(reloader.begin({series})); },
+            config, profile, sharing,
+            [this](const std::string& series) { return terms_of(reloader.begin({series})); },
             [this] { pipelines.hurry(); }) {}
 
   static Ledger::Terms terms_of(const std::shared_ptr<SeriesPlanner>& planner) {
@@ -95,7 +96,8 @@ void Engine::State::prepare() {
 
 void Engine::State::add_aggregator_for(const Config& next) {
   if (!needs_aggregator(next)) return;
-  outlet.add_aggregator(pipelines.devices(), [this](std::string_view reason) { pipelines[0].workers.fail(reason); });
+  outlet.add_aggregator(pipelines.devices(),
+                        [this](std::string_view reason) { pipelines[0].workers.fail(reason); });
 }
 
 void Engine::State::start(const StartMessage& message, std::size_t input) {
@@ -148,7 +150,8 @@ void Engine::State::deliver(const Batch& batch, BatchResults reduced) {
 Engine::Engine(const Config& config, std::unique_ptr<ResultSink> sink, std::shared_ptr<Device> device)
     : Engine(config, Sharing(validated(config), std::move(device)), std::move(sink), nullptr) {}
 
-Engine::Engine(const Config& config, Sharing sharing, std::unique_ptr<ResultSink> sink, std::unique_ptr<ResultSink> joiner)
+Engine::Engine(const Config& config, Sharing sharing, std::unique_ptr<ResultSink> sink,
+               std::unique_ptr<ResultSink> joiner)
     : state_(std::make_unique<State>(config, sharing, cake_arrays_of(sink) | cake_arrays_of(joiner))) {
   State& state = *state_;
   state.prepare();

@@ -68,7 +68,7 @@ Ledger::Place Ledger::open(const std::string& name, std::optional<Announcement> 
   // A joined series opens some time after its start, and must not take a name that was given since.
   const bool is_detectors = make_terms_ != nullptr;
   const bool named = !next_file_.empty() && named_series_ == 0 && !series->continuation &&
- (is_detectors || start_time >= named_at_);
+                     (is_detectors || start_time >= named_at_);
   if (named) {
     series->announcement.file = next_file_;
     named_series_ = opened_;
@@ -225,9 +225,11 @@ void Ledger::settle(std::uint64_t series, SeriesResults results) {
   settled_.notify_all();
 }
 
-Ledger::Joined Ledger::open_joined(const Series& first, Announcement announcement, std::shared_ptr<const Config> config) {
+Ledger::Joined Ledger::open_joined(const Series& first, Announcement announcement,
+                                   std::shared_ptr<const Config> config) {
   const std::lock_guard lock(mutex_);
-  const auto place = open(first.name, std::move(announcement), {std::move(config), nullptr}, first.continuation, first.start_time);
+  const auto place = open(first.name, std::move(announcement), {std::move(config), nullptr},
+                          first.continuation, first.start_time);
   return {place->first, place->second.account.series()};
 }
 

@@ -123,7 +123,7 @@ class Ledger {
   Totals closed_replaced_;
   mutable VerdictCounts verdicts_;
   std::string next_file_;
-  double named_at_ = 0;  ///< When `next_file_` was given, in Unix seconds.
+  double named_at_ = 0;             ///< When `next_file_` was given, in Unix seconds.
   std::uint64_t named_series_ = 0;  ///< The number of the series that took `next_file_`, or 0.
   /// The series that took `next_file_`, once it has closed.
   std::optional<ClosedSeries> closed_named_series_;

@@ -37,7 +37,8 @@ void Outlet::add_sinks(const Sharing& sharing, std::vector<std::unique_ptr<Resul
 void Outlet::add_aggregator(const std::vector<const Device*>& devices,
                             std::function<void(std::string_view)> fail) {
   if (front_ == &aggregating_) return;
-  std::unique_ptr<AggregatingSink> made = make_aggregator(config_, devices, profile_, sinks_, std::move(fail));
+  std::unique_ptr<AggregatingSink> made =
+      make_aggregator(config_, devices, profile_, sinks_, std::move(fail));
   aggregator_ = made.get();
   aggregating_.add("deriver", std::move(made));
   ledger_.divert(aggregating_);

@@ -19,7 +19,8 @@ inline std::string file_for_detector(const Config& config, const std::string& fi
   if (config.detector.empty() || !config.write || !file.starts_with('/')) return file;
   const std::filesystem::path own = config.write->directory.lexically_normal();
   for (const std::filesystem::path& folder : {own, own.parent_path()}) {
-    const std::filesystem::path inside = std::filesystem::path(file).lexically_normal().lexically_relative(folder);
+    const std::filesystem::path inside =
+        std::filesystem::path(file).lexically_normal().lexically_relative(folder);
     if (!inside.empty() && *inside.begin() != "..") return inside == "." ? "./" : inside.string();
   }
   return file;

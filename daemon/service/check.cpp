@@ -23,8 +23,8 @@ void check_detector(const Config& given, double device_share) {
   try {
     const Device device(config.device);
     Profile unused;
-    SeriesPlanner planner(
-        std::make_shared<Planner>(config, std::vector{&device}, unused, nullptr, PatternArrays(), device_share));
+    SeriesPlanner planner(std::make_shared<Planner>(config, std::vector{&device}, unused, nullptr,
+                                                    PatternArrays(), device_share));
     if (!needs_start_message) planner.prepare();
     return;
   } catch (const PassingFault&) {
@@ -52,7 +52,8 @@ void check_files(const Config& given) {
   for (const Config& detector : detectors_of(config))
     on_behalf_of(detector.detector, [&] { check_detector(detector, share_of_memory(config, detector)); });
   for (std::size_t i = 0; i < config.joined.size(); ++i)
-    on_behalf_of(config.joined[i].integration.name, [&] { const PatternRevision checked(config, i, nullptr, 0); });
+    on_behalf_of(config.joined[i].integration.name,
+                 [&] { const PatternRevision checked(config, i, nullptr, 0); });
 }
 
 }  // namespace scatterd

@@ -65,22 +65,29 @@ Status Control::status() const {
 
 std::string Control::trouble() const {
   for (const auto& [name, source, is_joined] : beamline_.members()) {
-    if (std::string trouble = source->trouble(); !trouble.empty()) return name.empty() ? trouble : fmt::format("{}: {}", name, trouble);
+    if (std::string trouble = source->trouble(); !trouble.empty())
+      return name.empty() ? trouble : fmt::format("{}: {}", name, trouble);
   }
   return "";
 }
 
 std::optional<SeriesStatus> Control::series(const std::string& name, double wait_s) const {
-  return SeriesOverview(beamline_.members(), [&](const SeriesSource& source) { return source.series(name, wait_s); }).all;
+  return SeriesOverview(beamline_.members(),
+                        [&](const SeriesSource& source) { return source.series(name, wait_s); })
+      .all;
 }
 
 Route Control::reload_route() {
-  return {"POST", "/reload", [this](const Request&) { return Reply{200, reloaded_json(reload()), json_text}; }};
+  return {"POST", "/reload", [this](const Request&) {
+            return Reply{200, reloaded_json(reload()), json_text};
+          }};
 }
 
 std::vector<Route> Control::routes() {
   std::vector<Route> routes = series_routes(beamline_.members(), listing_thread_);
-  routes.push_back({"GET", "/config", [this](const Request&) { return Reply{200, beamline_.config()->json + '\n', json_text}; }});
+  routes.push_back({"GET", "/config", [this](const Request&) {
+                      return Reply{200, beamline_.config()->json + '\n', json_text};
+                    }});
   routes.push_back({"PUT", "/config", [this](const Request& request) {
                       return Reply{200, reloaded_json(replace_config(request.body)), json_text};
                     }});
@@ -90,7 +97,9 @@ std::vector<Route> Control::routes() {
 
 std::vector<Route> Control::routes_of(SeriesSource& member) {
   std::vector<Route> routes = series_routes({{"", &member, false}}, listing_thread_);
-  routes.push_back({"GET", "/config", [&member](const Request&) { return Reply{200, member.config()->json + '\n', json_text}; }});
+  routes.push_back({"GET", "/config", [&member](const Request&) {
+                      return Reply{200, member.config()->json + '\n', json_text};
+                    }});
   routes.push_back(reload_route());
   return routes;
 }

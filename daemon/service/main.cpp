@@ -30,12 +30,13 @@ void report_to_systemd(Service& service, std::vector<Watchdog>& watchdogs, std::
   const std::string trouble = service.control().trouble();
   const Totals& frames = status.frames;
   bool healthy = true;
-  for (std::size_t i = 0; i < watchdogs.size(); ++i) healthy &= watchdogs[i].is_healthy(service.engine(i).status());
+  for (std::size_t i = 0; i < watchdogs.size(); ++i)
+    healthy &= watchdogs[i].is_healthy(service.engine(i).status());
   if (!healthy) log_error("the pipeline hangs, so the watchdog is no longer fed");
-  const std::string line = fmt::format(
-      "{}STATUS={} frames done, {} missing, {} corrupt, {} shed; {} series open{}",
-      healthy ? "WATCHDOG=1\n" : "", frames.done, frames.missing, frames.corrupt, frames.shed,
-      status.open_series.size(), trouble.empty() ? "" : "; " + quoted_text(trouble));
+  const std::string line =
+      fmt::format("{}STATUS={} frames done, {} missing, {} corrupt, {} shed; {} series open{}",
+                  healthy ? "WATCHDOG=1\n" : "", frames.done, frames.missing, frames.corrupt, frames.shed,
+                  status.open_series.size(), trouble.empty() ? "" : "; " + quoted_text(trouble));
   if (std::exchange(last_line, line) != line || sd_watchdog_enabled(0, nullptr) > 0)
     sd_notify(0, line.c_str());
 }

@@ -23,7 +23,8 @@ void add_series(Status& all, const std::string& name, const Status& own) {
   all.open_series.insert(all.open_series.end(), own.open_series.begin(), own.open_series.end());
   for (const auto& [word, count] : own.verdicts) all.verdicts[word] += count;
   for (const auto& [queue, length] : own.queues) all.queues[fmt::format("{}/{}", name, queue)] = length;
-  for (const Profile::Summary& row : own.profile) all.profile.emplace_back(row).stage = name + "/" + row.stage;
+  for (const Profile::Summary& row : own.profile)
+    all.profile.emplace_back(row).stage = name + "/" + row.stage;
 }
 
 void keep_first(std::string& kept, const std::string& name, const std::string& error) {

@@ -15,8 +15,8 @@ struct Overview {
 
   explicit Overview(const Beamline& beamline);
 
-  /// It counts the frames of the detectors, but not the rows of the joined patterns. It has the series and the
-  /// verdicts of both, and their queues and stages as "NAME/QUEUE".
+  /// It counts the frames of the detectors, but not the rows of the joined patterns. It has the series and
+  /// the verdicts of both, and their queues and stages as "NAME/QUEUE".
   Status all;
   std::vector<Member> members;
 };

@@ -22,8 +22,10 @@ Service::Service(const Config& config, std::shared_ptr<Device> device, const std
   };
   // The sources start last, since one that shares a socket can be stopped only together with the others.
   if (config.stats)
-    stats_.emplace(*config.stats, control_, daemon_routes(beamline_, control_, page_routes), std::move(token));
-  for (std::size_t i = 0; i < sources.size(); ++i) inputs_.emplace_back(beamline_.engines()[i], std::move(sources[i]));
+    stats_.emplace(*config.stats, control_, daemon_routes(beamline_, control_, page_routes),
+                   std::move(token));
+  for (std::size_t i = 0; i < sources.size(); ++i)
+    inputs_.emplace_back(beamline_.engines()[i], std::move(sources[i]));
 }
 
 void Service::tick() {

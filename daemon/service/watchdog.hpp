@@ -22,7 +22,8 @@ class Watchdog {
     };
     const Totals& frames = status.frames;
     const std::uint64_t settled = frames.done + frames.corrupt + frames.duplicate;
-    const bool idle_or_blocked = !waiting("slots_in_use") || waiting("writer") || waiting("pusher") || waiting("joiner");
+    const bool idle_or_blocked =
+        !waiting("slots_in_use") || waiting("writer") || waiting("pusher") || waiting("joiner");
     if (std::exchange(settled_, settled) != settled || idle_or_blocked) last_good_s_ = status.uptime_s;
     return status.uptime_s - last_good_s_ < timeout_s_;
   }

@@ -36,7 +36,8 @@ class Engine final : public SeriesSource {
                   std::shared_ptr<Device> device = nullptr);
   /// This is for the library's own use: it makes the engine of one of several detectors. `joiner` is the
   /// sink, if any, that takes its parts of the joined patterns.
-  Engine(const Config& config, Sharing sharing, std::unique_ptr<ResultSink> sink, std::unique_ptr<ResultSink> joiner);
+  Engine(const Config& config, Sharing sharing, std::unique_ptr<ResultSink> sink,
+         std::unique_ptr<ResultSink> joiner);
   ~Engine() override;
 
   /// Any thread may call it. It waits while the pipeline is full. Whatever is wrong with a frame is recorded

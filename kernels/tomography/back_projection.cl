@@ -1,7 +1,7 @@
 // Filtered back-projection of many bins at once.
 //
-// All bins share the geometry, so the vectors run along the bins, in blocks of 16. A CPU's lane takes a whole block,
-// and on a GPU four adjacent lanes take a quarter each. The arrays are:
+// All bins share the geometry, so the vectors run along the bins, in blocks of 16. A CPU's lane takes a whole
+// block, and on a GPU four adjacent lanes take a quarter each. The arrays are:
 //
 //   measured  [angle][size][block][16]
 //   filtered  [block][angle][count][16]
@@ -24,9 +24,10 @@ typedef PASTE(float, BINS) Bins;
 #define FOR_STRIP(i) _Pragma("unroll") for (int i = 0; i < STRIP; ++i)
 
 // Convolves each projection with the taps, and weighs it. The grid is (angles, blocks).
-KERNEL(MAP_LANES) filter_projections(__global const Bins* restrict measured, __global const float* restrict taps,
-                                 __global const float4* restrict directions, uint size, uint count,
-                                 __global Bins* restrict filtered) {
+KERNEL(MAP_LANES)
+filter_projections(__global const Bins* restrict measured, __global const float* restrict taps,
+                   __global const float4* restrict directions, uint size, uint count,
+                   __global Bins* restrict filtered) {
   const uint angle = get_group_id(0), block = get_group_id(1), pitch = get_num_groups(1) * PARTS;
   measured += (ulong)angle * size * pitch + block * PARTS;
   filtered += ((ulong)block * get_num_groups(0) + angle) * count * PARTS;
@@ -44,10 +45,11 @@ KERNEL(MAP_LANES) filter_projections(__global const Bins* restrict measured, __g
   }
 }
 
-// Adds up the filtered samples that each voxel lies between. A group takes a square tile of voxels, which meets few
-// samples of each projection, so that they stay in the cache. The grid is (tiles, blocks).
-KERNEL(MAP_LANES) back_project(__global const Bins* restrict filtered, __global const float4* restrict directions,
-                           uint angles, uint size, uint count, float axis, __global float* restrict slices) {
+// Adds up the filtered samples that each voxel lies between. A group takes a square tile of voxels, which
+// meets few samples of each projection, so that they stay in the cache. The grid is (tiles, blocks).
+KERNEL(MAP_LANES)
+back_project(__global const Bins* restrict filtered, __global const float4* restrict directions, uint angles,
+             uint size, uint count, float axis, __global float* restrict slices) {
   const uint tiles = (size + TILE_SIDE - 1) / TILE_SIDE, block = get_group_id(1);
   const int radius = size / 2;
   filtered += (ulong)block * angles * count * PARTS;
@@ -84,7 +86,8 @@ KERNEL(MAP_LANES) back_project(__global const Bins* restrict filtered, __global 
       const bool is_inside = left + i >= -reach && left + i <= reach;
       if (column + i < size) {
 #pragma unroll
-        for (uint bin = 0; bin < BINS; ++bin) out[(ulong)bin * size * size + i] = is_inside ? numbers[bin] : 0;
+        for (uint bin = 0; bin < BINS; ++bin)
+          out[(ulong)bin * size * size + i] = is_inside ? numbers[bin] : 0;
       }
     }
   }

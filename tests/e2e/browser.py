@@ -65,7 +65,9 @@ class Browser:
     def traces(self, plot: str) -> list[dict[str, Any]]:
         """The lines or the pictures of a plot, with NaN where they have no number."""
         found = [json.loads(trace) for trace in self.run(TRACES, self[plot])]
-        return [{k: np.array(v, float) if isinstance(v, list) else v for k, v in one.items()} for one in found]
+        return [
+            {k: np.array(v, float) if isinstance(v, list) else v for k, v in one.items()} for one in found
+        ]
 
     def draws(self, plot: str, key: str, expected: Any, index: int = 0, **tolerance: float) -> None:
         """Waits until the numbers `key` of one of a plot's traces are the expected ones."""
@@ -75,7 +77,9 @@ class Browser:
 
         def agrees() -> bool:
             found = drawn()
-            return np.shape(found) == np.shape(expected) and np.allclose(found, expected, equal_nan=True, **tolerance)
+            return np.shape(found) == np.shape(expected) and np.allclose(
+                found, expected, equal_nan=True, **tolerance
+            )
 
         try:
             wait_for(agrees, f"the expected {key} in {plot}")
@@ -88,7 +92,9 @@ class Browser:
     def _mouse(self, plot: str, points: Sequence[tuple[float, float | None]]) -> tuple[Any, list[list[int]]]:
         from selenium.webdriver.common.actions.action_builder import ActionBuilder
 
-        wait_for(lambda: self.layout(plot, "width") == self[plot].get_property("clientWidth"), f"the plot {plot}")
+        wait_for(
+            lambda: self.layout(plot, "width") == self[plot].get_property("clientWidth"), f"the plot {plot}"
+        )
         places = [[round(at) for at in self.run(PLACE, self[plot], float(x), y)] for x, y in points]
         actions = ActionBuilder(self.driver, duration=0)
         actions.pointer_action.move_to_location(*places[0]).pause(0.1)
@@ -111,7 +117,9 @@ class Browser:
 
     def download(self, plot: str) -> list[list[str]]:
         self[f"{plot}-tools .download"].click()
-        (path,) = wait_for(lambda: [p for p in self.downloads.glob(f"*-{plot}.csv") if p.stat().st_size], "the file")
+        (path,) = wait_for(
+            lambda: [p for p in self.downloads.glob(f"*-{plot}.csv") if p.stat().st_size], "the file"
+        )
         rows = list(csv.reader(path.read_text().splitlines()))
         path.unlink()
         return rows
@@ -129,7 +137,13 @@ def chromium(downloads: Path) -> Iterator[Browser]:
     if not (driver := shutil.which("chromedriver")):
         pytest.skip("needs chromium and chromium-driver")
     options = webdriver.ChromeOptions()
-    for flag in ("--headless=new", "--no-sandbox", "--disable-dev-shm-usage", "--disable-gpu", "--no-proxy-server"):
+    for flag in (
+        "--headless=new",
+        "--no-sandbox",
+        "--disable-dev-shm-usage",
+        "--disable-gpu",
+        "--no-proxy-server",
+    ):
         options.add_argument(flag)
     options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
     options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})

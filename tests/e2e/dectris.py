@@ -19,9 +19,7 @@ TYPE_TAGS = {"uint8": 64, "uint16": 69, "uint32": 70, "float32": 85, "int8": 72,
 def cbor_array(image: np.ndarray, compression: str = "bslz4") -> cbor2.CBORTag:
     content: Any = encode(image, compression)
     if compression != "raw":
-        content = cbor2.CBORTag(
-            56500, [compression, 0 if compression == "lz4" else image.itemsize, content]
-        )
+        content = cbor2.CBORTag(56500, [compression, 0 if compression == "lz4" else image.itemsize, content])
     return cbor2.CBORTag(40, [list(image.shape), cbor2.CBORTag(TYPE_TAGS[image.dtype.name], content)])
 
 

@@ -40,7 +40,9 @@ def test_each_detector_has_its_topics_files_and_routes_and_the_top_covers_all(tm
         check_rows(both, ["sw"] * 3)
         assert (both["values/x"].tolist(), both["values/t"].tolist()) == ([0, 1, 2], [7, 8, 9])
         assert json.loads(both["meta"]) == {"sample": "LaB6"}
-        topics = {"saxs/pattern/q", "waxs/events"} | {f"{m}/{t}" for m in MEMBERS for t in ("start", "pattern/both")}
+        topics = {"saxs/pattern/q", "waxs/events"} | {
+            f"{m}/{t}" for m in MEMBERS for t in ("start", "pattern/both")
+        }
         assert {message.topic for message in daemon.heard} == {f"detectors/{topic}/" for topic in topics}
         assert len({message.header["run"] for message in daemon.heard}) == 1
         for message in daemon.heard:
@@ -98,7 +100,10 @@ def test_rows_say_who_lacks_a_lost_or_corrupt_frame(tmp_path):
             daemon.end(detector, "scan", 5)
         end, both = daemon.closed("both")
         check_rows(both, ["sw", "s", "s", "w", ""])
-        assert end["verdict"] == "lost_frames, left_out" and "frame 2: waxs has it as corrupt" in end["first_error"]
+        assert (
+            end["verdict"] == "lost_frames, left_out"
+            and "frame 2: waxs has it as corrupt" in end["first_error"]
+        )
         assert daemon.series("scan", wait=100)["verdict"] == "lost_frames, left_out"
 
 
@@ -168,7 +173,9 @@ def test_a_stop_lets_the_waiting_rows_go_and_does_not_wait_for_the_timeout(tmp_p
 
 def stream_of(detector, number, length):
     series = dectris.StreamV2(number, SHAPES[detector], length)
-    images = [series.image(i, frame.astype(np.uint32)) for i, frame in enumerate(frames(detector, range(length)))]
+    images = [
+        series.image(i, frame.astype(np.uint32)) for i, frame in enumerate(frames(detector, range(length)))
+    ]
     return series.name, [(parts, LINKS[detector]) for parts in (series.start(), *images, series.end())]
 
 
@@ -213,7 +220,10 @@ def test_two_thresholds_share_one_socket(tmp_path):
         daemon.pushes = [daemon._sender(address, connect=True)]
         daemon.send(*series.start())
         for i in range(40):
-            images = {"threshold_1": np.full(shape, 100 + i, np.uint32), "threshold_2": np.full(shape, i, np.uint32)}
+            images = {
+                "threshold_1": np.full(shape, 100 + i, np.uint32),
+                "threshold_2": np.full(shape, i, np.uint32),
+            }
             if i != 38:  # Both ledgers must time out, though only one source reads the socket.
                 daemon.send(*series.image(i, images))
         daemon.send(*series.end())
@@ -241,7 +251,12 @@ def test_a_reload_changes_all_detectors_or_none(tmp_path):
         before = run("before")
         halved = saxs | {"corrections": {"normalization_factor": 2}}
         daemon.reload(detectors=[halved, waxs | {"corrections": {"mask": "absent.npy"}}])
-        assert re.match(r"waxs: .*absent\.npy", daemon.stats()["reload_error"]) and revisions() == [0, 0, 0, 0]
+        assert re.match(r"waxs: .*absent\.npy", daemon.stats()["reload_error"]) and revisions() == [
+            0,
+            0,
+            0,
+            0,
+        ]
         daemon.reload(detectors=[halved, waxs | {"name": "other"}])
         assert "needs a restart" in json.loads(daemon.get("/detectors/waxs/stats"))["reload_error"]
         daemon.reload(detectors=[halved, waxs])
@@ -263,9 +278,13 @@ def test_a_new_distance_within_a_series_changes_that_detectors_solid_angle(tmp_p
             daemon.give(detector, "scan", [0])
         daemon.wait_for_done("both", 1)
         poni = tmp_path / "saxs.poni"
-        angles = [sum(one.solidAngleArray(absolute=True).sum() for one in two_detectors.integrators(tmp_path))]
+        angles = [
+            sum(one.solidAngleArray(absolute=True).sum() for one in two_detectors.integrators(tmp_path))
+        ]
         poni.write_text(poni.read_text().replace("Distance: 0.05", "Distance: 0.1"))
-        angles.append(sum(one.solidAngleArray(absolute=True).sum() for one in two_detectors.integrators(tmp_path)))
+        angles.append(
+            sum(one.solidAngleArray(absolute=True).sum() for one in two_detectors.integrators(tmp_path))
+        )
         daemon.reload()
         for detector in SHAPES:
             daemon.give(detector, "scan", [1])
@@ -291,6 +310,8 @@ def test_a_detector_that_cannot_write_makes_the_daemon_unhealthy_and_is_named(tm
 
 def test_a_detector_with_no_inputs_stops_the_start(tmp_path):
     own = {"saxs": {"inputs": [{"bind": free_address()}]}}
-    path = harness.write_config(tmp_path, {"detectors": two_detectors.detectors(tmp_path, **own), "joined": joined()})
+    path = harness.write_config(
+        tmp_path, {"detectors": two_detectors.detectors(tmp_path, **own), "joined": joined()}
+    )
     ended = harness.run("scatterd", "--config", path, check=False)
     assert ended.returncode == 78 and "waxs has no `inputs`" in ended.stderr

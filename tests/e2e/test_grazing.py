@@ -121,7 +121,9 @@ def test_ranges_and_line_cuts_are_pyfais(tmp_path: Path, poni: Path) -> None:
     for integration in integrations:
         check_file(path, poni, integration)
     with h5py.File(path) as file:
-        assert [name for name in ("window", "rod", "sector") if "definition" in file["entry"][name]] == ["sector"]
+        assert [name for name in ("window", "rod", "sector") if "definition" in file["entry"][name]] == [
+            "sector"
+        ]
 
 
 def test_boxes_are_pyfais_away_from_the_wedge(tmp_path: Path, poni: Path) -> None:
@@ -130,17 +132,25 @@ def test_boxes_are_pyfais_away_from_the_wedge(tmp_path: Path, poni: Path) -> Non
     theirs = pyfai_result(poni, integration)
     with h5py.File(reduced(tmp_path, {"geometry": poni, "integrations": [integration]})) as file:
         for ours, expected in (("count", theirs.count), ("I", theirs.intensity)):
-            np.testing.assert_allclose(file["entry/map/data"][ours][0, 1:-1, 1:-1], expected[1:-1, 1:-1], rtol=1e-3)
+            np.testing.assert_allclose(
+                file["entry/map/data"][ours][0, 1:-1, 1:-1], expected[1:-1, 1:-1], rtol=1e-3
+            )
 
 
 @pytest.mark.parametrize("units", [Q, ("qtot_nm^-1", "chigi_deg")])
-def test_split_pixels_fill_all_but_the_missing_wedge(tmp_path: Path, poni: Path, units: tuple[str, str]) -> None:
+def test_split_pixels_fill_all_but_the_missing_wedge(
+    tmp_path: Path, poni: Path, units: tuple[str, str]
+) -> None:
     """pyFAI, given a detector with 8 x 8 pixels for each of ours, shows where the pixels really lie."""
     fine = tmp_path / "fine.poni"
     place: Json = {"distance": 0.02, "centre": (8 * 20.3, 8 * 47.7), "rotations": (0.03, -0.05, 0.02)}
     harness.write_poni(fine, (720, 880), pixel=172e-6 / 8, **place)
     ranges = ([-40, 40], [-20, 40]) if units == Q else ([0, 50], [-180, 180])
-    axes = {"bins": 120, "radial_range": ranges[0], "second_axis": {"unit": units[1], "bins": 90, "range": ranges[1]}}
+    axes = {
+        "bins": 120,
+        "radial_range": ranges[0],
+        "second_axis": {"unit": units[1], "bins": 90, "range": ranges[1]},
+    }
     maps = [map_of(split, units) | axes | {"split": split} for split in ("no", "bbox", "full")]
     truth = pyfai_result(fine, maps[0], np.ones((720, 880))).count / 64
     around = np.lib.stride_tricks.sliding_window_view(np.pad(truth, 1), (3, 3)).max((2, 3))
@@ -171,7 +181,7 @@ def test_the_angle_changes_between_series_and_is_recorded(tmp_path: Path, poni: 
         check_series("none", None)
         check_series("text", {"incidence_deg": " 2.5", "tilt_deg": 0}, incidence_deg=2.5, tilt_deg=0)
         check_series("bad", {"incidence_deg": "steep"})
-        assert "series \"bad\" has the config's incidence_deg" in daemon.log
+        assert 'series "bad" has the config\'s incidence_deg' in daemon.log
         daemon.reload(integrations=[map_of("map", incidence_deg=6)])
         check_series("reloaded", {}, incidence_deg=6)
 
@@ -223,7 +233,9 @@ def test_every_output_names_the_second_axis(tmp_path: Path, poni: Path) -> None:
     with Result(path) as result:
         np.testing.assert_array_equal(result.pattern("second"), second)
 
-    analysis = harness.write_config(tmp_path / "analysis", {"integrations": [{"name": "map", "average": {}} | fit]})
+    analysis = harness.write_config(
+        tmp_path / "analysis", {"integrations": [{"name": "map", "average": {}} | fit]}
+    )
     harness.run("scatter", "analyze", path, "--config", analysis, "--output", tmp_path / "analysed.h5")
     for written in (path, tmp_path / "analysed.h5"):
         with h5py.File(written) as file:
@@ -243,16 +255,26 @@ def test_every_output_names_the_second_axis(tmp_path: Path, poni: Path) -> None:
     filled = pattern["count"][0, 12] > 0
     expected = [10 * pattern["radial"][filled], pattern["intensity"][0, 12, filled]]
     np.testing.assert_allclose(np.loadtxt(row).T[:2], expected, rtol=1e-5)
-    for options in (("--dat", "--unit", "2th_deg"), ("--atsas",), ("--fxye",), ("--dat", "--wavelength", "CuKa")):
+    for options in (
+        ("--dat", "--unit", "2th_deg"),
+        ("--atsas",),
+        ("--fxye",),
+        ("--dat", "--wavelength", "CuKa"),
+    ):
         arguments = (options[0], tmp_path / "refused", *options[1:], "--sectors", 12)
-        assert "qip_A^-1 is a fibre unit" in harness.run("scatter", "export", path, *arguments, check=False).stderr
+        assert (
+            "qip_A^-1 is a fibre unit"
+            in harness.run("scatter", "export", path, *arguments, check=False).stderr
+        )
 
 
 def test_a_background_of_another_cut_is_refused(tmp_path: Path, poni: Path) -> None:
     near, far = (cut_of("cut", Q, band) | {"radial_range": [-9, 9]} for band in ([1, 4], [5, 8]))
     background = reduced(tmp_path, {"geometry": poni, "integrations": [far]}, "far.h5")
     sample = reduced(tmp_path, {"geometry": poni, "integrations": [near]})
-    config = harness.write_config(tmp_path, {"integrations": [{"name": "cut", "background": {"file": background}}]})
+    config = harness.write_config(
+        tmp_path, {"integrations": [{"name": "cut", "background": {"file": background}}]}
+    )
     for command in (
         ("export", sample, "--dat", tmp_path / "text", "--background", background),
         ("analyze", sample, "--config", config, "--output", tmp_path / "out.h5"),
@@ -268,18 +290,26 @@ PHASES = {"phases": [{"name": "ceria", "cif": "ceria.cif"}]}
     ("integration", "cause"),
     [
         (CUT | PHASES, "needed for phases, and qip_nm^-1 is a fibre unit"),
-        (CUT | {"fits": [{"name": "size", "model": "guinier"}]}, "guinier fit, and qip_nm^-1 is a fibre unit"),
+        (
+            CUT | {"fits": [{"name": "size", "model": "guinier"}]},
+            "guinier fit, and qip_nm^-1 is a fibre unit",
+        ),
         (map_of("m", ("qtot_nm^-1", "chigi_deg")) | PHASES, "phases are for a curve, not a map"),
         (map_of("m") | {"windows": [{"name": "w", "range": [1, 2]}]}, "windows are for a curve"),
         ({"name": "q", "grazing": GRAZING}, "grazing has no effect on q_nm^-1"),
         ({"name": "q", "unit": "qip_nm^-1", "azimuth_bins": 9}, "takes a second_axis"),
         (map_of("m", ("qip_nm^-1", "qip_A^-1")), "the quantity of the first axis too"),
         (cut_of("cut", Q, [4, 1]), "second_axis.range must go from low to high"),
-        (map_of("m") | {"bins": 100_000, "second_axis": {"unit": Q[1], "bins": 999}}, "second_axis.bins must be"),
+        (
+            map_of("m") | {"bins": 100_000, "second_axis": {"unit": Q[1], "bins": 999}},
+            "second_axis.bins must be",
+        ),
         (CUT | {"spacing": "log"}, "log spacing needs a radial_range above 0"),
     ],
 )
-def test_what_has_no_meaning_is_refused_by_name(tmp_path: Path, poni: Path, integration: Json, cause: str) -> None:
+def test_what_has_no_meaning_is_refused_by_name(
+    tmp_path: Path, poni: Path, integration: Json, cause: str
+) -> None:
     config = harness.write_config(tmp_path, {"geometry": poni, "integrations": [integration]})
     np.save(tmp_path / "frame.npy", FRAME)
     arguments = ("--config", config, "--output", tmp_path / "a.h5", tmp_path / "frame.npy")
@@ -298,7 +328,9 @@ def test_what_has_no_meaning_is_refused_by_name(tmp_path: Path, poni: Path, inte
 )
 def test_init_takes_the_settings_of_pyfais_fibre_worker(tmp_path: Path, poni: Path, settings: Json) -> None:
     angles = {"incident_angle": math.radians(-0.4), "tilt_angle": math.radians(3), "sample_orientation": 7}
-    worker = WorkerFiber(pyFAI.load(str(poni), type_="FiberIntegrator"), npt_ip=31, npt_oop=23, **angles, **settings)
+    worker = WorkerFiber(
+        pyFAI.load(str(poni), type_="FiberIntegrator"), npt_ip=31, npt_oop=23, **angles, **settings
+    )
     worker.output = "raw"
     worker.save_config(str(tmp_path / "job.json"))
     harness.run("scatter", "init", "job.json", cwd=tmp_path)

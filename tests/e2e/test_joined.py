@@ -101,13 +101,18 @@ def test_one_scene_gives_one_curve_and_a_map_of_variances_is_added_too(tmp_path)
         for one, angle in zip(integrators(tmp_path), angles, strict=True)
     )
     filled = saxs | waxs
-    assert_allclose(both["std"][0, filled], np.sqrt(4 * both["count"][0, filled] / squares[filled]), rtol=1e-4)
+    assert_allclose(
+        both["std"][0, filled], np.sqrt(4 * both["count"][0, filled] / squares[filled]), rtol=1e-4
+    )
 
 
 def test_a_background_fits_windows_and_averages_work_on_the_joined_curve(tmp_path):
     """The peak's left side is only on saxs, and its right side only on waxs."""
     config = {"detectors": detectors(tmp_path), "joined": joined(bins=80)}
-    scenes = [(one.center_array(unit="q_nm^-1"), one.solidAngleArray(absolute=True)) for one in integrators(tmp_path)]
+    scenes = [
+        (one.center_array(unit="q_nm^-1"), one.solidAngleArray(absolute=True))
+        for one in integrators(tmp_path)
+    ]
 
     def exposed(curves):
         random = np.random.default_rng(len(curves))
@@ -126,7 +131,9 @@ def test_a_background_fits_windows_and_averages_work_on_the_joined_curve(tmp_pat
         "windows": [{"name": "area", "range": [0.5, 20]}],
         "average": {},
     }
-    both = two_detectors.reduce(tmp_path, config | {"joined": joined(bins=80, **analysis)}, **exposed(samples))["both"]
+    both = two_detectors.reduce(
+        tmp_path, config | {"joined": joined(bins=80, **analysis)}, **exposed(samples)
+    )["both"]
     assert (both["values/p_state"] == CONVERGED).all()
     assert_allclose(both["values/p_center"], centers, atol=0.03)
     assert_allclose(both["values/p_fwhm"], 5, rtol=0.02)
@@ -167,7 +174,9 @@ def test_a_row_says_which_detector_lacks_it_however_little_memory_there_is(tmp_p
 def test_a_bad_monitor_costs_only_that_detectors_part(tmp_path):
     stack = {name: frames(name, range(3)) for name in SHAPES}
     files = with_monitors(tmp_path, stack, {"saxs": [1, 1, 0], "waxs": [2, 0, 0]})
-    both = two_detectors.reduce(tmp_path, {"detectors": detectors(tmp_path), "joined": joined()}, *files)["both"]
+    both = two_detectors.reduce(tmp_path, {"detectors": detectors(tmp_path), "joined": joined()}, *files)[
+        "both"
+    ]
     assert (both["values/lacks_saxs"].tolist(), both["values/lacks_waxs"].tolist()) == ([0, 0, 1], [0, 1, 1])
     assert both["both/data/sum_signal"][1].sum() == stack["saxs"][1].sum()
     assert np.isfinite(both["both/data/I"][:2]).all() and both["ledger/bad_monitor"].tolist() == [0, 0, 1]
@@ -177,7 +186,11 @@ def test_a_bad_monitor_costs_only_that_detectors_part(tmp_path):
 
 def test_a_detector_has_the_results_that_it_would_have_alone(tmp_path):
     own = {"integrations": [{"name": "q", "bins": 30, "errors": "poisson"}], "events": {"threshold": 110}}
-    config = {"corrections": {"polarization": 0.9}, "detectors": detectors(tmp_path, waxs=own), "joined": joined()}
+    config = {
+        "corrections": {"polarization": 0.9},
+        "detectors": detectors(tmp_path, waxs=own),
+        "joined": joined(),
+    }
     stack = noise()
     results = two_detectors.reduce(tmp_path, config, waxs=stack["waxs"])
     assert list(results) == ["waxs"]
@@ -188,7 +201,13 @@ def test_a_detector_has_the_results_that_it_would_have_alone(tmp_path):
     assert "detectors" not in json.loads(results["waxs"]["process/config"])
 
     config_path = harness.write_config(tmp_path, config)
-    arguments = ["--config", config_path, "--output", tmp_path / "x.h5", stacks.saved(tmp_path, stack["waxs"])]
+    arguments = [
+        "--config",
+        config_path,
+        "--output",
+        tmp_path / "x.h5",
+        stacks.saved(tmp_path, stack["waxs"]),
+    ]
     unnamed = harness.run("scatter", "reduce", *arguments, check=False)
     assert unnamed.returncode == 1 and "saxs=FILES" in unnamed.stderr
 
@@ -198,7 +217,9 @@ def test_ranks_each_join_their_share(tmp_path):
     files = [f"{name}={stacks.saved(tmp_path, frames(name, range(5)))}" for name in SHAPES]
     for rank in 0, 1:
         harness.run_reduce(tmp_path, config, *files, "--rank", f"{rank}/2")
-    harness.run("scatter", "merge", *sorted(tmp_path.glob("both/*.rank?.h5")), "--output", tmp_path / "all.h5")
+    harness.run(
+        "scatter", "merge", *sorted(tmp_path.glob("both/*.rank?.h5")), "--output", tmp_path / "all.h5"
+    )
     check_rows(stacks.read(tmp_path / "all.h5"), ["sw"] * 5)
 
 

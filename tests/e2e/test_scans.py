@@ -152,7 +152,17 @@ def test_lines_by_id_follow_their_order_their_names_and_meta_also_in_scatter_ana
         assert numbers == [2, 2, 3] and "scan 2 did not come to its end" in daemon.log
     files = [one.end["file"] for one in heard if one.end["totals"]["done"] > 0]
     analysis = harness.write_config(tmp_path / "analysis", config)
-    harness.run("scatter", "analyze", *files[:3], files[4], files[3], "--config", analysis, "--output", tmp_path / "all.h5")
+    harness.run(
+        "scatter",
+        "analyze",
+        *files[:3],
+        files[4],
+        files[3],
+        "--config",
+        analysis,
+        "--output",
+        tmp_path / "all.h5",
+    )
     np.testing.assert_array_equal(scan_in(tmp_path / "all.h5")["data/level"], LEVELS)
 
     harness.run("scatter", "merge", "--stack", files[0], files[3], "--output", tmp_path / "stack.h5")
@@ -183,7 +193,10 @@ Q = {"integration": "q"}
         ({"values": ["x"]}, 'scan.slow.value is "y", which is none of the frames\' values'),
         ({"scan": BY_ID | {"slow": {"positions": [1, 2, 1]}}}, "scan.slow has the position 1 twice"),
         ({"tomography": {"integration": "other"}}, "which is no integration"),
-        ({"tomography": Q | {"center": 20}}, "tomography.center must be a position of scan.fast, from -5 to 5"),
+        (
+            {"tomography": Q | {"center": 20}},
+            "tomography.center must be a position of scan.fast, from -5 to 5",
+        ),
         ({"tomography": Q, "integrations": [{"name": "q", "azimuth_bins": 4}]}, "must give a curve"),
         ({"shard": "a"}, "cannot be split among shards"),
         ({"scan": {"fast": {"points": 65536}, "slow": {"points": 65536}}}, "Lower the scan's points"),
@@ -196,4 +209,6 @@ Q = {"integration": "q"}
 def test_a_scan_that_cannot_work_is_refused_with_what_to_change(tmp_path, sections, words):
     config = config_with(tmp_path, BY_VALUE) | {"inputs": [{"protocol": "native", "bind": "ipc://frames"}]}
     config |= {"write": {"directory": "out"}} | sections
-    assert words in stacks.refusal(tmp_path, {key: value for key, value in config.items() if value is not None})
+    assert words in stacks.refusal(
+        tmp_path, {key: value for key, value in config.items() if value is not None}
+    )

@@ -50,7 +50,9 @@ def phantom(size):
 
 def assert_slices(slices, expected, tolerance=2e-5):
     scaled = slices / SCALES[:, None, None]
-    np.testing.assert_allclose(scaled, np.broadcast_to(expected, scaled.shape), atol=tolerance * expected.max())
+    np.testing.assert_allclose(
+        scaled, np.broadcast_to(expected, scaled.shape), atol=tolerance * expected.max()
+    )
 
 
 def distance(found, expected):
@@ -103,13 +105,19 @@ def test_uneven_translations_are_resampled(tmp_path):
     positions = np.arange(size) + 0.3 * np.sin(np.arange(size) * np.pi / 4)
     sinogram = np.array([np.interp(positions, range(size), one) for one in radon(phantom(size), EVEN).T])
     even = np.array([np.interp(range(size), positions, one) for one in sinogram])
-    assert_slices(reconstructed(tmp_path, sinogram, EVEN, positions, center=20)["data/slices"], iradon(even.T, EVEN))
+    assert_slices(
+        reconstructed(tmp_path, sinogram, EVEN, positions, center=20)["data/slices"], iradon(even.T, EVEN)
+    )
 
 
 def test_the_real_sinogram_agrees_with_iradon_about_the_axis_that_is_found(tmp_path, shared):
     real = np.load(shared / "real/tomography/pencil_beam.npz")
     transmission = real["transmitted"] / real["monitor"]
-    sinogram, angles, x = -np.log(transmission / transmission.max()), real["theta_deg"].astype(float), real["x"]
+    sinogram, angles, x = (
+        -np.log(transmission / transmission.max()),
+        real["theta_deg"].astype(float),
+        real["x"],
+    )
 
     def by_iradon(axis):
         """Zeros on either side bring the axis to the middle, and lose no sample."""
@@ -142,7 +150,9 @@ def test_lost_frames_are_filled_in_and_each_line_brings_slices(tmp_path):
         daemon.send({"type": "start", "series": "s", "frames": sinogram.size})
         for line, angle in enumerate(angles):
             own = [i for i in ids if i // size == line]
-            daemon.send_frames("s", frames_of(sinogram.ravel()[own]), ids=own, values={"angle": [angle + 720] * len(own)})
+            daemon.send_frames(
+                "s", frames_of(sinogram.ravel()[own]), ids=own, values={"angle": [angle + 720] * len(own)}
+            )
             while line in (0, 2) and not (
                 (live := daemon.receive()).topic == "slices/" and live.arrays["projections"] == line + 1
             ):
@@ -169,7 +179,10 @@ def test_a_background_is_subtracted_once(tmp_path):
     sinogram = radon(phantom(32), EVEN).T
     config = regions_config(tmp_path, {"points": 32}, {"positions": EVEN.tolist()}, center=16)
     empty = stacks.reduce_to_file(tmp_path, {"integrations": config["integrations"]}, frames_of([5.0]))
-    config["integrations"][0] |= {"background": {"file": empty}, "windows": [{"name": "w", "range": [1.5, 2.5]}]}
+    config["integrations"][0] |= {
+        "background": {"file": empty},
+        "windows": [{"name": "w", "range": [1.5, 2.5]}],
+    }
     found = tomography_in(stacks.reduce(tmp_path, config, frames_of(sinogram + 5)))
     expected, inside = iradon(sinogram.T, EVEN), found["inside"] == 1
     assert_slices(found["data/slices"], expected)
@@ -227,6 +240,8 @@ def test_a_snake_of_lines_with_lost_frames_and_a_line_done_twice_shows_each_phas
 def test_the_demo_runs_a_sample(tmp_path):
     command = ["bash", harness.ROOT / "tools" / "demo", "ramp", tmp_path]
     env = os.environ | {"SCATTERD_BIN": str(harness.BIN)}
-    shown = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True)
+    shown = subprocess.run(
+        command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True
+    )
     assert "The page is at http://127.0.0.1:" in shown.stdout
     assert np.isfinite(stacks.read(tmp_path / "ramp.h5")["values/ferrite_a"][0])

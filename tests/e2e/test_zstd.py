@@ -47,7 +47,14 @@ def test_the_device_decodes_every_bit_of_hdf5plugins_chunks(tmp_path: Path, dtyp
     """Exporting as CBF brings the device's frames back as they are."""
     # The sizes leave no block, last pixels outside the blocks, planes too short or too long to be matched,
     # and more blocks than one thread takes.
-    for shape, block in (((1, 7), 0), (SHAPE, 0), (SHAPE, 8), ((3, 4097), 136), ((523, 1031), 0), ((523, 1031), 1 << 19)):
+    for shape, block in (
+        ((1, 7), 0),
+        (SHAPE, 0),
+        (SHAPE, 8),
+        ((3, 4097), 136),
+        ((523, 1031), 0),
+        ((523, 1031), 1 << 19),
+    ):
         frames, folder = frames_of(shape, dtype), tmp_path / f"{shape[0]}-{block}"
         stack = write_stack(tmp_path / "stack.h5", frames, block)
         harness.run("scatter", "export", stack, "--cbf", folder, "--device", harness.DEVICE)
@@ -73,13 +80,27 @@ def test_files_give_the_patterns_of_their_pixels(tmp_path: Path) -> None:
     """The frames are large and sparse enough for the sparse route, which cannot read them."""
     shape = (260, 301)
     frames = np.random.default_rng(1).poisson(0.01, (5, *shape)).astype(np.uint16)
-    config = {"geometry": harness.write_poni(tmp_path / "a.poni", shape), "integrations": [{"name": "q", "bins": 40}]}
+    config = {
+        "geometry": harness.write_poni(tmp_path / "a.poni", shape),
+        "integrations": [{"name": "q", "bins": 40}],
+    }
     with h5py.File(tmp_path / "raw.h5", "w") as file:
         file["entry/data/data"] = frames
     with h5py.File(tmp_path / "tiled.h5", "w") as file:
         packing = hdf5plugin.Bitshuffle(cname="zstd")
         file.create_dataset("entry/data/data", data=frames, chunks=(2, 100, 77), **packing)
-    harness.run("scatter", "simulate", "--workload", "small", "--frames", 2, "--encoding", "bszstd", "--output", tmp_path / "own.h5")
+    harness.run(
+        "scatter",
+        "simulate",
+        "--workload",
+        "small",
+        "--frames",
+        2,
+        "--encoding",
+        "bszstd",
+        "--output",
+        tmp_path / "own.h5",
+    )
     harness.run("scatter", "simulate", "--workload", "small", "--frames", 2, "--output", tmp_path / "lz4.h5")
     with h5py.File(tmp_path / "own.h5") as own, h5py.File(tmp_path / "lz4.h5") as usual:
         assert own["entry/data/data"].id.get_create_plist().get_filter(0)[2][4] == 3
@@ -120,7 +141,13 @@ def test_a_corrupt_frame_is_named_and_the_next_is_right(tmp_path: Path) -> None:
         "the bszstd stream is truncated in block 1": chunk_of(frame, sound)[:-3],
         "the bszstd stream is overlong by 2 bytes": chunk_of(frame, sound) + b"ab",
     }
-    header = {"type": "frames", "ids": [0, 1, 2], "shape": frame.shape, "dtype": "uint16", "encoding": "bszstd"}
+    header = {
+        "type": "frames",
+        "ids": [0, 1, 2],
+        "shape": frame.shape,
+        "dtype": "uint16",
+        "encoding": "bszstd",
+    }
     with Daemon(tmp_path, EVERY_PIXEL) as daemon:
         for cause, chunk in faults.items():
             daemon.send(header | {"series": cause}, chunk_of(frame, sound), chunk, chunk_of(frame, sound))

@@ -168,7 +168,8 @@ class Listener {
     for (const std::string& topic : given.topics) socket_.raw().set(zmq::sockopt::subscribe, topic);
     if (given.until_end || given.plot) {
       for (const std::string& topic : given.topics)
-        socket_.raw().set(zmq::sockopt::subscribe, topic_prefix(detector_of_topic(topic)) + topic_text(Topic::end));
+        socket_.raw().set(zmq::sockopt::subscribe,
+                          topic_prefix(detector_of_topic(topic)) + topic_text(Topic::end));
     }
     socket_.open(endpoint, "listening");
     log_info("waiting for {}", endpoint.address);
@@ -258,9 +259,11 @@ Command make() {
   return {
       given->keys.after(
           {{"ADDRESS", &given->address, "Where the daemon publishes"},
-           {"--topic", &given->topics, "Only topics that begin so, such as pattern/q/ or detectors/saxs/; may be repeated"},
+           {"--topic", &given->topics,
+            "Only topics that begin so, such as pattern/q/ or detectors/saxs/; may be repeated"},
            {"--count", &given->count, "Exit after this many messages"},
-           {"--until-end", &given->until_end, "Exit when a series has ended, for each detector that was heard"},
+           {"--until-end", &given->until_end,
+            "Exit when a series has ended, for each detector that was heard"},
            {"--timeout", &given->timeout_s, "Fail after this many seconds with no message"},
            {"--plot", &given->plot, "Plot the latest pattern: live on a terminal, else at each series' end"},
            {"--log", &given->logarithmic, "Plot on a logarithmic scale"},

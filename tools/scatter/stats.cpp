@@ -32,7 +32,8 @@ std::string fetch(const std::string& address, const char* route) {
   client.set_connection_timeout(5);
   client.set_read_timeout(10);
   std::string detector;
-  if (const std::size_t at = plain.find("/detectors/"); at != std::string_view::npos) detector = plain.substr(at);
+  if (const std::size_t at = plain.find("/detectors/"); at != std::string_view::npos)
+    detector = plain.substr(at);
   if (detector.ends_with('/')) detector.pop_back();
   const httplib::Result reply = client.Get(detector + route);
   if (!reply) throw InputError("no scatterd answers at {}: check the config's stats.listen", address);
@@ -75,13 +76,15 @@ std::string series_table(const Report& open) {
 std::string detector_table(const Report& detectors) {
   if (detectors.empty()) return "";
   constexpr const char* row = "{:<20} {:>12} {:>10} {:>10} {:>10} {:>10}  {}\n";
-  std::string table = '\n' + fmt::format(row, "Detectors", "done", "missing", "corrupt", "shed", "late", "state");
+  std::string table =
+      '\n' + fmt::format(row, "Detectors", "done", "missing", "corrupt", "shed", "late", "state");
   for (const auto& detector : detectors.items()) {
     const Report& own = detector.value();
     const auto count = [&](const char* state) { return printable(own.at("frames").at(state)); };
-    table += fmt::format(row, "  " + printable(detector.key()) + (own.at("joined") == true ? " (joined)" : ""), count("done"),
-                         count("missing"), count("corrupt"), count("shed"), count("late"),
-                         own.at("trouble").is_null() ? "healthy" : printable(own.at("trouble")));
+    table +=
+        fmt::format(row, "  " + printable(detector.key()) + (own.at("joined") == true ? " (joined)" : ""),
+                    count("done"), count("missing"), count("corrupt"), count("shed"), count("late"),
+                    own.at("trouble").is_null() ? "healthy" : printable(own.at("trouble")));
   }
   return table;
 }
@@ -110,9 +113,9 @@ std::string tables_of(const Report& stats) {
   }
   if (const Report error = stats.value("reload_error", Report()); !error.is_null())
     head += fmt::format("The latest reload was refused: {}\n", printable(error));
-  return head + detector_table(stats.value("detectors", Report())) + table_of("Frames", stats.at("frames")) + table_of("Input", input) +
-         table_of("Queues", stats.at("queues")) + series_table(stats.at("open_series")) +
-         problem_list(stats.at("problems"));
+  return head + detector_table(stats.value("detectors", Report())) + table_of("Frames", stats.at("frames")) +
+         table_of("Input", input) + table_of("Queues", stats.at("queues")) +
+         series_table(stats.at("open_series")) + problem_list(stats.at("problems"));
 }
 
 /// Returns an empty string unless both reports come from the same run of the daemon.

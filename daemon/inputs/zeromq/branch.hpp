@@ -8,8 +8,8 @@
 
 namespace scatterd {
 
-/// Carries the messages of one detector's socket to another detector that has the same input. The messages are
-/// shared, not copied, and each detector reads them on a thread of its own.
+/// Carries the messages of one detector's socket to another detector that has the same input. The messages
+/// are shared, not copied, and each detector reads them on a thread of its own.
 class Branch {
  public:
   using Shared = std::shared_ptr<const Multipart>;
@@ -40,7 +40,8 @@ class Branch {
     Shared message;
     bool is_idle = false, is_over = false;
   };
-  /// Waits for a message, for the end, or for the socket's state to differ from `was_idle`, but at most a second.
+  /// Waits for a message, for the end, or for the socket's state to differ from `was_idle`, but at most a
+  /// second.
   News next(bool was_idle) {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, std::chrono::seconds(1),

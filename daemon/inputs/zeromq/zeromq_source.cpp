@@ -48,7 +48,8 @@ struct SharedStream {
       return intake.reject("an input beside \"detectors\" takes only messages of the type values");
     const auto* start = std::get_if<StartMessage>(&message);
     if (starts && start != nullptr) starts->move_to(intake.config()->write.value().directory);
-    if (starts) starts->record(message, parts, protocol, [&](const Message& former) { intake.submit(former); });
+    if (starts)
+      starts->record(message, parts, protocol, [&](const Message& former) { intake.submit(former); });
     intake.submit(message);
     if (start == nullptr || !starts) return;
     if (const std::string file = intake.assigned_file(start->series); !file.empty())
@@ -64,7 +65,8 @@ struct SharedStream {
   bool has_only_values = false;
 };
 
-/// Reads the messages of a socket that another detector's source receives from. It is idle only while that is.
+/// Reads the messages of a socket that another detector's source receives from. It is idle only while that
+/// is.
 class BranchSource final : public Source {
  public:
   BranchSource(Protocol protocol, std::shared_ptr<Branch> branch, std::shared_ptr<SharedStream> stream)

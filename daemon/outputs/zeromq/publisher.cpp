@@ -211,13 +211,14 @@ std::shared_ptr<Transport> open_publishing(const Config& config) {
 }
 
 std::shared_ptr<Transport> open_pushing(const Config& config, std::stop_token stopping) {
-  return std::make_shared<SharedTransport>(
-      std::make_unique<PushTransport>(config.push.value(), std::move(stopping), read_server_keys(config.access)));
+  return std::make_shared<SharedTransport>(std::make_unique<PushTransport>(
+      config.push.value(), std::move(stopping), read_server_keys(config.access)));
 }
 
 std::unique_ptr<ResultSink> make_publisher(const Config& config, const std::string& run, Profile& profile,
                                            std::shared_ptr<Transport> transport) {
-  return std::make_unique<Publisher>(config, transport ? std::move(transport) : open_publishing(config), run, profile);
+  return std::make_unique<Publisher>(config, transport ? std::move(transport) : open_publishing(config), run,
+                                     profile);
 }
 
 }  // namespace scatterd

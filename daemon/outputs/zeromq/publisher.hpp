@@ -9,8 +9,8 @@ namespace scatterd {
 
 class Transport;
 
-/// Opens the socket of `config.publish`, for any number of publishers. Throws InputError if the address cannot
-/// be bound.
+/// Opens the socket of `config.publish`, for any number of publishers. Throws InputError if the address
+/// cannot be bound.
 std::shared_ptr<Transport> open_publishing(const Config& config);
 
 /// Does the same for `config.push`. That socket holds its publishers up while nobody takes their messages,

@@ -35,23 +35,28 @@ std::shared_ptr<PatternRevision> JoinedPattern::current() const {
 
 /// The pattern reloads before its detectors do, and hears of their series some time after they have opened.
 std::shared_ptr<PatternRevision> JoinedPattern::revision_for(const Series& series) const {
-  const IntegrationConfig& part = *std::ranges::find(series.config->integrations, name(), &IntegrationConfig::name);
+  const IntegrationConfig& part =
+      *std::ranges::find(series.config->integrations, name(), &IntegrationConfig::name);
   const std::lock_guard lock(mutex_);
   return former_ && !has_same_sums(part, current_->integration()) ? former_ : current_;
 }
 
 void JoinedPattern::opened(std::size_t seat, const std::shared_ptr<const Series>& series) {
-  auto joined = std::ranges::find_if(open_, [&](const JoinedSeries& one) { return one.is_resumed_by(seat, *series); });
+  auto joined =
+      std::ranges::find_if(open_, [&](const JoinedSeries& one) { return one.is_resumed_by(seat, *series); });
   if (joined == open_.end())
     joined = std::ranges::find_if(open_, [&](const JoinedSeries& one) { return one.takes(seat, *series); });
   if (joined == open_.end())
-    joined = open_.emplace(open_.end(), series_count_++, revision_for(*series), detectors_, outlet_.ledger(), bytes_out_);
+    joined = open_.emplace(open_.end(), series_count_++, revision_for(*series), detectors_, outlet_.ledger(),
+                           bytes_out_);
   joined->seat(seat, series);
-  for (auto earlier = open_.begin(); earlier != joined && !series->continuation; ++earlier) earlier->pass_over(seat);
+  for (auto earlier = open_.begin(); earlier != joined && !series->continuation; ++earlier)
+    earlier->pass_over(seat);
 }
 
 JoinedSeries* JoinedPattern::joined_with(std::size_t seat, const Series& series) {
-  const auto found = std::ranges::find_if(open_, [&](const JoinedSeries& one) { return one.has(seat, series); });
+  const auto found =
+      std::ranges::find_if(open_, [&](const JoinedSeries& one) { return one.has(seat, series); });
   return found == open_.end() ? nullptr : &*found;
 }
 

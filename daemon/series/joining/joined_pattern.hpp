@@ -8,14 +8,14 @@
 
 namespace scatterd {
 
-/// One joined pattern, with its own ledger, aggregator and sinks. Any thread may use it as a SeriesSource, and
-/// may reload it. All else is for the Joiner, which holds its lock meanwhile.
+/// One joined pattern, with its own ledger, aggregator and sinks. Any thread may use it as a SeriesSource,
+/// and may reload it. All else is for the Joiner, which holds its lock meanwhile.
 class JoinedPattern final : public SeriesSource {
  public:
   /// `config` must have its joined ranges. `detectors` are all those of the config, and must outlive the
   /// pattern. `sink` is a further sink, or null. Throws InputError.
-  JoinedPattern(const Config& config, std::size_t index, std::span<JoinedDetector> detectors, const Sharing& sharing,
-                std::unique_ptr<ResultSink> sink);
+  JoinedPattern(const Config& config, std::size_t index, std::span<JoinedDetector> detectors,
+                const Sharing& sharing, std::unique_ptr<ResultSink> sink);
 
   const std::string& name() const { return config_.detector; }
   /// Gives the seat of the config's detector with this index, if it is one of the pattern's.
@@ -44,7 +44,9 @@ class JoinedPattern final : public SeriesSource {
   std::shared_ptr<const Config> config() const override { return current()->config; }
   void name_next_file(std::string file) override { outlet_.ledger().name_next_file(std::move(file)); }
   NextFile next_file() const override { return outlet_.ledger().next_file(); }
-  std::vector<SeriesStatus> finished(std::size_t count) const override { return outlet_.ledger().finished(count); }
+  std::vector<SeriesStatus> finished(std::size_t count) const override {
+    return outlet_.ledger().finished(count);
+  }
   Status status() const override;
   std::string trouble() const override;
   std::optional<SeriesStatus> series(const std::string& name, double wait_s) const override {

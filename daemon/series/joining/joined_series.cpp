@@ -58,13 +58,14 @@ bool JoinedSeries::takes(std::size_t seat, const Series& series) const {
   if (seats_[seat].series || series.continuation != first.continuation) return false;
   if (revision_->settings.pairs_by_name) return series.name == first.name;
   const std::optional<std::uint64_t>&mine = first.announcement.frames, &theirs = series.announcement.frames;
-  return (!mine || !theirs || mine == theirs) && series.start_time < seats_[seat].absent_since.value_or(HUGE_VAL);
+  return (!mine || !theirs || mine == theirs) &&
+         series.start_time < seats_[seat].absent_since.value_or(HUGE_VAL);
 }
 
 bool JoinedSeries::is_resumed_by(std::size_t seat, const Series& series) const {
   const Seat& own = seats_[seat];
-  return series.continuation && own.end && own.end->reason == CloseReason::aborted && own.series->name == series.name &&
-         own.held.empty();
+  return series.continuation && own.end && own.end->reason == CloseReason::aborted &&
+         own.series->name == series.name && own.held.empty();
 }
 
 void JoinedSeries::seat(std::size_t seat, std::shared_ptr<const Series> series) {
@@ -137,7 +138,8 @@ void JoinedSeries::release(std::uint64_t id) {
 
 /// A detector that is only behind, with frames waiting in its sockets, is waited for as long as it gives
 /// results or holds nobody up. So back-pressure does not turn into rows that lack it.
-bool JoinedSeries::has_waited_for(Seat& seat, std::uint64_t id, const JoinerTime& since, const Patience& patience) {
+bool JoinedSeries::has_waited_for(Seat& seat, std::uint64_t id, const JoinerTime& since,
+                                  const Patience& patience) {
   const auto& [time, timeout_s, holds_somebody_up] = patience;
   JoinedDetector& detector = *seat.detector;
   if (time.now - since.now < timeout_s) return false;
@@ -145,13 +147,15 @@ bool JoinedSeries::has_waited_for(Seat& seat, std::uint64_t id, const JoinerTime
   const bool is_silent = time.now - detector.heard_at >= timeout_s;
   if (idle_between(since, time, detector) < timeout_s && !(is_silent && holds_somebody_up)) return false;
   if (!std::exchange(detector.is_stalled, true))
-    log_warning("{} has waited {} s for {}, and goes on without it", revision_->integration().name, timeout_s, detector.name);
+    log_warning("{} has waited {} s for {}, and goes on without it", revision_->integration().name, timeout_s,
+                detector.name);
   return true;
 }
 
 /// Detectors that take frames together are all started before the first frame.
 void JoinedSeries::note_absences(const JoinerTime& time) {
-  const bool have_all_ended = std::ranges::none_of(seats_, [](const Seat& seat) { return seat.series && !seat.end; });
+  const bool have_all_ended =
+      std::ranges::none_of(seats_, [](const Seat& seat) { return seat.series && !seat.end; });
   for (Seat& seat : seats_) {
     if (seat.series || seat.absent_since) continue;
     if ((first_frame_ && idle_between(*first_frame_, time, *seat.detector) >= timeout_s()) ||
@@ -163,7 +167,9 @@ void JoinedSeries::note_absences(const JoinerTime& time) {
 void JoinedSeries::time_out(const Patience& patience) {
   note_absences(patience.time);
   const auto has_waited = [&](std::uint64_t id, const JoinerTime& since) {
-    return std::ranges::all_of(seats_, [&](Seat& seat) { return !seat.is_awaited_for(id) || has_waited_for(seat, id, since, patience); });
+    return std::ranges::all_of(seats_, [&](Seat& seat) {
+      return !seat.is_awaited_for(id) || has_waited_for(seat, id, since, patience);
+    });
   };
   for (Seat& seat : seats_) {
     for (auto next = seat.held.begin(); next != seat.held.end();) {
@@ -176,7 +182,8 @@ void JoinedSeries::time_out(const Patience& patience) {
     if (seat.end) ended_at = std::max(ended_at.value_or(0), seat.end->length);
   }
   // A detector that has gone on past the others' ends is not the one that has stalled.
-  if (!ended_at || held_parts() > 0 || std::ranges::any_of(seats_, [&](const Seat& seat) { return seat.length > *ended_at; }))
+  if (!ended_at || held_parts() > 0 ||
+      std::ranges::any_of(seats_, [&](const Seat& seat) { return seat.length > *ended_at; }))
     return;
   has_given_up_ = has_waited(*ended_at, *last_news_);
 }
@@ -193,8 +200,10 @@ void JoinedSeries::open() {
   const Series& first = *first_seated().series;
   Announcement announcement = first.announcement;
   for (const Seat& seat : seats_) {
-    const std::optional<std::uint64_t> frames = seat.series ? seat.series->announcement.frames : announcement.frames;
-    announcement.frames = frames && announcement.frames ? std::max(frames, announcement.frames) : std::nullopt;
+    const std::optional<std::uint64_t> frames =
+        seat.series ? seat.series->announcement.frames : announcement.frames;
+    announcement.frames =
+        frames && announcement.frames ? std::max(frames, announcement.frames) : std::nullopt;
   }
   opened_ = ledger_.open_joined(first, std::move(announcement), revision_->config);
 }
@@ -212,7 +221,8 @@ SeriesEnd JoinedSeries::joint_end() const {
 
 // The series opens as late as it can, so that its name does not depend on which detector is the quickest.
 bool JoinedSeries::hand_over() {
-  const bool is_over = has_given_up_ || std::ranges::all_of(seats_, [](const Seat& seat) { return !!seat.end; });
+  const bool is_over =
+      has_given_up_ || std::ranges::all_of(seats_, [](const Seat& seat) { return !!seat.end; });
   const bool has_all = std::ranges::all_of(seats_, [](const Seat& seat) { return !!seat.series; });
   if (!opened_ && !has_all && !is_over && released_.empty()) return false;
   if (!opened_) open();

@@ -26,7 +26,9 @@ struct Joiner::HeldRow {
 /// Calls `action` with the lock held, and then waits until there is room for more from this detector.
 template <class Action>
 void Joiner::take(std::size_t detector, Action action) {
-  const auto has_detector = [&](const JoinedPattern& pattern) { return pattern.seat_of(detector).has_value(); };
+  const auto has_detector = [&](const JoinedPattern& pattern) {
+    return pattern.seat_of(detector).has_value();
+  };
   std::unique_lock lock(mutex_);
   advance_clock();
   action();
@@ -101,7 +103,8 @@ class Joiner::Sink final : public ResultSink {
   void add(JoinedPattern& pattern, std::size_t seat, const Series& series, std::span<Part> parts) const {
     JoinedSeries* joined = pattern.joined_with(seat, series);
     if (joined == nullptr)
-      return log_warning("series {}: its frames are too late for {}, whose series has closed", shown_name(series), pattern.name());
+      return log_warning("series {}: its frames are too late for {}, whose series has closed",
+                         shown_name(series), pattern.name());
     for (Part& part : parts) {
       part.since = joiner_.time_;
       joined->add(seat, std::move(part));
@@ -141,7 +144,8 @@ void Joiner::advance_clock() {
   JoinerTime time = *time_;
   time.now += step_s;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    const double quiet_s = inputs_[i].quiet_s, idle_s = quiet_s - std::exchange(inputs_[i].counted_s, quiet_s);
+    const double quiet_s = inputs_[i].quiet_s,
+                 idle_s = quiet_s - std::exchange(inputs_[i].counted_s, quiet_s);
     if (inputs_[i].is_waiting) {
       detectors_[i].heard_at = time.now;
     } else {
@@ -158,7 +162,8 @@ void Joiner::move_on() {
     const bool holds_somebody_up = std::ranges::any_of(detectors_, &JoinedDetector::is_full);
     for (JoinedPattern& pattern : patterns_) {
       for (JoinedSeries& series : pattern.open_series()) {
-        const double timeout_s = is_stopping_ ? std::min(series.timeout_s(), timeout_at_stop_s) : series.timeout_s();
+        const double timeout_s =
+            is_stopping_ ? std::min(series.timeout_s(), timeout_at_stop_s) : series.timeout_s();
         series.time_out({*time_, timeout_s, holds_somebody_up});
       }
     }
@@ -187,13 +192,14 @@ std::optional<Joiner::HeldRow> Joiner::first_held(std::size_t detector) {
 void Joiner::relieve(JoinedDetector& detector) {
   while (detector.is_full()) {
     const HeldRow row = first_held(detector.index).value();
-    if (!detector.sheds && !std::ranges::all_of(row.series->awaited(row.id), &JoinedDetector::is_stalled)) return;
+    if (!detector.sheds && !std::ranges::all_of(row.series->awaited(row.id), &JoinedDetector::is_stalled))
+      return;
     row.series->release(row.id);
   }
 }
 
-/// Full detectors can wait for each other. Then the one that is ahead has skipped the rows of the one behind, so
-/// the earliest row of all goes. But if it holds only a few parts, its frames may just be out of order.
+/// Full detectors can wait for each other. Then the one that is ahead has skipped the rows of the one behind,
+/// so the earliest row of all goes. But if it holds only a few parts, its frames may just be out of order.
 void Joiner::end_deadlock() {
   while (true) {
     std::optional<HeldRow> earliest;
@@ -203,7 +209,9 @@ void Joiner::end_deadlock() {
     }
     if (!earliest) return;
     const std::vector<JoinedDetector*> awaited = earliest->series->awaited(earliest->id);
-    if (!std::ranges::all_of(awaited, [](const JoinedDetector* one) { return one->is_stalled || one->is_full(); })) return;
+    if (!std::ranges::all_of(awaited,
+                             [](const JoinedDetector* one) { return one->is_stalled || one->is_full(); }))
+      return;
     for (JoinedDetector* detector : awaited) {
       if (!detector->is_full() || detector->held_parts >= most_out_of_order) continue;
       detector->may_overfill = true;

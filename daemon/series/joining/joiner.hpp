@@ -6,8 +6,8 @@ namespace scatterd {
 
 /// Takes the detectors' results, holds them until the other detectors have the same frames, and gives them to
 /// the joined patterns. It has no thread of its own: the work is done on those of the detectors' sinks. A
-/// detector that is too far ahead waits in its sink, which is the back-pressure. One joiner serves all patterns,
-/// because only so can it see when detectors wait for each other.
+/// detector that is too far ahead waits in its sink, which is the back-pressure. One joiner serves all
+/// patterns, because only so can it see when detectors wait for each other.
 class Joiner {
  public:
   using MakeSink = std::function<std::unique_ptr<ResultSink>(const std::string& name)>;
@@ -37,7 +37,8 @@ class Joiner {
   struct Inputs {
     std::atomic<double> quiet_s = 0;
     double counted_s = 0;
-    bool is_waiting = false;  ///< The detector's sink waits for room, so it may have results that are not here.
+    bool is_waiting =
+        false;  ///< The detector's sink waits for room, so it may have results that are not here.
   };
 
   template <class Action>

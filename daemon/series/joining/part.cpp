@@ -9,7 +9,8 @@ namespace {
 
 /// The arrays of Part::sums. Only an integration that `needs_statistics` has the last.
 enum Sum : std::uint8_t { signal, variance, normalization, count, normalization2 };
-constexpr std::array sum_names{"sum_signal", "sum_variance", "sum_normalization", "count", "sum_normalization2"};
+constexpr std::array sum_names{"sum_signal", "sum_variance", "sum_normalization", "count",
+                               "sum_normalization2"};
 
 std::size_t sums_of(const GroupResults& pattern) {
   return pattern.group->find(sum_names.back()) != nullptr ? sum_names.size() : sum_names.size() - 1;
@@ -42,13 +43,15 @@ const PatternAxes& Part::axes(const std::string& integration) const {
 }
 
 bool has_same_sums(const IntegrationConfig& one, const IntegrationConfig& other) {
-  return one.binning == other.binning && one.errors == other.errors && one.poisson_floor == other.poisson_floor &&
-         arrays_of(one) == arrays_of(other);
+  return one.binning == other.binning && one.errors == other.errors &&
+         one.poisson_floor == other.poisson_floor && arrays_of(one) == arrays_of(other);
 }
 
-void add_parts(std::span<const Part* const> parts, const IntegrationConfig& config, const GroupResults& pattern,
-               std::size_t row) {
-  const auto cell = [&](const char* name) { return const_cast<float*>(pattern.column(name).cell<float>(row).data()); };
+void add_parts(std::span<const Part* const> parts, const IntegrationConfig& config,
+               const GroupResults& pattern, std::size_t row) {
+  const auto cell = [&](const char* name) {
+    return const_cast<float*>(pattern.column(name).cell<float>(row).data());
+  };
   const std::size_t arrays = sums_of(pattern), bins = parts.front()->sums.size() / arrays;
   std::vector<double> sums(arrays * bins);
   bool has_bad_monitor = false;
@@ -62,10 +65,12 @@ void add_parts(std::span<const Part* const> parts, const IntegrationConfig& conf
     }
     has_bad_monitor |= part->result.bad_monitor;
   }
-  for (std::size_t array = 0; array < arrays; ++array) std::copy_n(&sums[array * bins], bins, cell(sum_names.at(array)));
+  for (std::size_t array = 0; array < arrays; ++array)
+    std::copy_n(&sums[array * bins], bins, cell(sum_names.at(array)));
 
   const bool has_errors = config.errors != ErrorModel::none;
-  float *intensity = cell("intensity"), *sigma = cell("sigma"), *deviation = arrays > normalization2 ? cell("std") : nullptr;
+  float *intensity = cell("intensity"), *sigma = cell("sigma"),
+        *deviation = arrays > normalization2 ? cell("std") : nullptr;
   for (std::size_t bin = 0; bin < bins; ++bin) {
     const auto sum = [&](Sum array) { return sums[array * bins + bin]; };
     const bool is_empty = sum(count) == 0 || (sum(normalization) == 0 && !has_bad_monitor);
@@ -74,7 +79,8 @@ void add_parts(std::span<const Part* const> parts, const IntegrationConfig& conf
     };
     intensity[bin] = or_none(sum(signal) / sum(normalization));
     sigma[bin] = has_errors ? or_none(std::sqrt(sum(variance)) / std::abs(sum(normalization))) : 0;
-    if (deviation != nullptr) deviation[bin] = has_errors ? or_none(std::sqrt(sum(variance) / sum(normalization2))) : 0;
+    if (deviation != nullptr)
+      deviation[bin] = has_errors ? or_none(std::sqrt(sum(variance) / sum(normalization2))) : 0;
   }
 }
 

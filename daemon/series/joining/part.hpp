@@ -31,7 +31,7 @@ bool has_same_sums(const IntegrationConfig& one, const IntegrationConfig& other)
 
 /// Adds the sums of done parts, and fills in all arrays of a `row` of the joined `pattern`. The parts are
 /// added in float64 and in their order, so the result does not depend on which of them came first.
-void add_parts(std::span<const Part* const> parts, const IntegrationConfig& config, const GroupResults& pattern,
-               std::size_t row);
+void add_parts(std::span<const Part* const> parts, const IntegrationConfig& config,
+               const GroupResults& pattern, std::size_t row);
 
 }  // namespace scatterd

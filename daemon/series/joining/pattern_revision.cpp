@@ -13,11 +13,13 @@ namespace {
 std::array<double, 2> range_of_centres(const Config& detector, Binning binning) {
   const Calibration calibration = CalibrationFiles(detector).from_files();
   const std::optional<Shape> shape = calibration.shape();
-  if (!shape) throw InputError("it needs radial_range, since nothing gives the shape of {}", detector.detector);
+  if (!shape)
+    throw InputError("it needs radial_range, since nothing gives the shape of {}", detector.detector);
   binning.split = Split::no;
   // Logarithmic bins would be wasted on the pixels behind the beam stop.
-  const std::vector<std::uint8_t> mask = binning.spacing == Spacing::log ? combined_mask(calibration, *shape)
-                                                                         : std::vector<std::uint8_t>(shape->pixels());
+  const std::vector<std::uint8_t> mask = binning.spacing == Spacing::log
+                                             ? combined_mask(calibration, *shape)
+                                             : std::vector<std::uint8_t>(shape->pixels());
   return with_axes_of(calibration.geometry.value(), *shape, mask, binning).radial_range.value();
 }
 
@@ -35,8 +37,8 @@ Config with_joined_ranges(Config config) {
     std::array<double, 2> all{HUGE_VAL, -HUGE_VAL};
     for (const Config& detector : config.detectors) {
       if (std::ranges::count(joined.detectors, detector.detector) == 0) continue;
-      const auto [low, high] =
-          on_behalf_of(joined.integration.name, [&] { return range_of_centres(detector, joined.integration.binning); });
+      const auto [low, high] = on_behalf_of(
+          joined.integration.name, [&] { return range_of_centres(detector, joined.integration.binning); });
       all = {std::min(all[0], low), std::max(all[1], high)};
     }
     set_joined_range(config, i, all);
@@ -44,8 +46,12 @@ Config with_joined_ranges(Config config) {
   return config;
 }
 
-PatternRevision::PatternRevision(const Config& whole, std::size_t index, const Device* device, std::uint32_t its_number)
-    : settings(joined_settings(whole, index)), config(loaded(settings.config)), number(its_number), device_(device) {
+PatternRevision::PatternRevision(const Config& whole, std::size_t index, const Device* device,
+                                 std::uint32_t its_number)
+    : settings(joined_settings(whole, index)),
+      config(loaded(settings.config)),
+      number(its_number),
+      device_(device) {
   IntegrationConfig unsplit = integration();
   if (curve_values_of(*config, unsplit).empty() && !unsplit.background) return;
   unsplit.binning.split = Split::no;  // That is quickest, and gives the same axes.
@@ -55,8 +61,8 @@ PatternRevision::PatternRevision(const Config& whole, std::size_t index, const D
     const Calibration calibration = CalibrationFiles(detector).from_files();
     const std::optional<Shape> shape = calibration.shape();
     if (!shape) continue;
-    const Matrix matrix =
-        matrix_for(unsplit, calibration, *shape, combined_mask(calibration, *shape), detector.limits.matrix_entries);
+    const Matrix matrix = matrix_for(unsplit, calibration, *shape, combined_mask(calibration, *shape),
+                                     detector.limits.matrix_entries);
     const PatternAxes axes{integration(), matrix.radial, matrix.azimuthal};
     const std::optional<double> wavelength = calibration.geometry.value().wavelength;
     if (device == nullptr) {

@@ -15,8 +15,8 @@ Config with_joined_ranges(Config config);
 class PatternRevision {
  public:
   /// `config` must have its joined ranges. This reads the files that the pattern names. If a detector has a
-  /// geometry, it also checks the analysis against the axes, and makes it ready on the `device`, unless that is
-  /// null. Throws InputError.
+  /// geometry, it also checks the analysis against the axes, and makes it ready on the `device`, unless that
+  /// is null. Throws InputError.
   PatternRevision(const Config& config, std::size_t index, const Device* device, std::uint32_t number);
 
   bool is_same_as(const PatternRevision& other) const;

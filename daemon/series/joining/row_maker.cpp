@@ -24,8 +24,8 @@ bool has_intensities(const std::optional<Part>& part) {
 std::string why_lacking(const std::string& detector, const std::optional<Part>& part) {
   if (!part) return detector + " lacks it";
   if (is_done(part)) return detector + " has a bad monitor for it";
-  return fmt::format("{} has it as {} ({})", detector, state_names.at(static_cast<std::size_t>(part->result.state)),
-                     part->result.frame.error);
+  return fmt::format("{} has it as {} ({})", detector,
+                     state_names.at(static_cast<std::size_t>(part->result.state)), part->result.frame.error);
 }
 
 /// The memory of some rows, which counts as being on its way for as long as it exists.
@@ -88,20 +88,22 @@ void RowMaker::take_descriptions(JoinedRow& row) {
     if (!has_settings || !common_ || axes.radial != common_->patterns[0].radial ||
         axes.azimuthal != common_->patterns[0].azimuthal) {
       part.result.state = FrameState::corrupt;
-      part.result.frame.error = error_.empty() ? "a reload came between the detectors' starts, so their bins differ" : error_;
+      part.result.frame.error =
+          error_.empty() ? "a reload came between the detectors' starts, so their bins differ" : error_;
       continue;
     }
-    if (const auto own = part.description->wavelength; own && std::abs(*own / common_->wavelength.value_or(*own) - 1) > 1e-4)
-      log_warning("{}: {} has the wavelength {} m, and another detector {} m", integration.name, sources_[i].detector,
-                  *own, common_->wavelength.value_or(0));
+    if (const auto own = part.description->wavelength;
+        own && std::abs(*own / common_->wavelength.value_or(*own) - 1) > 1e-4)
+      log_warning("{}: {} has the wavelength {} m, and another detector {} m", integration.name,
+                  sources_[i].detector, *own, common_->wavelength.value_or(0));
     sources_[i].description = part.description;
     description_.reset();
   }
   if (common_ && !description_) description_ = with_provenance();
 }
 
-/// The revision rises whenever that of the pattern or of a detector does. The PONI texts are given as comments,
-/// since no program should take them for the geometry of one detector.
+/// The revision rises whenever that of the pattern or of a detector does. The PONI texts are given as
+/// comments, since no program should take them for the geometry of one detector.
 std::shared_ptr<const ReductionInfo> RowMaker::with_provenance() const {
   const auto description = std::make_shared<ReductionInfo>(common_.value());
   for (const Source& source : sources_) {
@@ -122,7 +124,8 @@ std::shared_ptr<const ReductionInfo> RowMaker::with_provenance() const {
 void RowMaker::give_room(SeriesResults& results, std::size_t rows) const {
   const auto memory = std::make_shared<RowMemory>(bytes_out_, rows * row_bytes(*description_));
   for (const ColumnGroup& group : description_->columns.at(Dtype::float32)) {
-    const std::vector<double>& records = memory->groups.emplace_back(divide_up(rows * group.record_bytes(), sizeof(double)));
+    const std::vector<double>& records =
+        memory->groups.emplace_back(divide_up(rows * group.record_bytes(), sizeof(double)));
     results.groups.push_back({&group, reinterpret_cast<const std::uint8_t*>(records.data())});
   }
   results.description = description_;
@@ -148,11 +151,13 @@ void RowMaker::fill_values(Frame& frame, const JoinedRow& row, const Series& joi
     std::vector<std::size_t>& places = sources_[i].value_places;
     if (places.empty()) {
       const ValueNames own = given_names_of(*sources_[i].series);
-      for (const std::string& name : value_names_) places.push_back(std::ranges::find(own, name) - own.begin());
+      for (const std::string& name : value_names_)
+        places.push_back(std::ranges::find(own, name) - own.begin());
     }
     const Frame& own = row.parts[i].value().result.frame;
     for (std::size_t value = 0; value < places.size(); ++value) {
-      if (std::isnan(frame.values[value]) && places[value] < own.values.size()) frame.values[value] = own.values[places[value]];
+      if (std::isnan(frame.values[value]) && places[value] < own.values.size())
+        frame.values[value] = own.values[places[value]];
     }
     if (std::isnan(frame.time)) frame.time = own.time;
     if (!has_intensities(row.parts[i])) continue;
@@ -161,9 +166,11 @@ void RowMaker::fill_values(Frame& frame, const JoinedRow& row, const Series& joi
     monitors += std::isnan(own.monitor) ? 0 : 1;
   }
   if (monitors > 0 && monitors < parts && !std::exchange(has_warned_of_monitors_, true))
-    log_warning("series {}: only some detectors have monitors; the others count as having one of 1", shown_name(joined));
+    log_warning("series {}: only some detectors have monitors; the others count as having one of 1",
+                shown_name(joined));
   const std::size_t first_flag = joined.config->values.size() - sources_.size();
-  for (std::size_t i = 0; i < sources_.size(); ++i) frame.values[first_flag + i] = has_intensities(row.parts[i]) ? 0 : 1;
+  for (std::size_t i = 0; i < sources_.size(); ++i)
+    frame.values[first_flag + i] = has_intensities(row.parts[i]) ? 0 : 1;
 }
 
 /// A detector with a bad monitor is left out, so that the others' bins keep their intensities.
@@ -177,7 +184,8 @@ ReducedFrame RowMaker::join(const JoinedRow& row, const SeriesResults& results) 
     const bool is_added = has_good_monitor ? has_intensities(part) : is_done(part);
     std::string& text = is_added ? joined.frame.source : joined.frame.error;
     text += text.empty() ? "" : "; ";
-    text += is_added ? sources_[i].detector + ": " + sources_[i].series->name : why_lacking(sources_[i].detector, part);
+    text += is_added ? sources_[i].detector + ": " + sources_[i].series->name
+                     : why_lacking(sources_[i].detector, part);
     if (is_added) added.push_back(&part.value());
     if (part && part->result.state == FrameState::corrupt) joined.state = FrameState::corrupt;
   }

@@ -14,8 +14,8 @@ struct JoinedRow {
 /// Makes the results of one joined series from its rows.
 class RowMaker {
  public:
-  /// `detectors` are the names of the pattern's detectors. `bytes_out` counts the bytes of the results that have
-  /// been made and still exist.
+  /// `detectors` are the names of the pattern's detectors. `bytes_out` counts the bytes of the results that
+  /// have been made and still exist.
   RowMaker(std::shared_ptr<PatternRevision> revision, std::vector<std::string> detectors,
            std::shared_ptr<std::atomic<std::size_t>> bytes_out);
 

@@ -19,7 +19,9 @@ Route forward(std::string path, const std::string& place) {
       "<!doctype html>\n<title>scatterd</title>\n<meta http-equiv=\"refresh\" content=\"0; url={0}\">\n"
       "<a href=\"{0}\">{0}</a>\n",
       place);
-  return {"GET", std::move(path), [page](const Request&) { return Reply{200, page, "text/html; charset=utf-8"}; }};
+  return {"GET", std::move(path), [page](const Request&) {
+            return Reply{200, page, "text/html; charset=utf-8"};
+          }};
 }
 
 Route mounted(const std::string& prefix, Route route) {
@@ -47,7 +49,8 @@ std::vector<Route> overview_routes(const Beamline& beamline, const Control& cont
     now.all.reload_error = control.reload_error();
     return now;
   };
-  return {{"GET", "/stats", [&control, overview](const Request&) {
+  return {{"GET", "/stats",
+           [&control, overview](const Request&) {
              return Reply{200, stats_json(overview(), control.trouble(), recent_problems()), json_text};
            }},
           {"GET", "/metrics", [&control, overview](const Request&) {
@@ -63,7 +66,9 @@ std::vector<Route> daemon_routes(const Beamline& beamline, Control& control, con
   for (const Beamline::Member& member : beamline.members()) {
     if (beamline.has_several()) names.push_back(member.name);
   }
-  const Route list{"GET", "/detectors", [names](const Request&) { return Reply{200, names_json(names), json_text}; }};
+  const Route list{"GET", "/detectors", [names](const Request&) {
+                     return Reply{200, names_json(names), json_text};
+                   }};
   std::vector<Route> routes = control.routes();
   routes.push_back(list);
   if (!beamline.has_several()) {

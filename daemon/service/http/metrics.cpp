@@ -72,7 +72,8 @@ std::string metrics_of(const Status& status, std::span<const Overview::Member> m
       .for_each(members, [&](const Status& own) {
         Totals ever = own.frames;
         ever += own.replaced;  // A counter must never fall.
-        ever.each([&](const char* state, std::uint64_t count) { out.sample(count, {label("state", state)}); });
+        ever.each(
+            [&](const char* state, std::uint64_t count) { out.sample(count, {label("state", state)}); });
       });
   out.metric("bad_monitors_total", "counter", "Frames with no intensities, for lack of a good monitor.")
       .for_each(members, [&](const Status& own) { out.sample(own.bad_monitors); });
@@ -86,8 +87,9 @@ std::string metrics_of(const Status& status, std::span<const Overview::Member> m
       .for_each(members, [&](const Status& own) {
         for (const auto& [word, count] : own.verdicts) out.sample(count, {label("verdict", word)});
       });
-  out.metric("series_open", "gauge", "Series that are open.")
-      .for_each(members, [&](const Status& own) { out.sample(own.open_series.size()); });
+  out.metric("series_open", "gauge", "Series that are open.").for_each(members, [&](const Status& own) {
+    out.sample(own.open_series.size());
+  });
   out.metric("queue_length", "gauge", "What waits at each stage.").for_each(members, [&](const Status& own) {
     for (const auto& [queue, length] : own.queues) out.sample(length, {label("queue", queue)});
   });

@@ -84,24 +84,24 @@ std::string body_of(const Json& json) {
 
 Json json_of(const Status& status, const std::string& trouble) {
   return {{"name", status.name},
-                  {"version", library_version},
-                  {"run", status.run},
-                  {"uptime_s", status.uptime_s},
-                  {"trouble", text_or_null(trouble)},
-                  {"revision", status.revision},
-                  {"reload_error", text_or_null(status.reload_error)},
-                  {"shard", text_or_null(status.shard)},
-                  {"device", json_of(status.device)},
-                  {"devices", list_of(status.devices)},
-                  {"frames", json_of(status.frames)},
-                  {"bad_monitors", status.bad_monitors},
-                  {"bad_messages", status.bad_messages},
-                  {"bytes_received", status.bytes_received},
-                  {"series_closed", status.series_closed},
-                  {"verdicts", status.verdicts},
-                  {"open_series", list_of(status.open_series)},
-                  {"queues", status.queues},
-                  {"profile", json_of(status.profile)}};
+          {"version", library_version},
+          {"run", status.run},
+          {"uptime_s", status.uptime_s},
+          {"trouble", text_or_null(trouble)},
+          {"revision", status.revision},
+          {"reload_error", text_or_null(status.reload_error)},
+          {"shard", text_or_null(status.shard)},
+          {"device", json_of(status.device)},
+          {"devices", list_of(status.devices)},
+          {"frames", json_of(status.frames)},
+          {"bad_monitors", status.bad_monitors},
+          {"bad_messages", status.bad_messages},
+          {"bytes_received", status.bytes_received},
+          {"series_closed", status.series_closed},
+          {"verdicts", status.verdicts},
+          {"open_series", list_of(status.open_series)},
+          {"queues", status.queues},
+          {"profile", json_of(status.profile)}};
 }
 
 }  // namespace
@@ -113,7 +113,8 @@ std::string stats_json(const Status& status, const std::string& trouble,
   return body_of(json);
 }
 
-std::string stats_json(const Overview& overview, const std::string& trouble, const std::vector<LoggedProblem>& problems) {
+std::string stats_json(const Overview& overview, const std::string& trouble,
+                       const std::vector<LoggedProblem>& problems) {
   Json json = json_of(overview.all, trouble);
   json["problems"] = list_of(problems);
   json["open_series"] = Json::array();

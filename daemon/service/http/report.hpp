@@ -10,7 +10,8 @@ std::string stats_json(const Status& status, const std::string& trouble,
                        const std::vector<LoggedProblem>& problems);
 
 /// For several detectors: the same, with each one's own under "detectors".
-std::string stats_json(const Overview& overview, const std::string& trouble, const std::vector<LoggedProblem>& problems);
+std::string stats_json(const Overview& overview, const std::string& trouble,
+                       const std::vector<LoggedProblem>& problems);
 
 std::string series_json(const SeriesOverview& series);
 std::string finished_json(const std::vector<OwnedSeries>& series);

@@ -28,10 +28,12 @@ Reply named_series(const Members& members, const Request& request) {
 std::string finished(const Members& members, std::size_t limit) {
   std::vector<OwnedSeries> all;
   for (const Beamline::Member& member : members) {
-    for (SeriesStatus& series : member.source->finished(limit)) all.push_back({member.name, std::move(series)});
+    for (SeriesStatus& series : member.source->finished(limit))
+      all.push_back({member.name, std::move(series)});
   }
   if (members.size() > 1)
-    std::ranges::stable_sort(all, std::greater(), [](const OwnedSeries& one) { return one.status.start_time; });
+    std::ranges::stable_sort(all, std::greater(),
+                             [](const OwnedSeries& one) { return one.status.start_time; });
   all.resize(std::min(all.size(), limit));
   return finished_json(all);
 }
@@ -68,7 +70,8 @@ Reply name_next_file(const Members& members, const Request& request) {
     if (!config->write) throw InputError("this daemon writes no files: its config has no `write`");
     try {
       if (file.empty()) throw InputError("it is empty");
-      requested_path(std::filesystem::weakly_canonical(config->write->directory), file_for_detector(*config, file), "series");
+      requested_path(std::filesystem::weakly_canonical(config->write->directory),
+                     file_for_detector(*config, file), "series");
     } catch (const InputError& error) {
       throw InputError("the file {} cannot be used: {}", quoted_text(file), error.what());
     }
@@ -95,8 +98,10 @@ Reply series_reply(const Request& request,
 }
 
 std::vector<Route> series_routes(const Members& members, JobThread& listing_thread) {
-  const auto route = [&](const char* method, const char* path, Reply (*answer)(const Members&, const Request&)) {
-    return Route{method, path, [members, answer](const Request& request) { return answer(members, request); }};
+  const auto route = [&](const char* method, const char* path,
+                         Reply (*answer)(const Members&, const Request&)) {
+    return Route{method, path,
+                 [members, answer](const Request& request) { return answer(members, request); }};
   };
   const auto list = [members, &listing_thread](const Request& request) {
     const auto limit = static_cast<std::size_t>(request.number("limit", 100, 10'000));

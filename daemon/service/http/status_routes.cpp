@@ -9,7 +9,9 @@ namespace scatterd {
 namespace {
 
 Reply series(const StatusSource& source, const Request& request) {
-  return series_reply(request, [&](const std::string& name, double seconds) { return SeriesOverview(source.series(name, seconds)); });
+  return series_reply(request, [&](const std::string& name, double seconds) {
+    return SeriesOverview(source.series(name, seconds));
+  });
 }
 
 Reply health(const StatusSource& source) {

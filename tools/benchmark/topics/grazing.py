@@ -41,7 +41,9 @@ def fiber_integrator(stack: Stack, ours: Path) -> Work:
     if stack.device == "gpu":
         from silx.opencl import ocl
 
-        method = IntegrationMethod.select_method(2, "no", "csr", "opencl", target=tuple(ocl.select_device("gpu")))[0]
+        method = IntegrationMethod.select_method(
+            2, "no", "csr", "opencl", target=tuple(ocl.select_device("gpu"))
+        )[0]
     else:
         method = IntegrationMethod.select_method(2, "no", "csr", "cython")[0]
     integrate = partial(
@@ -76,5 +78,7 @@ def rows(figures: Figures, device: str) -> list[Row]:
     return [
         # Two timings of the same work differ by a few percent.
         near(work, figures["map"], "a cake of its size", 95),
-        faster(work, figures["map"], "pyFAI's FiberIntegrator", figures["pyfai"], 20 if device == "gpu" else None),
+        faster(
+            work, figures["map"], "pyFAI's FiberIntegrator", figures["pyfai"], 20 if device == "gpu" else None
+        ),
     ]

@@ -91,7 +91,9 @@ class Page:
             self.stored("block", "poll", path="values/time", **self.rows(4096))
             self.stored("block", "poll", path="values/time", first=0, count=256)
             self.refreshes += 1
-        self.frame = self.get("live/picture", width=320, height=240, known=self.frame, poll="").get("stamp", "")
+        self.frame = self.get("live/picture", width=320, height=240, known=self.frame, poll="").get(
+            "stamp", ""
+        )
 
     def refresh_scan(self) -> None:
         scan = self.get("live/scan", known=self.scan_version)
@@ -146,7 +148,12 @@ def small_frames(programs: Programs, bins: int) -> dict[str, Any]:
         "Poni1: 0\nPoni2: 0\nRot1: 0\nRot2: 0\nRot3: 0\nWavelength: 5e-11\n"
     )
     integration = {"name": "q", "bins": bins, "write": {"arrays": ["intensity"]}}
-    return {"geometry": str(poni), "corrections": None, "integrations": [integration], "batch": {"frames": 1024}}
+    return {
+        "geometry": str(poni),
+        "corrections": None,
+        "integrations": [integration],
+        "batch": {"frames": 1024},
+    }
 
 
 def seconds_of(action: Callable[[], Any]) -> tuple[float, Any]:
@@ -170,7 +177,16 @@ def long_series(stack: Stack, frames: int) -> Figures:
             drags.append(seconds_of(lambda: page.stored("range", "click", **area))[0])
             time.sleep(0.2)
 
-        options = ("--poni", sections["geometry"], "--frames", frames, "--series", "long", "--encoding", "raw")
+        options = (
+            "--poni",
+            sections["geometry"],
+            "--frames",
+            frames,
+            "--series",
+            "long",
+            "--encoding",
+            "raw",
+        )
         arguments = ("simulate", *options, "--frames-per-message", 500, "--connect", daemon.links[0])
         sender = threading.Thread(target=programs.run, args=("scatter", *arguments))
         sender.start()
@@ -187,7 +203,13 @@ def long_series(stack: Stack, frames: int) -> Figures:
         for row, curve in curves.items():
             np.testing.assert_array_equal(np.array(curve, np.float32), file["entry/q/data/I"][row])
     (programs.folder / "out" / "long.h5").unlink()
-    return {"frames": frames, "clicks": len(clicks), "click_s": max(clicks), "drag_s": max(drags), "mib": peak}
+    return {
+        "frames": frames,
+        "clicks": len(clicks),
+        "click_s": max(clicks),
+        "drag_s": max(drags),
+        "mib": peak,
+    }
 
 
 def rate_with_pages(stack: Stack, lines: int) -> Figures:
@@ -221,7 +243,11 @@ def slice_delay(stack: Stack, points: int, bins: int) -> Figures:
     disc = np.round(200 * np.sqrt(np.maximum(0.5 - across**2, 0))).astype("uint8")
     frames = [np.full((SIDE, SIDE), thickness).tobytes() for thickness in disc]
     delays = []
-    with running_daemon(stack, sections) as daemon, zmq.Context() as context, context.socket(zmq.PUSH) as push:
+    with (
+        running_daemon(stack, sections) as daemon,
+        zmq.Context() as context,
+        context.socket(zmq.PUSH) as push,
+    ):
         push.connect(daemon.links[0])
         with open_pages(daemon, 1) as (page,):
 

@@ -43,4 +43,6 @@ def rows(figures: Figures, device: str) -> Iterator[Row]:
         yield under(f"{work}, host to host", figures["slices"]["us"] / 1000, 100, " ms")
     yield near("`sparse` frames with that scan kept up to date", figures["scan"], "no scan", 90)
     latency, worst = figures["scan"]["latency_ms"], figures["scan"]["most_latency_ms"]
-    yield under("from a line's last frame to its published slices", latency, 1000, " ms", f"worst: {worst:.0f} ms")
+    yield under(
+        "from a line's last frame to its published slices", latency, 1000, " ms", f"worst: {worst:.0f} ms"
+    )

@@ -18,4 +18,6 @@ def rows(figures: Figures, device: str) -> list[Row]:
         for case, workload in WORKLOADS.items()
     ]
     # A CPU integrates on the cores that decompress, so libzstd alone is no target for it.
-    return found if device == "gpu" else [replace(r, work=f"CPU: {r.work}", target="", met=True) for r in found]
+    return (
+        found if device == "gpu" else [replace(r, work=f"CPU: {r.work}", target="", met=True) for r in found]
+    )

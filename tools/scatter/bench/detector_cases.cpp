@@ -1,5 +1,5 @@
-// Two detectors on one device, beside one alone. Frames start in ordinary memory, as they do after a socket, and
-// the same number of threads submits them in both cases.
+// Two detectors on one device, beside one alone. Frames start in ordinary memory, as they do after a socket,
+// and the same number of threads submits them in both cases.
 #include <fmt/core.h>
 
 #include <cmath>
@@ -20,8 +20,8 @@ constexpr std::uint64_t checked_every = 61;  // A prime, so that each of the dis
 constexpr std::array radial_range{1.0, 45.0};
 constexpr double powder_steradians = 75e-6 * 75e-6 / (0.2 * 0.2);
 
-/// Counts the done rows, and checks some. Two detectors that get the same frames give the same intensities for
-/// each steradian when they are joined, with errors that are smaller by the root of 2.
+/// Counts the done rows, and checks some. Two detectors that get the same frames give the same intensities
+/// for each steradian when they are joined, with errors that are smaller by the root of 2.
 class Checker final : public ResultSink {
  public:
   Checker(const Fixture& fixture, bool is_joined, std::atomic<std::uint64_t>& rows)
@@ -54,15 +54,18 @@ class Checker final : public ResultSink {
 const Fixture& powder(const Setting& setting) {
   static const Fixture fixture(
       with_encoding(workload_named("powder"), Encoding::bslz4),
-      IntegrationConfig{.name = "q", .binning = {.radial_range = radial_range}, .errors = ErrorModel::poisson}, false,
-      setting.folder);
+      IntegrationConfig{
+          .name = "q", .binning = {.radial_range = radial_range}, .errors = ErrorModel::poisson},
+      false, setting.folder);
   return fixture;
 }
 
 Config config_for(const Setting& setting, std::size_t detectors, bool is_joined) {
   const Json integration{{"name", "q"}, {"errors", "poisson"}, {"radial_range", radial_range}};
-  Json json{{"geometry", powder(setting).config().geometry.value().string()}, {"corrections", {{"polarization", 0.99}}}};
-  for (std::size_t i = 0; detectors > 1 && i < detectors; ++i) json["detectors"][i]["name"] = fmt::format("detector_{}", i);
+  Json json{{"geometry", powder(setting).config().geometry.value().string()},
+            {"corrections", {{"polarization", 0.99}}}};
+  for (std::size_t i = 0; detectors > 1 && i < detectors; ++i)
+    json["detectors"][i]["name"] = fmt::format("detector_{}", i);
   if (is_joined) {
     json["joined"][0]["integration"] = integration;
   } else {
@@ -75,14 +78,21 @@ Config config_for(const Setting& setting, std::size_t detectors, bool is_joined)
 }
 
 /// Gives each detector so many frames, and returns the seconds until all series have closed whole.
-double time_series(Beamline& beamline, const Fixture& fixture, const std::string& series, std::uint64_t frames) {
-  const std::size_t threads = std::clamp<std::size_t>(usable_cores() / 4 * 2, 2, 6) / beamline.engines().size();
+double time_series(Beamline& beamline, const Fixture& fixture, const std::string& series,
+                   std::uint64_t frames) {
+  const std::size_t threads =
+      std::clamp<std::size_t>(usable_cores() / 4 * 2, 2, 6) / beamline.engines().size();
   const Clock::time_point start = Clock::now();
   std::vector<std::future<void>> senders;
   for (Engine& engine : beamline.engines()) {
     senders.push_back(std::async(std::launch::async, [&] {
       engine.submit(StartMessage{.series = series, .frames = frames});
-      parallel_for(frames, [&](std::size_t id) { engine.submit(FramesMessage{series, {fixture.frame(id)}}); }, threads);
+      parallel_for(
+          frames,
+          [&](std::size_t id) {
+            engine.submit(FramesMessage{series, {fixture.frame(id)}});
+          },
+          threads);
       engine.submit(EndMessage{series, frames});
     }));
   }
@@ -101,17 +111,20 @@ Measurement measure(const Setting& setting, std::size_t detectors, bool is_joine
   std::atomic<std::uint64_t> rows = 0;
   Beamline beamline(
       config_for(setting, detectors, is_joined),
-      [&](const std::string& name) { return std::make_unique<Checker>(fixture, name == "q", rows); }, setting.device);
+      [&](const std::string& name) { return std::make_unique<Checker>(fixture, name == "q", rows); },
+      setting.device);
   for (Engine& engine : beamline.engines())
     engine.expect({}, fixture.format(), static_cast<std::size_t>(fixture.mean_bytes()), UINT32_MAX);
   std::uint64_t frames = Fixture::distinct_frames, all_frames = 0;
   double seconds = 0;
   // Each series tells how many frames the next needs for its time. The last is the one that counts.
-  for (const auto& [series, next_seconds] : {std::pair{"first", setting.seconds / 4}, {"second", setting.seconds}, {"timed", 0.0}}) {
+  for (const auto& [series, next_seconds] :
+       {std::pair{"first", setting.seconds / 4}, {"second", setting.seconds}, {"timed", 0.0}}) {
     seconds = time_series(beamline, fixture, series, frames);
     all_frames += frames;
     if (next_seconds > 0)
-      frames = std::max<std::uint64_t>(Fixture::distinct_frames, std::llround(static_cast<double>(frames) * next_seconds / seconds));
+      frames = std::max<std::uint64_t>(Fixture::distinct_frames,
+                                       std::llround(static_cast<double>(frames) * next_seconds / seconds));
   }
   beamline.finish();
   for (const Beamline::Member& member : beamline.members()) {
@@ -124,7 +137,8 @@ Measurement measure(const Setting& setting, std::size_t detectors, bool is_joine
 
 const OwnCase one("detectors-1", "", [](const Setting& setting) { return measure(setting, 1, false); });
 const OwnCase two("detectors-2", "", [](const Setting& setting) { return measure(setting, 2, false); });
-const OwnCase joined("detectors-joined", "", [](const Setting& setting) { return measure(setting, 2, true); });
+const OwnCase joined("detectors-joined", "",
+                     [](const Setting& setting) { return measure(setting, 2, true); });
 
 }  // namespace
 }  // namespace scatterd::bench

@@ -22,8 +22,8 @@ void print(const ReduceOutcome& result) {
     if (name == "done" || (count > 0 && name != "received")) counts += fmt::format(", {} {}", count, name);
   });
   if (!result.speed.empty()) fmt::print("{}\n", result.speed);
-  fmt::print("{}: {} rows{}\n", series.file.path.empty() ? "no file" : series.file.path,
-             series.length, counts);
+  fmt::print("{}: {} rows{}\n", series.file.path.empty() ? "no file" : series.file.path, series.length,
+             counts);
   if (!series.verdict.empty()) fmt::print("verdict: {}\n", series.verdict);
   if (!result.missing_rows.empty()) fmt::print("missing rows: {}\n", result.missing_rows);
 }
@@ -66,7 +66,8 @@ Command make() {
   arguments.insert(
       arguments.end(),
       {{"--config", &given->config, "The daemon's config; its sockets are not used", true},
-       {"--output", &given->output, "The HDF5 file to write; with several detectors, FOLDER/NAME/FILE for each", true},
+       {"--output", &given->output,
+        "The HDF5 file to write; with several detectors, FOLDER/NAME/FILE for each", true},
        {"--overwrite", &given->options.overwrite, "Replace the output if it exists"},
        {"--values", &given->options.values, "A table (CSV) with each frame's monitor and values"},
        {"--by-time", &given->options.by_time, "Interpolate that table at each frame's time"},

@@ -17,7 +17,8 @@ std::string channel_of(const Config& detector) {
   return "";
 }
 
-std::vector<std::vector<std::string>> files_of_detectors(Config& config, const std::vector<std::string>& arguments) {
+std::vector<std::vector<std::string>> files_of_detectors(Config& config,
+                                                         const std::vector<std::string>& arguments) {
   if (config.detectors.empty()) return {arguments};
   std::vector<std::string> names(config.detectors.size());
   std::ranges::transform(config.detectors, names.begin(), &Config::detector);
@@ -25,15 +26,17 @@ std::vector<std::vector<std::string>> files_of_detectors(Config& config, const s
   std::vector<std::string> takers = names;
   bool is_named = false;
   for (std::string argument : arguments) {
-    const auto named = std::ranges::find_if(names, [&](const std::string& name) { return lowercase(argument).starts_with(lowercase(name) + '='); });
+    const auto named = std::ranges::find_if(names, [&](const std::string& name) {
+      return lowercase(argument).starts_with(lowercase(name) + '=');
+    });
     if (named != names.end()) {
       takers = {*named};
       is_named = true;
       argument.erase(0, named->size() + 1);
     }
     if (!is_named && std::ranges::any_of(config.detectors, &std::string::empty, channel_of))
-      throw InputError("say whose files {} are, as in {}=FILES; the detectors are {}", quoted_text(argument), names.front(),
-                       fmt::join(names, ", "));
+      throw InputError("say whose files {} are, as in {}=FILES; the detectors are {}", quoted_text(argument),
+                       names.front(), fmt::join(names, ", "));
     for (const std::string& name : takers) {
       if (!argument.empty()) files[name].push_back(argument);
     }
@@ -42,7 +45,8 @@ std::vector<std::vector<std::string>> files_of_detectors(Config& config, const s
   const auto has_no_files = [&](const std::string& name) { return !files.contains(name); };
   std::erase_if(config.joined, [&](const JoinedConfig& joined) {
     const auto absent = std::ranges::find_if(joined.detectors, has_no_files);
-    if (absent != joined.detectors.end()) log_warning("{} is not made, since {} has no files", joined.integration.name, *absent);
+    if (absent != joined.detectors.end())
+      log_warning("{} is not made, since {} has no files", joined.integration.name, *absent);
     return absent != joined.detectors.end();
   });
   std::erase_if(config.detectors, [&](const Config& detector) { return has_no_files(detector.detector); });

@@ -84,7 +84,8 @@ FileSeriesOptions reading_for(const Config& config, const ReduceOptions& options
 class DetectorRun {
  public:
   /// Opens the files, and adapts the detector's `config` to them. An empty `series` takes the name from them.
-  DetectorRun(Config& config, const std::vector<std::string>& arguments, const ReduceOptions& options, const std::string& series)
+  DetectorRun(Config& config, const std::vector<std::string>& arguments, const ReduceOptions& options,
+              const std::string& series)
       : output(checked_output(options, config.detector)),
         files(arguments, reading_for(config, options)),
         rank_(options.rank.value_or(Rank())) {
@@ -92,7 +93,8 @@ class DetectorRun {
       for (const std::string& caution : cautions_for_events(file, config))
         log_warning("the events of {}: {}", quoted_text(file), caution);
     }
-    if (files.reads(output)) throw InputError("the output {} is one of the files to reduce", options.output.string());
+    if (files.reads(output))
+      throw InputError("the output {} is one of the files to reduce", options.output.string());
     start = files.start_message(series);
     start.file = fs::weakly_canonical(fs::absolute(options.output)).filename().string() + ".partial";
     adapt_for_files(config, output, rank_);
@@ -100,14 +102,17 @@ class DetectorRun {
     usual_ = files.usual_frame();
     take_values(config, files.values());
     if (!options.values.empty())
-      config.corrections.monitor |= values_.emplace(options.values, config, files.length(), options.by_time).has_monitor();
+      config.corrections.monitor |=
+          values_.emplace(options.values, config, files.length(), options.by_time).has_monitor();
     if (options.by_time && usual_ && std::isnan(usual_->frame.time))
       throw InputError("--by-time needs the frames' times; say where they are with --value time=SOURCE");
   }
 
   void prepare(Engine& engine) {
-    const bool is_usual_right = usual_ && engine.shape().value_or(usual_->frame.format.shape) == usual_->frame.format.shape;
-    source_.emplace(files, start, std::move(values_), rank_, is_usual_right ? std::optional(usual_->frame.format) : std::nullopt);
+    const bool is_usual_right =
+        usual_ && engine.shape().value_or(usual_->frame.format.shape) == usual_->frame.format.shape;
+    source_.emplace(files, start, std::move(values_), rank_,
+                    is_usual_right ? std::optional(usual_->frame.format) : std::nullopt);
     if (usual_) engine.expect(start, usual_->frame.format, usual_->data.size(), files.size() / rank_.count);
   }
 
@@ -124,7 +129,8 @@ class DetectorRun {
     const Progress& progress = source_.value().progress();
     outcome.speed = progress.summary();
     if (rank_.count == 1) outcome.missing_rows = progress.missing_rows(source_.value().length());
-    if (outcome.failure.empty()) outcome.failure = failure_of(outcome.series, files.length(), rank_.count > 1);
+    if (outcome.failure.empty())
+      outcome.failure = failure_of(outcome.series, files.length(), rank_.count > 1);
   }
 
   const fs::path output;
@@ -147,7 +153,8 @@ void check_joined_can_be_split(const Config& config, const std::deque<DetectorRu
       for (const std::size_t detector : joined.detectors) {
         const FileSeries& files = runs[detector].files;
         if (files.size() != files.length() || files.length() != runs[joined.detectors.front()].files.length())
-          throw InputError("it can be split among ranks only if its detectors have equally many frames, with no gaps");
+          throw InputError(
+              "it can be split among ranks only if its detectors have equally many frames, with no gaps");
       }
     });
   }
@@ -163,10 +170,12 @@ std::vector<ReduceOutcome> reduce_files(Config config, const ReduceOptions& opti
   std::vector<fs::path> outputs;
   for (Config& detector : has_several ? std::span(config.detectors) : std::span(&config, 1)) {
     const std::string series = runs.empty() ? options.series : runs.front().start.series;
-    on_behalf_of(detector.detector, [&] { runs.emplace_back(detector, files[runs.size()], options, series); });
+    on_behalf_of(detector.detector,
+                 [&] { runs.emplace_back(detector, files[runs.size()], options, series); });
     outputs.push_back(runs.back().output);
   }
-  for (const JoinedConfig& joined : config.joined) outputs.push_back(checked_output(options, joined.integration.name));
+  for (const JoinedConfig& joined : config.joined)
+    outputs.push_back(checked_output(options, joined.integration.name));
   const Rank rank = options.rank.value_or(Rank());
   if (has_several) adapt_for_files(config, absolute_output(options.output), rank);
   if (rank.count > 1) check_joined_can_be_split(config, runs);
@@ -185,9 +194,10 @@ std::vector<ReduceOutcome> reduce_files(Config config, const ReduceOptions& opti
   std::vector<ReduceOutcome> outcomes;
   for (const auto& [name, source, is_joined] : beamline.members()) {
     const std::size_t index = outcomes.size();
-    ReduceOutcome& outcome = outcomes.emplace_back(ReduceOutcome{.series = source->series(runs.front().start.series, 0).value_or(SeriesStatus()),
-                                                                 .failure = beamline.failure(),
-                                                                 .profile = source->status().profile});
+    ReduceOutcome& outcome = outcomes.emplace_back(
+        ReduceOutcome{.series = source->series(runs.front().start.series, 0).value_or(SeriesStatus()),
+                      .failure = beamline.failure(),
+                      .profile = source->status().profile});
     FileStatus::State& file = outcome.series.file;
     if (!is_joined) runs[index].complete(outcome);
     if (outcome.failure.empty()) outcome.failure = failure_of(outcome.series, 0, true);

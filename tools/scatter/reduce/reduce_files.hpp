@@ -29,7 +29,8 @@ struct ReduceOutcome {
 
 /// Runs files through the engine into one result file, with no sockets: the config's inputs, publish and
 /// stats are not used. Each of several detectors and joined patterns has a file of the output's name, in a
-/// folder of its own name beside it. It stops early once the process is `interrupted`. Throws if it cannot start.
+/// folder of its own name beside it. It stops early once the process is `interrupted`. Throws if it cannot
+/// start.
 std::vector<ReduceOutcome> reduce_files(Config config, const ReduceOptions& options);
 
 }  // namespace scatterd
