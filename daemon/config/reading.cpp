@@ -114,7 +114,8 @@ void fill_in_references(Document& part, const Document& whole) {
   for (Document& member : part) fill_in_references(member, whole);
 }
 
-/// Gives the schema with the stages' own in it.
+}  // namespace
+
 Document config_schema(const StageSchemas& stages) {
   Document schema = Document::parse(embedded("config/config.schema.json"));
   fill_in_references(schema["properties"], schema);
@@ -122,8 +123,6 @@ Document config_schema(const StageSchemas& stages) {
     schema["properties"]["stages"]["properties"][name] = Document::parse(text);
   return schema;
 }
-
-}  // namespace
 
 void read(const Section& in, Config& config) {
   in.value("name", config.name);

@@ -7,11 +7,14 @@
 #include "daemon/calibration/geometry/geometry.hpp"
 #include "daemon/calibration/geometry/units.hpp"
 #include "daemon/formats/image.hpp"
+#include "daemon/stages/route.hpp"
 #include "proto/names.hpp"
 #include "proto/text.hpp"
 #include "scatterd/config.hpp"
 #include "scatterd/errors.hpp"
 #include "tools/scatter/command.hpp"
+#include "tools/scatter/init/commented_config.hpp"
+#include "tools/scatter/init/experiment.hpp"
 #include "tools/scatter/init/pyfai_job.hpp"
 
 namespace scatterd {
@@ -25,6 +28,10 @@ struct Options {
   std::string output = "scatterd.json";
   std::string protocol = "native";
   std::string connect = "127.0.0.1";
+  std::string directory = "out";
+  std::vector<std::string> masks;
+  std::uint64_t publish_port = 5556, http_port = 8080;
+  Experiment experiment;
   bool force = false;
 };
 
@@ -114,18 +121,58 @@ std::string name_for(const Section& integration) {
   return quantity.size() == 1 ? quantity : "radial";
 }
 
-std::string config_text(const Options& options, const std::string& poni, const PyfaiJob& job) {
-  Section integration{{"name", name_for(job.integration)}};
+void add_masks(Section& corrections, const Options& options, const Geometry& geometry, const fs::path& folder) {
+  if (options.masks.empty()) return;
+  Section masks = corrections.contains("mask") ? Section::array({corrections["mask"]}) : Section::array();
+  for (const std::string& mask : options.masks) {
+    detector_mask(geometry, read_image(mask).shape);
+    masks.push_back(seen_from(folder, mask));
+  }
+  corrections["mask"] = masks.size() == 1 ? masks[0] : masks;
+}
+
+Section config_for(const Options& options, const fs::path& poni, const Geometry& geometry, const PyfaiJob& job) {
+  const fs::path folder = fs::absolute(options.output).parent_path();
+  Section integration{{"name", ""}};
   integration.update(job.integration);
+  if (!options.experiment.unit.empty()) {
+    if (integration.contains("radial_range") && options.experiment.range.empty())
+      throw InputError("the source has a range in its own unit, so --unit needs --range");
+    integration["unit"] = canonical_unit(options.experiment.unit);
+    [[maybe_unused]] const RadialUnit unit(integration["unit"].get<std::string>(), geometry.wavelength);
+  }
+  integration["name"] = name_for(integration);
   const Section input{{"protocol", options.protocol}, {"connect", address_of(options)}};
-  const Section config{{"inputs", Section::array({input})},
-                       {"geometry", poni},
-                       {"corrections", job.corrections},
-                       {"integrations", Section::array({integration})},
-                       {"publish", {{"bind", "tcp://127.0.0.1:5556"}}},
-                       {"write", {{"directory", "out"}}},
-                       {"stats", {{"listen", "127.0.0.1:8080"}}}};
-  return config.dump(2) + "\n";
+  Section config{{"inputs", Section::array({input})},
+                 {"geometry", seen_from(folder, poni)},
+                 {"corrections", job.corrections},
+                 {"integrations", Section::array({integration})}};
+  add_masks(config["corrections"], options, geometry, folder);
+  Experiment experiment = options.experiment;
+  for (std::string& cif : experiment.phases) cif = seen_from(folder, cif);
+  experiment.apply_to(config, shape_of(geometry));
+  config["publish"] = {{"bind", fmt::format("tcp://127.0.0.1:{}", options.publish_port)}};
+  config["write"] = {{"directory", options.directory}};
+  config["stats"] = {{"listen", fmt::format("127.0.0.1:{}", options.http_port)}};
+  return config;
+}
+
+void print_advice(const Section& config, const std::string& monitor_name) {
+  const Section& integration = config["integrations"][0];
+  const auto unit = integration["unit"].get<std::string>();
+  if (integration.contains("second_axis")) {
+    fmt::print("the axes are {} and {}\n", unit, integration["second_axis"]["unit"].get<std::string>());
+  } else {
+    fmt::print("the curves' axis is {}; `scatter export --unit` converts it\n", unit);
+  }
+  if (!monitor_name.empty()) {
+    fmt::print(
+        "every frame needs a monitor; to take it from the files' headers, give `--value monitor=KEY` with "
+        "the key {}\n",
+        quoted_text(monitor_name));
+  }
+  if (!config["corrections"].contains("polarization"))
+    fmt::print("polarization is not corrected; at a synchrotron, set corrections.polarization (about 0.99)\n");
 }
 
 /// Writes none of the files if one of them exists and may not be replaced.
@@ -155,42 +202,38 @@ int run(const Options& options) {
   const fs::path folder = fs::absolute(output).parent_path();
   const std::string text = read_text_file(options.source);
   const bool is_json = trimmed(text).starts_with('{') || lowercase(options.source).ends_with(".json");
+  const bool has_preset = !options.experiment.preset.empty();
+  if (is_json && has_preset) throw InputError("--preset needs a PONI file, since pyFAI's file has its own settings");
   std::map<fs::path, std::string> files;
-  const PyfaiJob job =
-      is_json ? job_from_json(options.source, text, output, files) : job_for_poni(read_poni(options.source));
+  const std::optional<PyfaiJob> stored =
+      is_json ? std::optional(job_from_json(options.source, text, output, files)) : std::nullopt;
+  const Geometry geometry = stored ? parse_poni(stored->poni_text, folder) : read_poni(options.source);
+  const PyfaiJob job = stored.value_or(job_for_poni(geometry));
   const fs::path poni = is_json ? fs::path(output).replace_extension(".poni") : fs::path(options.source);
 
-  files[output] = config_text(options, seen_from(folder, poni), job);
-  parse_config(files[output], folder);
+  const Section config = config_for(options, poni, geometry, job);
+  files[output] = has_preset ? commented_config(config) : config.dump(2) + "\n";
+  with_files_loaded(parse_config(files[output], folder));
   if (is_json) files[poni] = job.poni_text;
   write_files(files, options);
-  const auto unit = job.integration.at("unit").get<std::string>();
-  if (job.integration.contains("second_axis")) {
-    fmt::print("the axes are {} and {}\n", unit, job.integration["second_axis"]["unit"].get<std::string>());
-  } else {
-    fmt::print("the curves' axis is {}; `scatter export --unit` converts it\n", unit);
-  }
-  if (!job.monitor_name.empty()) {
-    fmt::print(
-        "every frame needs a monitor; to take it from the files' headers, give `--value monitor=KEY` with "
-        "the key {}\n",
-        quoted_text(job.monitor_name));
-  }
-  if (!job.corrections.contains("polarization")) {
-    fmt::print(
-        "polarization is not corrected; at a synchrotron, set corrections.polarization (about 0.99)\n");
-  }
+  print_advice(config, job.monitor_name);
   return 0;
 }
 
 Command make() {
   const auto options = std::make_shared<Options>();
-  return {{{"SOURCE", &options->source, "A PONI file, or a JSON file saved by pyFAI-integrate", true},
-           {"--output", &options->output, "The config to write"},
-           {"--protocol", &options->protocol, "What the detector sends", false, protocol_names()},
-           {"--connect", &options->connect, "The detector: HOST, HOST:PORT or a ZeroMQ address"},
-           {"--force", &options->force, "Replace files that exist"}},
-          [options] { return run(*options); }};
+  std::vector<Argument> arguments{
+      {"SOURCE", &options->source, "A PONI file, or a JSON file saved by pyFAI-integrate", true},
+      {"--output", &options->output, "The config to write"},
+      {"--force", &options->force, "Replace files that exist"},
+      {"--protocol", &options->protocol, "What the detector sends", false, protocol_names()},
+      {"--connect", &options->connect, "The detector: HOST, HOST:PORT or a ZeroMQ address"},
+      {"--publish-port", &options->publish_port, "The port on loopback for subscribers"},
+      {"--http-port", &options->http_port, "The port on loopback for the page"},
+      {"--directory", &options->directory, "The folder for the result files, as seen from the config"},
+      {"--mask", &options->masks, "An image that is not 0 where pixels are to be left out; it may be repeated"}};
+  std::ranges::move(options->experiment.arguments(), std::back_inserter(arguments));
+  return {arguments, [options] { return run(*options); }};
 }
 
 const Subcommand init("init", "Write a config from a PONI file or a pyFAI-integrate file", make);

@@ -21,7 +21,7 @@ constexpr std::uint32_t usual_scan_side = 128;
 
 struct SimulateArguments {
   std::string workload = "powder";
-  std::string sample, poni, encoding, output, poni_to_write, config_to_write;
+  std::string sample, poni, encoding, output, poni_to_write, config_to_write, folder_to_prepare;
   std::optional<std::uint64_t> frames;
   std::uint64_t seed = 0;
   std::uint64_t distinct = 32;
@@ -91,7 +91,6 @@ void write_set_up(const SimulateArguments& given, const Workload& workload, cons
   if (given.config_to_write.empty()) return;
   write_config(workload, options, given.poni.empty() ? poni : fs::path(given.poni), given.config_to_write,
                sample);
-  if (given.xpcs) fmt::print("{}", true_rates(given.speckle, given.sending.rate));
 }
 
 bool sets_up(const SimulateArguments& given) {
@@ -134,6 +133,7 @@ void simulate_workload(const SimulateArguments& given, const SenderOptions& opti
     throw InputError("--distinct must be from 1 to {} for this workload", most_distinct);
   }
   write_set_up(given, workload, options);
+  if (given.xpcs) fmt::print("{}", true_rates(given.speckle, given.sending.rate));
   if (sets_up(given) && length == 0) return;
   std::vector<SimulatedSeries> all;
   all.emplace_back(workload, given.sending.series.empty() ? workload.name : given.sending.series, length,
@@ -193,6 +193,15 @@ void simulate_sample(const SimulateArguments& given, SenderOptions options) {
   deliver(given, options, all, frames);
 }
 
+void prepare(const SimulateArguments& given) {
+  if (given.sample.empty() && !given.xpcs) throw InputError("--prepare needs --sample or --xpcs");
+  if (sets_up(given) || !given.output.empty())
+    throw InputError("--prepare makes no series, so leave out --output, --write-poni and --write-config");
+  const Sample sample =
+      given.sample.empty() ? Sample{.detector = speckle_for(given)} : sample_for(given, Protocol::native);
+  fmt::print("{}", write_preparations(sample, given.seed, given.folder_to_prepare));
+}
+
 int simulate(const SimulateArguments& given) {
   const bool addressed = !given.sending.bind.empty() || !given.sending.connect.empty();
   if (addressed && !given.output.empty() && !sets_up(given))
@@ -202,7 +211,9 @@ int simulate(const SimulateArguments& given) {
     throw InputError("the options of a scan need --sample ct");
   if (given.scan.lose > 0 && !given.output.empty())
     throw InputError("a file cannot lack frames, so --lose is only for sending");
-  if (given.sample.empty()) {
+  if (!given.folder_to_prepare.empty()) {
+    prepare(given);
+  } else if (given.sample.empty()) {
     simulate_workload(given, given.sending.sender_options());
   } else {
     simulate_sample(given, given.sending.sender_options());
@@ -246,6 +257,8 @@ Command make() {
                {"--output", &given->output,
                 "Write a new HDF5 stack (FILE.h5), or CBF files into a folder, instead of sending; a "
                 "sample writes a stack for each series into a folder"},
+               {"--prepare", &given->folder_to_prepare,
+                "Only write a frame of a calibrant, and the sample's CIF files or mask, into this folder"},
                {"--write-poni", &given->poni_to_write, "Write the geometry to this file"},
                {"--write-config", &given->config_to_write,
                 "Write a config for a daemon that takes this series"}}),

@@ -120,6 +120,7 @@ Sample ct_sample(const SampleOptions& options) {
   Sample sample{.detector = square_detector("ct", options.side, station),
                 .value_names = {"x", "rotation"},
                 .truth = truth_of()};
+  sample.calibrant = "Si";
   sample.settings = nlohmann::ordered_json::parse(R"({
     "integrations": [{
       "name": "q", "bins": 400, "unit": "q_nm^-1", "radial_range": [24, 60], "split": "no", "errors": "poisson",

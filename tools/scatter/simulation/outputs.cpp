@@ -10,9 +10,12 @@
 #include "proto/codecs/cbf.hpp"
 #include "proto/json.hpp"
 #include "proto/names.hpp"
+#include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 #include "tools/scatter/files/names.hpp"
 #include "tools/scatter/new_hdf5_file.hpp"
+#include "tools/scatter/simulation/calibrant_frame.hpp"
+#include "tools/scatter/simulation/speckle_set_up.hpp"
 
 namespace scatterd {
 namespace {
@@ -162,6 +165,19 @@ void write_poni(const Workload& workload, const fs::path& path) {
   write_unless_same(path, workload.poni_text);
 }
 
+std::string write_preparations(const Sample& sample, std::uint64_t seed, const fs::path& folder) {
+  const Geometry geometry = parse_poni(sample.detector.poni_text, sample.detector.poni_folder);
+  const fs::path frame = (folder / (lowercase(sample.calibrant) + ".cbf")).lexically_normal();
+  write_unless_same(frame, text_of(calibrant_cbf(sample, seed)));
+  std::string lines = fmt::format("wrote {}: {} at a wavelength of {} m, on pixels of {} m\n", frame.string(),
+                                  sample.calibrant, geometry.wavelength.value(), geometry.detector->pixel[0]);
+  for (const auto& [name, content] : sample.files) {
+    write_unless_same(folder / name, content);
+    lines += fmt::format("wrote {}\n", (folder / name).lexically_normal().string());
+  }
+  return lines;
+}
+
 void write_config(const Workload& workload, const SenderOptions& sender, const fs::path& poni,
                   const fs::path& path, const Sample* sample) {
   nlohmann::ordered_json config{{"name", workload.name}};
@@ -174,7 +190,7 @@ void write_config(const Workload& workload, const SenderOptions& sender, const f
   config["integrations"].push_back(
       {{"name", "q"}, {"bins", 1000}, {"unit", "q_nm^-1"}, {"split", "bbox"}, {"errors", "poisson"}});
   if (sample == nullptr && workload.rings < 1) config["events"] = {{"threshold", 1}};
-  if (workload.speckle) config["xpcs"] = {{"rings", {{"bins", 4}}}};
+  if (workload.speckle) config["xpcs"] = xpcs_section_for(*workload.speckle);
   if (sample != nullptr) {
     config.merge_patch(sample->settings);
     for (const auto& [name, content] : sample->files) write_unless_same(path.parent_path() / name, content);

@@ -47,6 +47,10 @@ class SimulatedSeries {
 /// holds something else.
 void write_poni(const Workload& workload, const std::filesystem::path& path);
 
+/// Writes what a user has before an experiment: a frame of the sample's calibrant, and its CIF files or its
+/// mask. Gives a line about each file.
+std::string write_preparations(const Sample& sample, std::uint64_t seed, const std::filesystem::path& folder);
+
 /// Writes a config for the workload, whose daemon is at the other end of the sender's links. With a
 /// `sample`, it has that sample's settings, and the files that they name are written beside it.
 void write_config(const Workload& workload, const SenderOptions& sender, const std::filesystem::path& poni,

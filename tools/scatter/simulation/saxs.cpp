@@ -122,6 +122,7 @@ Sample saxs_sample(const SampleOptions& options) {
                    buffer_series("buffer_2", 2)};
   sample.shadow = beam_stop(sample.detector);
   sample.files["beam_stop.cbf"] = cbf_of(sample.shadow, sample.detector.format.shape);
+  sample.calibrant = "AgBh";
   sample.settings = nlohmann::ordered_json::parse(R"({
     "corrections": {"mask": "beam_stop.cbf", "monitor": true},
     "integrations": [{
