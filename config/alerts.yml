@@ -1,4 +1,4 @@
-# Prometheus alert rules for scatterd: docs/stats.md. They expect the scrape job to be named scatterd.
+# Prometheus alert rules for scatterd: docs/reference/http.md. They expect the scrape job to be named scatterd.
 groups:
   - name: scatterd
     rules:

@@ -1,5 +1,5 @@
-// An example of a user's kernel (docs/operations.md): a pixel that is more than constants[0] above the brightest of
-// its four neighbours, as after a cosmic ray, is made invalid.
+// An example of a user's kernel (docs/reference/operations.md): a pixel that is more than constants[0] above
+// the brightest of its four neighbours, as after a cosmic ray, is made invalid.
 __kernel void operate(__global const float* in, __global float* out, ulong stride, uint rows, uint columns,
                       __global const float* images, __global const float* constants) {
   const uint column = get_global_id(0), row = get_global_id(1);

@@ -1,5 +1,5 @@
 # From the top of the repository: docker build -f docker/Dockerfile -t scatterd .
-# With `--target nvidia` or `--target pocl` the image has only that kind of device: docs/installing.md.
+# With `--target nvidia` or `--target pocl` the image has only that kind of device: docs/reference/installing.md.
 
 FROM debian:12-slim AS build
 WORKDIR /src

@@ -1,4 +1,4 @@
-// Users' elementwise expressions, in numpy's notation; docs/operations.md has the language.
+// Users' elementwise expressions, in numpy's notation; docs/reference/operations.md has the language.
 #pragma once
 
 #include "scatterd/config.hpp"

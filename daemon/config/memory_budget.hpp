@@ -8,7 +8,7 @@
 namespace scatterd {
 
 /// The one place where `limits.memory_mb` is divided. Every share is in bytes, unless its name says
-/// otherwise. docs/architecture.md has the same shares as a table.
+/// otherwise. docs/developers/architecture.md has the same shares as a table.
 class MemoryBudget {
  public:
   explicit MemoryBudget(const LimitsConfig& limits) : total_(limits.memory_mb * mebibyte) {}

@@ -1,5 +1,5 @@
 // Moves the objects of a checked document into the structs of config.hpp. A new key needs an entry in
-// config/config.schema.json, a field in config.hpp, a line in a function `read`, and a row in docs/config.md.
+// config/config.schema.json, a field in config.hpp, and a line in a function `read`.
 // Section finds `read` by its arguments, so those that one file keeps to itself are in an inline namespace.
 #pragma once
 

@@ -1,4 +1,4 @@
-// The seam for whatever brings frames in. docs/extending.md shows how to add a source.
+// The seam for whatever brings frames in. docs/developers/extending.md shows how to add a source.
 #pragma once
 
 #include <algorithm>

@@ -6,7 +6,7 @@
 
 namespace scatterd {
 
-/// What can be wrong with a series. docs/faults.md defines each.
+/// What can be wrong with a series. docs/reference/faults.md defines each.
 enum class Flaw : std::uint8_t {
   lost_frames,
   early_end,

@@ -1,4 +1,4 @@
-// The seam for results. docs/extending.md shows how to add a stage.
+// The seam for results. docs/developers/extending.md shows how to add a stage.
 #pragma once
 
 #include "daemon/stages/accumulator.hpp"

@@ -130,7 +130,8 @@ struct SeriesEnd {
 };
 
 /// Gives "whole" for a closed series that lacks nothing. Otherwise it lists what is wrong, such as
-/// "lost_frames, bad_monitors"; docs/faults.md defines each word. It is final once the file is closed.
+/// "lost_frames, bad_monitors"; docs/reference/faults.md defines each word. It is final once the file is
+/// closed.
 std::string verdict_of(const Series& series, const SeriesEnd& end);
 
 }  // namespace scatterd

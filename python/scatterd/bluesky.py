@@ -1,4 +1,4 @@
-"""An ophyd-async device whose data are the daemon's result files. The manual: docs/bluesky.md."""
+"""An ophyd-async device whose data are the daemon's result files. The manual: docs/reference/bluesky.md."""
 
 import asyncio
 import contextlib

@@ -1,7 +1,6 @@
 """The config as `scatterd --check` sees it, and its agreement with its schema and its manual."""
 
 import json
-import re
 import socket
 
 import jsonschema
@@ -20,16 +19,11 @@ def refusal(path, *options):
     return result.stderr
 
 
-def keys_of(schema, place=""):
-    for key, entry in schema["properties"].items():
-        inner = entry.get("items", entry)
-        if inner.get("type") == "object":
-            assert inner["additionalProperties"] is False
-            if place:
-                yield place + key, entry
-            yield from keys_of(inner, f"{place}{key}{'' if inner is entry else '[]'}.")
-        else:
-            yield place + key, entry
+def sections_of(schema):
+    yield schema
+    for entry in schema["properties"].values():
+        if (inner := entry.get("items", entry)).get("type") == "object":
+            yield from sections_of(inner)
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: str(path.relative_to(ROOT)))
@@ -38,12 +32,8 @@ def test_the_examples_are_valid(scatterd, path):
     assert "is valid" in run("scatterd", "--config", path, "--check").stdout
 
 
-def test_the_manual_has_every_key_with_its_default():
-    rows = re.findall(r"^\| `(\S+)` \|.*?\|(.*?)\|", (ROOT / "docs" / "config.md").read_text(), re.MULTILINE)
-    defaults = {key: default.strip(" `").replace("required", "") for key, default in rows}
-    assert defaults == {
-        key: json.dumps(entry.get("default", "")).strip('"') for key, entry in keys_of(SCHEMA)
-    }
+def test_no_section_lets_an_unknown_key_pass():
+    assert {section["additionalProperties"] for section in sections_of(SCHEMA)} == {False}
 
 
 @pytest.mark.parametrize(

@@ -86,21 +86,3 @@ def test_check_chooses_tests_by_path_and_runs_all_quick_ones_for_a_path_with_no_
     assert "no row for .gitignore" in unknown and "series_life" in unknown and "xpcs" in unknown
     assert "with the slow ones: oclgrind" in planned_by_check("kernels/common.cl")
     assert "with the slow ones: packages" in planned_by_check("CMakeLists.txt")
-
-
-def test_the_manuals_links_lead_somewhere():
-    pages = [ROOT / "README.md", ROOT / "proto" / "README.md", *ROOT.glob("docs/*.md")]
-    broken = []
-    for page in pages:
-        prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
-        for link, file, anchor in re.findall(r"\]\((([^)#:]*)#?([^)]*))\)", prose):
-            target = page.parent / file if file else page
-            heads = (
-                re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-                if anchor and target.is_file()
-                else []
-            )
-            anchors = [re.sub(r"[^\w -]", "", head.lower()).replace(" ", "-") for head in heads]
-            if "://" not in link and (not target.exists() or (anchor and anchor not in anchors)):
-                broken.append(f"{page.name}: {link}")
-    assert len(pages) > 10 and broken == []

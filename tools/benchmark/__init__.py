@@ -1,1 +1,1 @@
-"""Measures scatterd beside its peers and the machine's limits; docs/performance.md has the method."""
+"""Measures scatterd beside its peers and the machine's limits; docs/developers/performance.md has the method."""

@@ -17,6 +17,7 @@
 #include "scatterd/time.hpp"
 #include "tools/scatter/key_arguments.hpp"
 #include "tools/scatter/plot.hpp"
+#include "tools/scatter/printable.hpp"
 
 namespace scatterd {
 namespace {
@@ -31,12 +32,6 @@ struct ListenArguments {
   bool until_end = false, plot = false, logarithmic = false, quiet = false;
   KeyArguments keys;
 };
-
-/// Returns a topic, a unit or the like as it is if it cannot harm a terminal, and quoted otherwise.
-std::string printable(std::string_view text) {
-  const bool plain = std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~'; });
-  return plain ? std::string(text) : quoted_text(text);
-}
 
 const PublishedArray* array_named(const PublishedHeader& header, std::string_view name) {
   const auto found = std::ranges::find(header.arrays, name, &PublishedArray::name);

@@ -9,9 +9,9 @@
 
 namespace scatterd {
 
-/// All that an open result file holds; docs/results.md has the layout. The ledger and the values are there
-/// from the start. The rest takes its shapes from the first done frame, after which SWMR begins. Every
-/// function needs h5::lock() held, and may throw.
+/// All that an open result file holds; docs/reference/results.md has the layout. The ledger and the values
+/// are there from the start. The rest takes its shapes from the first done frame, after which SWMR begins.
+/// Every function needs h5::lock() held, and may throw.
 class NexusEntry {
  public:
   NexusEntry(hid_t file, const Config& config, const Series& series, PageBudget& budget);

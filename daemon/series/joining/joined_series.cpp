@@ -34,14 +34,14 @@ JoinedSeries::JoinedSeries(std::uint64_t number, const std::shared_ptr<PatternRe
   for (std::size_t i = 0; i < detectors.size(); ++i) seats_[i].detector = detectors[i];
 }
 
-void JoinedSeries::Seat::hold(Part part) {
+void JoinedSeries::Seat::hold(DetectorPart part) {
   const std::uint64_t id = part.result.frame.id;
   ++detector->held_parts;
   detector->held_bytes += part.bytes();
   held.emplace(id, std::move(part));
 }
 
-std::optional<Part> JoinedSeries::Seat::let_go(std::uint64_t id) {
+std::optional<DetectorPart> JoinedSeries::Seat::let_go(std::uint64_t id) {
   auto found = held.extract(id);
   if (!found) return std::nullopt;
   --detector->held_parts;
@@ -86,7 +86,7 @@ bool JoinedSeries::is_complete(std::uint64_t id) const {
 }
 
 // A corrupt or shed frame counts as its detector's answer, but a good copy replaces it while the row waits.
-void JoinedSeries::add(std::size_t seat, Part part) {
+void JoinedSeries::add(std::size_t seat, DetectorPart part) {
   Seat& own = seats_[seat];
   const std::uint64_t id = part.result.frame.id;
   own.length = std::max(own.length, id + 1);
@@ -114,7 +114,7 @@ void JoinedSeries::end(std::size_t seat, const SeriesEnd& end, std::shared_ptr<c
 }
 
 std::optional<std::uint64_t> JoinedSeries::first_held(std::size_t seat) const {
-  const std::map<std::uint64_t, Part>& held = seats_[seat].held;
+  const std::map<std::uint64_t, DetectorPart>& held = seats_[seat].held;
   return held.empty() ? std::nullopt : std::optional(held.begin()->first);
 }
 
@@ -130,7 +130,7 @@ void JoinedSeries::release(std::uint64_t id) {
   JoinedRow& row = released_.emplace_back(JoinedRow{id});
   bool is_done = false;
   for (Seat& seat : seats_) {
-    const std::optional<Part>& part = row.parts.emplace_back(seat.let_go(id));
+    const std::optional<DetectorPart>& part = row.parts.emplace_back(seat.let_go(id));
     is_done |= part && part->result.state == FrameState::done;
   }
   if (is_done) gone_.set(id, FrameState::done);

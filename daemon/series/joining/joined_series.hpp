@@ -50,7 +50,7 @@ class JoinedSeries {
   /// Notes that a detector has gone on to a later series.
   void pass_over(std::size_t seat);
 
-  void add(std::size_t seat, Part part);
+  void add(std::size_t seat, DetectorPart part);
   void end(std::size_t seat, const SeriesEnd& end, std::shared_ptr<const JoinerTime> time);
 
   /// Gives the lowest id of the rows that hold a part of this detector.
@@ -75,15 +75,15 @@ class JoinedSeries {
     JoinedDetector* detector;
     std::shared_ptr<const Series> series;  ///< Null until the detector has opened one.
     std::optional<SeriesEnd> end;
-    std::map<std::uint64_t, Part> held;  ///< By id.
-    std::uint64_t length = 0;            ///< Its highest id so far, plus one.
+    std::map<std::uint64_t, DetectorPart> held;  ///< By id.
+    std::uint64_t length = 0;                    ///< Its highest id so far, plus one.
     bool is_passed_over = false;
     /// The Unix time from which a series of the detector is too late to belong here by its order.
     std::optional<double> absent_since;
 
     bool is_awaited_for(std::uint64_t id) const { return !end && !held.contains(id); }
-    void hold(Part part);
-    std::optional<Part> let_go(std::uint64_t id);
+    void hold(DetectorPart part);
+    std::optional<DetectorPart> let_go(std::uint64_t id);
   };
 
   const Seat& first_seated() const;

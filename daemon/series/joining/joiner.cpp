@@ -71,7 +71,7 @@ class Joiner::Sink final : public ResultSink {
   }
 
   void reduced(const SeriesResults& results) override {
-    std::vector<Part> parts;
+    std::vector<DetectorPart> parts;
     parts.reserve(seats_.size() * results.frames.size());
     for (const auto& [pattern, seat] : seats_) {
       for (const ReducedFrame& result : results.frames) parts.emplace_back(results, result, pattern->name());
@@ -100,12 +100,13 @@ class Joiner::Sink final : public ResultSink {
   }
 
  private:
-  void add(JoinedPattern& pattern, std::size_t seat, const Series& series, std::span<Part> parts) const {
+  void add(JoinedPattern& pattern, std::size_t seat, const Series& series,
+           std::span<DetectorPart> parts) const {
     JoinedSeries* joined = pattern.joined_with(seat, series);
     if (joined == nullptr)
       return log_warning("series {}: its frames are too late for {}, whose series has closed",
                          shown_name(series), pattern.name());
-    for (Part& part : parts) {
+    for (DetectorPart& part : parts) {
       part.since = joiner_.time_;
       joined->add(seat, std::move(part));
     }

@@ -7,7 +7,7 @@
 namespace scatterd {
 namespace {
 
-/// The arrays of Part::sums. Only an integration that `needs_statistics` has the last.
+/// The arrays of DetectorPart::sums. Only an integration that `needs_statistics` has the last.
 enum Sum : std::uint8_t { signal, variance, normalization, count, normalization2 };
 constexpr std::array sum_names{"sum_signal", "sum_variance", "sum_normalization", "count",
                                "sum_normalization2"};
@@ -18,7 +18,8 @@ std::size_t sums_of(const GroupResults& pattern) {
 
 }  // namespace
 
-Part::Part(const SeriesResults& results, const ReducedFrame& given, const std::string& integration)
+DetectorPart::DetectorPart(const SeriesResults& results, const ReducedFrame& given,
+                           const std::string& integration)
     : result(given) {
   result.frame.data = {};
   if (result.state != FrameState::done) return;
@@ -31,13 +32,13 @@ Part::Part(const SeriesResults& results, const ReducedFrame& given, const std::s
   }
 }
 
-std::size_t Part::bytes() const {
+std::size_t DetectorPart::bytes() const {
   constexpr std::size_t overhead = 128;  // What a map and malloc add.
-  return sizeof(Part) + overhead + sums.size() * sizeof(float) + result.frame.values.size() * sizeof(double) +
-         result.frame.source.size() + result.frame.error.size();
+  return sizeof(DetectorPart) + overhead + sums.size() * sizeof(float) +
+         result.frame.values.size() * sizeof(double) + result.frame.source.size() + result.frame.error.size();
 }
 
-const PatternAxes& Part::axes(const std::string& integration) const {
+const PatternAxes& DetectorPart::axes(const std::string& integration) const {
   return *std::ranges::find_if(description->patterns,
                                [&](const PatternAxes& one) { return one.config.name == integration; });
 }
@@ -47,7 +48,7 @@ bool has_same_sums(const IntegrationConfig& one, const IntegrationConfig& other)
          one.poisson_floor == other.poisson_floor && arrays_of(one) == arrays_of(other);
 }
 
-void add_parts(std::span<const Part* const> parts, const IntegrationConfig& config,
+void add_parts(std::span<const DetectorPart* const> parts, const IntegrationConfig& config,
                const GroupResults& pattern, std::size_t row) {
   const auto cell = [&](const char* name) {
     return const_cast<float*>(pattern.column(name).cell<float>(row).data());
@@ -55,7 +56,7 @@ void add_parts(std::span<const Part* const> parts, const IntegrationConfig& conf
   const std::size_t arrays = sums_of(pattern), bins = parts.front()->sums.size() / arrays;
   std::vector<double> sums(arrays * bins);
   bool has_bad_monitor = false;
-  for (const Part* part : parts) {
+  for (const DetectorPart* part : parts) {
     // Solid angles that are relative to each detector's own normal incidence cannot be added.
     const double steradians = static_cast<const PlannedReduction&>(*part->description).steradians;
     const std::array<double, sum_names.size()> factors{1, 1, steradians, 1, steradians * steradians};

@@ -13,9 +13,9 @@ struct JoinerTime {
 
 /// What one detector has of one row of a joined pattern. It is a copy, so it can wait for the other detectors
 /// without holding the pipeline's memory.
-struct Part {
+struct DetectorPart {
   /// `integration` is the joined pattern's name, which the detector's integration has too.
-  Part(const SeriesResults& results, const ReducedFrame& result, const std::string& integration);
+  DetectorPart(const SeriesResults& results, const ReducedFrame& result, const std::string& integration);
 
   std::size_t bytes() const;
   const PatternAxes& axes(const std::string& integration) const;
@@ -31,7 +31,7 @@ bool has_same_sums(const IntegrationConfig& one, const IntegrationConfig& other)
 
 /// Adds the sums of done parts, and fills in all arrays of a `row` of the joined `pattern`. The parts are
 /// added in float64 and in their order, so the result does not depend on which of them came first.
-void add_parts(std::span<const Part* const> parts, const IntegrationConfig& config,
+void add_parts(std::span<const DetectorPart* const> parts, const IntegrationConfig& config,
                const GroupResults& pattern, std::size_t row);
 
 }  // namespace scatterd

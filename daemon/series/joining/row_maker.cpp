@@ -13,15 +13,15 @@
 namespace scatterd {
 namespace {
 
-bool is_done(const std::optional<Part>& part) {
+bool is_done(const std::optional<DetectorPart>& part) {
   return part && part->result.state == FrameState::done;
 }
 
-bool has_intensities(const std::optional<Part>& part) {
+bool has_intensities(const std::optional<DetectorPart>& part) {
   return is_done(part) && !part->result.bad_monitor;
 }
 
-std::string why_lacking(const std::string& detector, const std::optional<Part>& part) {
+std::string why_lacking(const std::string& detector, const std::optional<DetectorPart>& part) {
   if (!part) return detector + " lacks it";
   if (is_done(part)) return detector + " has a bad monitor for it";
   return fmt::format("{} has it as {} ({})", detector,
@@ -68,7 +68,7 @@ bool RowMaker::changes_description(const JoinedRow& row) const {
   return false;
 }
 
-void RowMaker::describe(const Part& part) {
+void RowMaker::describe(const DetectorPart& part) {
   try {
     common_ = revision_->describe(part.axes(revision_->integration().name), part.description->wavelength);
   } catch (const InputError& error) {
@@ -81,7 +81,7 @@ void RowMaker::take_descriptions(JoinedRow& row) {
   const IntegrationConfig& integration = revision_->integration();
   for (std::size_t i = 0; i < sources_.size(); ++i) {
     if (!is_done(row.parts[i]) || row.parts[i]->description == sources_[i].description) continue;
-    Part& part = row.parts[i].value();
+    DetectorPart& part = row.parts[i].value();
     const PatternAxes& axes = part.axes(integration.name);
     const bool has_settings = has_same_sums(axes.config, integration);
     if (has_settings && !common_ && error_.empty()) describe(part);
@@ -178,9 +178,9 @@ ReducedFrame RowMaker::join(const JoinedRow& row, const SeriesResults& results) 
   ReducedFrame joined{.state = FrameState::shed, .row = results.frames.size()};
   joined.frame.id = row.id;
   const bool has_good_monitor = std::ranges::any_of(row.parts, has_intensities);
-  std::vector<const Part*> added;
+  std::vector<const DetectorPart*> added;
   for (std::size_t i = 0; i < sources_.size(); ++i) {
-    const std::optional<Part>& part = row.parts[i];
+    const std::optional<DetectorPart>& part = row.parts[i];
     const bool is_added = has_good_monitor ? has_intensities(part) : is_done(part);
     std::string& text = is_added ? joined.frame.source : joined.frame.error;
     text += text.empty() ? "" : "; ";

@@ -8,7 +8,7 @@ namespace scatterd {
 /// The parts of one frame id, with a place for each detector of the joined pattern.
 struct JoinedRow {
   std::uint64_t id = 0;
-  std::vector<std::optional<Part>> parts;
+  std::vector<std::optional<DetectorPart>> parts;
 };
 
 /// Makes the results of one joined series from its rows.
@@ -36,7 +36,7 @@ class RowMaker {
 
   bool changes_description(const JoinedRow& row) const;
   void take_descriptions(JoinedRow& row);
-  void describe(const Part& part);
+  void describe(const DetectorPart& part);
   std::shared_ptr<const ReductionInfo> with_provenance() const;
   void give_room(SeriesResults& results, std::size_t rows) const;
   ReducedFrame join(const JoinedRow& row, const SeriesResults& results);

@@ -1,5 +1,5 @@
 // Sums each frame over its rows, as a dispersive spectrometer needs. This is the example of
-// docs/extending.md.
+// docs/developers/extending.md.
 #include <numeric>
 
 #include "daemon/base/embedded.hpp"

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <utility>
 
 #include "daemon/base/numbers.hpp"
 #include "daemon/stages/tomography/rotation_axis.hpp"

@@ -1,4 +1,4 @@
-// How g2 is normalized, live and from files; docs/xpcs.md has the formulas.
+// How g2 is normalized, live and from files; docs/reference/xpcs.md has the formulas.
 #pragma once
 
 #include "scatterd/sink.hpp"

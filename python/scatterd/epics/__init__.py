@@ -1,1 +1,1 @@
-"""The program scatter-epics, a bridge between pvAccess and a daemon. The manual: docs/epics.md."""
+"""The program scatter-epics, a bridge between pvAccess and a daemon. The manual: docs/reference/epics.md."""

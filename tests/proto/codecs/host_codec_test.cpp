@@ -1,4 +1,4 @@
-// A codec without a device decoder, added to the table as docs/extending.md describes.
+// A codec without a device decoder, added to the table as docs/developers/extending.md describes.
 #include <catch2/catch.hpp>
 
 #include "daemon/formats/hdf5/filters.hpp"

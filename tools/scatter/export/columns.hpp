@@ -11,8 +11,8 @@ struct ColumnExport {
   std::vector<std::string> groups;  ///< If this is empty, all groups are exported.
 };
 
-/// Writes NAME_GROUP.csv for each column group, in the long form that docs/files.md describes. Returns a line
-/// that says what it did. Throws InputError, having written nothing, if a name is taken.
+/// Writes NAME_GROUP.csv for each column group, in the long form that docs/reference/export.md describes.
+/// Returns a line that says what it did. Throws InputError, having written nothing, if a name is taken.
 std::string export_columns(const std::filesystem::path& result, const ColumnExport& options,
                            const TextExportOptions& common);
 

@@ -27,8 +27,8 @@ struct CurveExport {
   std::uint64_t memory_mb = 0;  ///< The curves of one file may take so much.
 };
 
-/// Writes NAME_00000.xye and so on, as docs/export.md describes. Returns lines that say what it did. Throws
-/// InputError, having written nothing, if a name is taken.
+/// Writes NAME_00000.xye and so on, as docs/reference/export.md describes. Returns lines that say what it
+/// did. Throws InputError, having written nothing, if a name is taken.
 std::string export_curves(const std::filesystem::path& result, const CurveExport& options,
                           const TextExportOptions& common);
 
