@@ -6,6 +6,7 @@
 #include "daemon/base/interrupt.hpp"
 #include "daemon/outputs/live/result_reader.hpp"
 #include "scatterd/errors.hpp"
+#include "scatterd/messages.hpp"
 #include "tools/scatter/command.hpp"
 #include "tools/scatter/files/growing_result.hpp"
 #include "tools/scatter/printable.hpp"
