@@ -199,6 +199,8 @@ JoinedSettings joined_settings(const Config& config, std::size_t index) {
   plain["corrections"] = {{"solid_angle", corrections.solid_angle},
                           {"absolute_solid_angle", corrections.solid_angle}};
   if (corrections.polarization) plain["corrections"]["polarization"] = *corrections.polarization;
+  if (joined.integration.errors == ErrorModel::variance)
+    plain["corrections"]["variance"] = corrections.variance;
   plain["integrations"] = Document::array({integration_of(given)});
   if (document.contains("scan")) plain["scan"] = document["scan"];
   if (document.contains("tomography") && document["tomography"]["integration"] == name)

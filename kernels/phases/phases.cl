@@ -1,7 +1,7 @@
 // Finds which phases a curve has, with their cells and shares. A work-group takes one curve.
 //
-// The phase that explains most of what is left joins the fit, and so on. One that is not significant, or that has
-// only its strongest line to show, leaves it again and is absent.
+// The phase that explains most of what is left joins the fit, and so on. One that is not significant, or that
+// has only its strongest line to show, leaves it again and is absent.
 
 // A phase's amount must be this many errors.
 #define LEAST_SIGNIFICANCE 5
@@ -19,13 +19,27 @@ void set_phase(const Pattern* pattern, uint index, double amount, double width, 
     // The fit may go a little past the search, so that a strain at the search's edge is no failure.
     fit->low[at] = i < CELL ? low[i] : -1.1 * phase->max_strain;
     fit->high[at] = i < CELL ? high[i] : 1.1 * phase->max_strain;
-    fit->now[at] = clamp(i < CELL ? now[i] : pattern->shared->found[index][i - CELL], fit->low[at], fit->high[at]);
+    fit->now[at] =
+        clamp(i < CELL ? now[i] : pattern->shared->found[index][i - CELL], fit->low[at], fit->high[at]);
     if (!free) fit->low[at] = fit->high[at] = fit->now[at];
   }
   SYNC;
 }
 
-// Gives the variance of a quantity, whose derivatives are in `trial`, for a noise of 1. Only the first lane may call it.
+// Prepares `variance_of`. The parameters of each phase whose bit in `known` is set count as having no error.
+void factorize_for_errors(const Pattern* pattern, ulong known) {
+  __local Descent* fit = &pattern->shared->fit;
+  SYNC;
+  if (IS_FIRST_LANE) {
+    ulong held = fixed_parameters(fit);
+    for (uint index = 0; index < PHASES; ++index) held |= known << pattern->phases[index].first_parameter;
+    factorize(fit->normal, LEAST_DAMPING, held, fit->factor);
+  }
+  SYNC;
+}
+
+// Gives the variance of a quantity, whose derivatives are in `trial`, for a noise of 1. Only the first lane
+// may call it.
 double variance_of(__local Descent* fit) {
   EACH(i, PARAMETERS) fit->gradient[i] = fit->trial[i];
   solve(fit->factor, fit->trial);
@@ -58,13 +72,16 @@ double significance_of(const Pattern* pattern, uint index, double noise_variance
   }
   square = sum_lanes(pattern->shared, square);
   const double shortfall = -sum_lanes(pattern->shared, misfit) / square;
-  const double variance = sum_lanes(pattern->shared, IS_FIRST_LANE ? parameter_variance(fit, first + AMOUNT) : 0);
-  const bool is_contradicted = shortfall > 0.75 * amount && shortfall * shortfall * square > 9 * noise_variance;
+  const double variance =
+      sum_lanes(pattern->shared, IS_FIRST_LANE ? parameter_variance(fit, first + AMOUNT) : 0);
+  const bool is_contradicted =
+      shortfall > 0.75 * amount && shortfall * shortfall * square > 9 * noise_variance;
   return is_contradicted || !(variance > 0) ? 0 : amount * rsqrt(variance * noise_variance);
 }
 
 // The results are in the order of `values_of_phase` in daemon/stages/phases/phase_plan.cpp.
-void write_phase(const Pattern* pattern, uint index, uint state, double reduced_chi2, double noise_variance, __global double* out) {
+void write_phase(const Pattern* pattern, uint index, uint state, double reduced_chi2, double noise_variance,
+                 __global double* out) {
   __local Descent* fit = &pattern->shared->fit;
   __global const Phase* phase = pattern->phases + index;
   const uint first = phase->first_parameter, count = phase->cell_parameters;
@@ -79,11 +96,13 @@ void write_phase(const Pattern* pattern, uint index, uint state, double reduced_
   if (state == ABSENT) out[2] = out[4] = 0;
   if (state != CONVERGED) return;
   out[1] = reduced_chi2;
-  for (uint other = 0; other < PHASES; ++other) total += fit->now[pattern->phases[other].first_parameter + AMOUNT];
+  for (uint other = 0; other < PHASES; ++other)
+    total += fit->now[pattern->phases[other].first_parameter + AMOUNT];
   const double amount = fit->now[first + AMOUNT], volume = metric_of(phase, strains, metric);
   EACH(i, PARAMETERS) fit->trial[i] = 0;
   for (uint other = 0; other < PHASES; ++other)
-    fit->trial[pattern->phases[other].first_parameter + AMOUNT] = ((other == index ? total : 0) - amount) / (total * total);
+    fit->trial[pattern->phases[other].first_parameter + AMOUNT] =
+        ((other == index ? total : 0) - amount) / (total * total);
   out[2] = amount / total;
   out[3] = sqrt(noise_variance * variance_of(fit));
   out[4] = amount;
@@ -104,9 +123,11 @@ void write_phase(const Pattern* pattern, uint index, uint state, double reduced_
   }
 }
 
-// Gives the phase, of those in `untried`, that would lower chi2 most, and sets its `amount`. It is PHASES if none
-// would matter. Of two that explain the same lines, the less strained wins. `left` holds the residual meanwhile.
-uint next_phase(const Pattern* pattern, Search* search, __global double* left, uint untried, double noise_variance, double* amount) {
+// Gives the phase, of those in `untried`, that would lower chi2 most, and sets its `amount`. It is PHASES if
+// none would matter. Of two that explain the same lines, the less strained wins. `left` holds the residual
+// meanwhile.
+uint next_phase(const Pattern* pattern, Search* search, __global double* left, uint untried,
+                double noise_variance, double* amount) {
   FOR_LANES(bin, pattern->bins) left[bin] = pattern->residual[bin];
   uint chosen = PHASES;
   double highest = 0;
@@ -125,20 +146,31 @@ uint next_phase(const Pattern* pattern, Search* search, __global double* left, u
   return chosen;
 }
 
-// The bin with the lowest q is `first`, and the next lies in the `direction` 1 or -1. Each group has `work_step`
-// numbers of `work`.
-KERNEL(MAP_LANES) fit_phases(CURVES, uint first, int direction, uint bins, uint piece, __global const double* q,
-                             __global const double* bin_at, __global const Phase* phases, __global const PowderLine* lines,
-                             __global double* work, uint work_step, __global double* numbers, uint first_number,
-                             uint frame_numbers) {
+// The bin with the lowest q is `first`, and the next lies in the `direction` 1 or -1. Each group has
+// `work_step` numbers of `work`.
+KERNEL(MAP_LANES)
+fit_phases(CURVES, uint first, int direction, uint bins, uint piece, __global const double* q,
+           __global const double* bin_at, __global const Phase* phases, __global const PowderLine* lines,
+           __global double* work, uint work_step, __global double* numbers, uint first_number,
+           uint frame_numbers) {
   __local Shared shared;
   const uint frame = get_group_id(0), lowest = min(first, first + direction * (bins - 1));
   const Curve curve = curve_at(values, sums, layout, frame, 0);
   const Noise noise = noise_of(curve, lowest, lowest + bins);
   work += (ulong)frame * work_step;
   numbers += (ulong)frame * frame_numbers + first_number;
-  const Pattern pattern = {phases, lines, q, bins, piece, work, work + bins, work + 4 * bins, work + 9 * bins, work + 10 * bins,
-                           (__global PlacedLine*)(work + (10 + PARAMETERS) * bins), &shared};
+  const Pattern pattern = {phases,
+                           lines,
+                           q,
+                           bins,
+                           piece,
+                           work,
+                           work + bins,
+                           work + 4 * bins,
+                           work + 9 * bins,
+                           work + 10 * bins,
+                           (__global PlacedLine*)(work + (10 + PARAMETERS) * bins),
+                           &shared};
   Search search = {bin_at, work + 5 * bins, work + 6 * bins, 0};
   FOR_LANES(i, bins) {
     const double weight = weight_at(curve, noise, first + direction * i);
@@ -159,13 +191,13 @@ KERNEL(MAP_LANES) fit_phases(CURVES, uint first, int direction, uint bins, uint 
     converged = descend(&pattern, active);
     reduced_chi2 = shared.fit.chi2 / freedom;
     noise_variance = fmax(noise.overlap * variance_factor(noise, reduced_chi2, freedom), rounding);
-    SYNC;
-    if (IS_FIRST_LANE) factorize(shared.fit.normal, LEAST_DAMPING, fixed_parameters(&shared.fit), shared.fit.factor);
-    SYNC;
+    // Weak lines do not show their tails, which leaves their area unsure however plainly they are there.
+    factorize_for_errors(&pattern, 1 << WIDTH | 1 << WIDTH_SLOPE | 1 << MIX);
     uint weakest = PHASES;
     double least = LEAST_SIGNIFICANCE, amount = 0;
     for (uint index = 0; index < PHASES; ++index) {
-      const double significance = (active >> index & 1) != 0 ? significance_of(&pattern, index, noise_variance) : INFINITY;
+      const double significance =
+          (active >> index & 1) != 0 ? significance_of(&pattern, index, noise_variance) : INFINITY;
       if (!(significance >= least)) weakest = index, least = significance;
     }
     if (weakest != PHASES) {
@@ -181,9 +213,13 @@ KERNEL(MAP_LANES) fit_phases(CURVES, uint first, int direction, uint bins, uint 
     active |= 1 << next;
     set_phase(&pattern, next, amount, search.width, true);
   }
-  SYNC;
+  if (freedom >= 1) factorize_for_errors(&pattern, 0);
   for (uint index = 0; IS_FIRST_LANE && index < PHASES; ++index) {
-    const uint state = !(freedom >= 1) ? NO_DATA : !isfinite(reduced_chi2) ? SINGULAR : (active >> index & 1) == 0 ? ABSENT : converged ? CONVERGED : OUT_OF_ITERATIONS;
+    const uint state = !(freedom >= 1)              ? NO_DATA
+                       : !isfinite(reduced_chi2)    ? SINGULAR
+                       : (active >> index & 1) == 0 ? ABSENT
+                       : converged                  ? CONVERGED
+                                                    : OUT_OF_ITERATIONS;
     write_phase(&pattern, index, state, reduced_chi2, noise_variance, numbers + phases[index].place);
   }
 }

@@ -138,7 +138,8 @@ def test_a_reducer_in_python_gives_the_values_of_the_file(station, frames, analy
 
 def test_the_files_of_the_first_release_are_analysed(station, released):
     tried = 0
-    for path in sorted(released.rglob("*.h5")):
+    # The file of a killed daemon needs scatter recover first.
+    for path in sorted(path for path in released.rglob("*.h5") if path.stem != "killed"):
         stored = stacks.read(path)
         if "ledger/state" not in stored or stored["ledger/state"].ndim > 1 or "process/config" not in stored:
             continue

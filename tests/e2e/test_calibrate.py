@@ -70,7 +70,7 @@ def test_a_geometry_is_found_from_nothing(tmp_path, calibrant, wavelength, dista
 @pytest.mark.parametrize("orientation", [1, 2, 3, 4])
 def test_each_orientation_with_a_cif_and_a_plain_detector(tmp_path, orientation):
     detector = pyFAI.detectors.Detector(1e-4, 1e-4, max_shape=(200, 260), orientation=orientation)
-    true = calibrants.geometry(detector, 12.398419843e-10 / 25, 0.05, (60, 70), 10, 120)
+    true = calibrants.geometry(detector, 12.398419843e-10 / 25, 0.028, (60, 70), 10, 120)
     frame = calibrants.frame(true, crystals.BCC_IRON)
     options = ("--pixel", 1e-4, "--energy", 25, "--orientation", orientation)
     check(tmp_path, calibrate(tmp_path, frame, crystals.saved(tmp_path, crystals.BCC_IRON), *options), true)

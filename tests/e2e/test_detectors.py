@@ -251,12 +251,8 @@ def test_a_reload_changes_all_detectors_or_none(tmp_path):
         before = run("before")
         halved = saxs | {"corrections": {"normalization_factor": 2}}
         daemon.reload(detectors=[halved, waxs | {"corrections": {"mask": "absent.npy"}}])
-        assert re.match(r"waxs: .*absent\.npy", daemon.stats()["reload_error"]) and revisions() == [
-            0,
-            0,
-            0,
-            0,
-        ]
+        assert re.match(r"waxs: .*absent\.npy", daemon.stats()["reload_error"])
+        assert revisions() == [0, 0, 0, 0]
         daemon.reload(detectors=[halved, waxs | {"name": "other"}])
         assert "needs a restart" in json.loads(daemon.get("/detectors/waxs/stats"))["reload_error"]
         daemon.reload(detectors=[halved, waxs])

@@ -142,7 +142,7 @@ def test_each_sector_of_a_cake_has_its_own_fit(station):
     result = station.reduce(frames, **AXIS, **cake, fits=[{"name": "p", "range": [6, 10]}])
     fit = values(result, "p", "q_fits")
     assert_array_equal(fit["state"], [[CONVERGED] * 6 + [NO_DATA] * 6] * 2)
-    assert_allclose(fit["center"][:, :6], [center(result["q_fits/azimuthal"][:6])] * 2, atol=0.025)
+    assert_allclose(fit["center"][:, :6], [center(result["q_fits/azimuthal_axis"][:6])] * 2, atol=0.025)
 
 
 def test_a_frame_has_the_same_bits_in_any_batch_and_in_its_messages(station):
@@ -173,7 +173,7 @@ def test_a_window_gives_the_centroid_width_and_height(station):
         ([{"name": "p", "range": [20, 30]}], '"p" needs at least 7 bins'),
         ([{"name": "p", "range": [7, 9], "center": {"fixed": 3}}], "within the fit's range"),
         ([{"name": "p", "range": [7, 9], "model": "gaussian", "eta": {"max": 1}}], "only for the model"),
-        ([{"name": "p", "range": [7, 9]}, {"name": "p", "range": [10, 12]}], "p_state"),
+        ([{"name": "p", "range": [7, 9]}, {"name": "p", "range": [10, 12]}], "an earlier one has that name"),
         ([{"name": f"p{i}", "range": [5 + i, 7 + i]} for i in range(7)], "at most 6 are fitted together"),
     ],
 )

@@ -55,7 +55,7 @@ def pyfai_result(poni: Path, integration: Json, frame: NDArray = FRAME) -> Any:
         "npt_ip": integration["bins"],
         "unit_ip": integration["unit"],
         "ip_range": integration.get("radial_range"),
-        "npt_oop": second.get("bins", 7),
+        "npt_oop": second.get("bins", 20_000),
         "unit_oop": second["unit"],
         "oop_range": second.get("range"),
         "incident_angle": math.radians(grazing["incidence_deg"]),
@@ -73,11 +73,14 @@ def reduced(folder: Path, config: Json, output: str = "reduced.h5") -> Path:
     return harness.run_reduce(folder, config, folder / "frame.npy", output=output)
 
 
-def check_bins(count: NDArray, intensity: NDArray, theirs: Any) -> None:
-    """pyFAI rounds positions to float32, so a pixel on an edge may be in the next bin."""
+def check_bins(count: NDArray, intensity: NDArray, theirs: Any, has_range: bool = False) -> None:
+    """pyFAI rounds positions to float32, so a pixel on an edge may be in the next bin.
+
+    It also puts the pixels that are less than a bin below a given range into the first bin.
+    """
     same = count == theirs.count
     assert count.sum() > 100
-    assert np.abs(count - theirs.count).sum() <= 4
+    assert np.abs(count - theirs.count)[(slice(int(has_range), None),) * count.ndim].sum() <= 4
     np.testing.assert_allclose(intensity[same], theirs.intensity[same], rtol=1e-5)
 
 
@@ -85,7 +88,7 @@ def check_file(path: Path, poni: Path, integration: Json) -> None:
     theirs = pyfai_result(poni, integration)
     with h5py.File(path) as file:
         data = file["entry"][integration["name"]]["data"]
-        check_bins(data["count"][0], data["I"][0], theirs)
+        check_bins(data["count"][0], data["I"][0], theirs, "radial_range" in integration)
         axes = {"radial_axis": theirs[0]}
         if "bins" in integration["second_axis"]:
             axes = {"radial_axis": theirs.inplane, "second_axis": theirs.outofplane}
@@ -193,7 +196,7 @@ def test_an_open_series_keeps_its_angle_and_axes_across_a_reload(tmp_path: Path,
     with Daemon(tmp_path, {"geometry": poni, "integrations": [map_of("map")]}) as daemon:
         daemon.send({"type": "start", "series": "s", "meta": {"incidence_deg": 4}})
         daemon.send_frames("s", [FRAME])
-        daemon.wait_for(lambda: daemon.stats()["totals"]["done"] == 1, "the first frame")
+        daemon.wait_for(lambda: daemon.stats()["frames"]["done"] == 1, "the first frame")
         daemon.reload(corrections={"mask": "mask.npy"}, integrations=[map_of("map", incidence_deg=9)])
         daemon.send_frames("s", [FRAME], ids=[1])
         daemon.send({"type": "end", "series": "s", "frames": 2})
@@ -333,12 +336,21 @@ def test_init_takes_the_settings_of_pyfais_fibre_worker(tmp_path: Path, poni: Pa
     )
     worker.output = "raw"
     worker.save_config(str(tmp_path / "job.json"))
+    # pyFAI does not save this setting.
+    saved = json.loads((tmp_path / "job.json").read_text()) | {
+        "vertical_integration": worker.vertical_integration
+    }
+    (tmp_path / "job.json").write_text(json.dumps(saved))
     harness.run("scatter", "init", "job.json", cwd=tmp_path)
     config = json.loads((tmp_path / "scatterd.json").read_text())
     (integration,) = config["integrations"]
     assert integration["grazing"] == {"incidence_deg": -0.4, "tilt_deg": 3, "sample_orientation": 7}
+    if settings.get("integration_1d"):
+        # With narrow bins across the band, pyFAI takes in no pixel from below it.
+        setattr(worker, "npt_ip" if worker.vertical_integration else "npt_oop", 20_000)
     with Result(reduced(tmp_path, config)) as result:
-        check_bins(result.pattern("count")[0], result.pattern()[0], worker.process(FRAME))
+        theirs = worker.process(FRAME)
+        check_bins(result.pattern("count")[0], result.pattern()[0], theirs, "radial_range" in integration)
 
 
 def test_the_simulated_film_shows_its_spots(tmp_path: Path) -> None:

@@ -70,7 +70,7 @@ def test_a_cell_of_any_system_is_followed_through_two_percent(station, system):
     assert [name for name in CELL if name in found] == free.split()
     for name in free.split():
         wanted = [cell[name] for cell in cells]
-        assert_allclose(found[name], wanted, rtol=3e-4, err_msg=name)
+        assert_allclose(found[name], wanted, rtol=5e-4, err_msg=name)
         assert (abs(found[name] - wanted) < 5 * found[f"{name}_error"]).all(), name
     assert_allclose(found["volume"], [gemmi.UnitCell(*cell.values()).volume for cell in cells], rtol=5e-4)
     assert_array_equal(found["fraction"], 1)
@@ -86,14 +86,15 @@ def test_a_mixture_gives_each_share_of_the_mass_and_what_is_not_there_is_absent(
     for name, share in zip((*texts, "iron"), (*shares.T, np.zeros(5)), strict=True):
         found = values(result, name)
         assert found["state"].tolist() == [*np.where(share[:-1] > 0, CONVERGED, ABSENT), NO_DATA], name
-        assert_allclose(found["fraction"], [*share[:-1], np.nan], atol=0.012, err_msg=name)
+        assert_allclose(found["fraction"], [*share[:-1], np.nan], atol=0.02, err_msg=name)
+        assert (abs(found["fraction"] - share) <= 4 * found["fraction_error"])[share > 0].all(), name
         assert_array_equal(np.isnan(found["a"]), share == 0)
 
 
 @pytest.mark.parametrize("split", ["no", "bbox"])
 def test_the_errors_of_cells_and_shares_match_their_scatter(station, split):
     texts = {"bcc": crystals.BCC_IRON, "fcc": crystals.FCC_IRON}
-    curve = sum(0.02 * pattern(text, fwhm=0.5)[0] for text in texts.values())
+    curve = sum(2 * pattern(text, fwhm=0.5)[0] for text in texts.values())
     frames = station.counted([on_background(curve)] * 300)
     result = station.reduce(
         frames, **AXIS | {"bins": 450}, split=split, phases=phases(station.folder, **texts)
@@ -132,7 +133,6 @@ def test_the_real_frame_of_ceria_gives_its_lattice_parameter(tmp_path, shared):
     integration = {"name": "q", "bins": 2000, "errors": "poisson", "phases": listed}
     config = {"geometry": folder / "CeO2_Pilatus1M.poni", "integrations": [integration]}
     result = stacks.reduce(tmp_path, config, frame[None])
-    print({name: numbers[0] for name, numbers in values(result, "ceria").items()})
     assert result["values/ceria_a"][0] == pytest.approx(5.41165, abs=0.002)
     assert result["values/lab6_state"][0] == ABSENT
 

@@ -78,7 +78,7 @@ def test_the_ramp_has_the_printed_cells_and_shares(tmp_path):
     value = "temperature=/entry/values/temperature"
     with Result(harness.run_reduce(tmp_path, config, tmp_path / "ramp.h5", "--value", value)) as result:
         assert_array_equal(result.values["temperature"], values["temperature"])
-        strongest = result.pattern("radial")[np.nanargmax(result.pattern("intensity", 0))]
+        strongest = result.pattern("radial")[np.nanargmax(result.pattern(rows=0))]
     assert strongest == pytest.approx(20 * np.pi * np.sqrt(2) / truth["ferrite_a"][0], abs=0.06)
 
 
@@ -114,13 +114,12 @@ def test_the_solution_gives_its_rg_only_without_its_buffer_and_its_bad_frames(tm
     assert differences[6] > differences[5]
 
 
-@pytest.mark.parametrize("protocol", ["native", "stream_v2"])
-def test_the_stream_has_the_series_of_the_files(tmp_path, protocol):
+def test_the_stream_has_the_series_of_the_files(tmp_path):
     size = ("--frames", 4, "--side", 64, "--seed", 3)
     config, _, _ = simulated(tmp_path, "saxs", *size)
     settings = {key: config[key] for key in ("geometry", "corrections", "integrations", "values")}
-    with Daemon(tmp_path, settings, protocol, bind=True) as daemon:
-        link = ("--protocol", protocol, "--connect", daemon.addresses[0])
+    with Daemon(tmp_path, settings, bind=True) as daemon:
+        link = ("--connect", daemon.addresses[0])
         harness.run("scatter", "simulate", "--sample", "saxs", *size, *link)
         files = [daemon.until_end(name).end["file"] for name in SAXS_SERIES]
     for name, file in zip(SAXS_SERIES, files, strict=True):

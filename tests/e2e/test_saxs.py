@@ -106,14 +106,18 @@ def test_the_latest_buffer_is_subtracted_live_and_a_sample_before_any_has_no_num
 @pytest.mark.parametrize("unit", ["q_nm^-1", "2th_deg"])
 def test_guiniers_fit_agrees_with_freesas(station, unit):
     sizes = [1.8, 3, 6]
-    frames = station.counted([lambda q, rg=rg: spheres(q, rg, 3000) for rg in sizes])
+    # freesas prefers the upper part of the range, where a sphere's Rg reads 5% too large. So it gets
+    # particles that follow the law, and the spheres are compared with their true size.
+    lawful = [lambda q, rg=rg: 3000 * np.exp(-((q * rg) ** 2) / 3) + 1 for rg in sizes]
+    frames = station.counted([*lawful, *(lambda q, rg=rg: spheres(q, rg, 3000) for rg in sizes)])
     result = station.reduce(frames, bins=130, unit=unit, fits=GUINIER)
     fit, axis = values(result, "size"), result["q/data/radial_axis"]
     q = axis if unit == "q_nm^-1" else 40 * np.pi * np.sin(np.radians(axis) / 2)
-    assert_allclose(fit["rg"], sizes, rtol=0.03)
+    assert_allclose(fit["rg"], sizes * 2, rtol=0.03)
     assert (fit["q_max"] * fit["rg"] <= 1.3).all() and (fit["q_max"] * fit["rg"] > 1.15).all()
     for frame in range(3):
-        theirs = auto_guinier(np.c_[q, result["q/data/I"][frame], result["q/data/I_errors"][frame]])
+        curve = np.c_[q, result["q/data/I"][frame], result["q/data/I_errors"][frame]]
+        theirs = auto_guinier(curve)
         assert (fit["rg"][frame], fit["i0"][frame]) == pytest.approx((theirs.Rg, theirs.I0), rel=0.015)
 
 
@@ -189,3 +193,19 @@ def test_buffer_sample_and_buffer_give_rg_with_no_script(tmp_path):
     (average,) = heard[1].on("series_average/q/")
     assert average.arrays["left_out"].tolist() == [4, 9, 10, 11]
     assert average.arrays["values/size_rg"] == live["q/series_average/values/size_rg"]
+
+
+def test_the_reference_of_an_average_does_not_depend_on_the_order_of_arrival(station):
+    frames = station.counted([solution] * 6)
+    config = station.config({"series": {"grace_s": 0.05}}, **AXIS, average={"reject": {"test": "chi2"}})
+    found = []
+    with Daemon(station.folder, config) as daemon:
+        for ids in ([1, 2, 3, 4, 5], [5, 3, 4, 2, 1], [4, 0, 5, 1, 2, 3]):
+            daemon.send_frames("s", frames[ids], ids=ids)
+            daemon.send({"type": "end", "series": "s", "frames": 6})
+            found.append(
+                stacks.read(daemon.until_end().end["file"])["q/series_average/frame_test/probability"]
+            )
+            daemon.send({"type": "start", "series": "s"})
+    assert_array_equal(found[0], found[1])
+    assert found[0][1] == found[2][0] == 1

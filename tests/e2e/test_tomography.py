@@ -16,12 +16,15 @@ BINS = 19  # One whole block of the kernels, and a part of one.
 SCALES = np.arange(1, BINS + 1)
 
 
-def regions_config(folder, translation, rotation, *, rotation_is_fast=False, **tomography):
+def plain_config(folder, translation, rotation, *, rotation_is_fast=False, **tomography):
     """Each pixel is a bin of its own, so a frame is its curve."""
-    regions = stacks.saved(folder, SCALES.astype(np.int32)[None])
+    matrix = folder / "identity.npz"
+    np.savez(
+        matrix, data=np.ones(BINS), indices=np.arange(BINS), indptr=np.arange(BINS + 1), radial=SCALES * 1.0
+    )
     fast, slow = (rotation, translation) if rotation_is_fast else (translation, rotation)
     return {
-        "integrations": [{"name": "q", "regions": regions}],
+        "integrations": [{"name": "q", "matrix": matrix}],
         "scan": {"fast": fast, "slow": slow},
         "tomography": {"integration": "q", "rotation_is_fast": rotation_is_fast} | tomography,
     }
@@ -36,7 +39,7 @@ def reconstructed(folder, sinogram, angles, positions=None, **tomography):
     positions = np.arange(sinogram.shape[1]) if positions is None else positions
     axes = [{"positions": np.asarray(axis, float).tolist()} for axis in (positions, angles)]
     order = sinogram.T if tomography.get("rotation_is_fast") else sinogram
-    return tomography_in(stacks.reduce(folder, regions_config(folder, *axes, **tomography), frames_of(order)))
+    return tomography_in(stacks.reduce(folder, plain_config(folder, *axes, **tomography), frames_of(order)))
 
 
 def tomography_in(found):
@@ -141,7 +144,7 @@ def test_lost_frames_are_filled_in_and_each_line_brings_slices(tmp_path):
     size, angles = 32, np.arange(12) * 15.0
     sinogram = radon(phantom(size), angles).T
     rotation = {"value": "angle", "range": [0, 165], "points": 12}
-    config = regions_config(tmp_path, {"points": size}, rotation, center=16) | {"values": ["angle"]}
+    config = plain_config(tmp_path, {"points": size}, rotation, center=16) | {"values": ["angle"]}
     config["integrations"][0]["windows"] = [{"name": "w", "range": [1.5, 4.5]}]
     ids = [i for i in range(sinogram.size) if i not in (45, 46, 207)]
     # The encoder counts whole turns, and one line is not quite at its angle.
@@ -177,7 +180,7 @@ def test_lost_frames_are_filled_in_and_each_line_brings_slices(tmp_path):
 
 def test_a_background_is_subtracted_once(tmp_path):
     sinogram = radon(phantom(32), EVEN).T
-    config = regions_config(tmp_path, {"points": 32}, {"positions": EVEN.tolist()}, center=16)
+    config = plain_config(tmp_path, {"points": 32}, {"positions": EVEN.tolist()}, center=16)
     empty = stacks.reduce_to_file(tmp_path, {"integrations": config["integrations"]}, frames_of([5.0]))
     config["integrations"][0] |= {
         "background": {"file": empty},

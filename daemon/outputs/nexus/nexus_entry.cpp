@@ -77,8 +77,9 @@ void NexusEntry::lay_out(const ReductionInfo& description, const Frame& first, c
   if (config_.events) describe_events(entry_, description, config_.dtype_after(first.format.dtype), derived_);
   if (config_.xpcs) {
     const std::optional<double> frame_time = config_.xpcs->frame_time_or(series_.announcement.frame_time);
-    make_live_xpcs_group(entry_, {description, series_.name, frame_time, series_.announcement.count_time},
-                         derived_, per_frame_);
+    make_live_xpcs_group(
+        entry_, {description, series_.name, frame_time, series_.announcement.count_time, *config_.xpcs},
+        derived_, per_frame_);
     plots.emplace_back("xpcs");
   }
   if (config_.images && config_.images->write) {

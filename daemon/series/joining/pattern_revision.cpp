@@ -38,7 +38,7 @@ Config with_joined_ranges(Config config) {
     for (const Config& detector : config.detectors) {
       if (std::ranges::count(joined.detectors, detector.detector) == 0) continue;
       const auto [low, high] = on_behalf_of(
-          joined.integration.name, [&] { return range_of_centres(detector, joined.integration.binning); });
+          detector.detector, [&] { return range_of_centres(detector, joined.integration.binning); });
       all = {std::min(all[0], low), std::max(all[1], high)};
     }
     set_joined_range(config, i, all);

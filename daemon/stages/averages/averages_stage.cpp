@@ -23,7 +23,9 @@ struct Pooled {
 /// Gives how many groups may be open: enough for frames that are a few thousand ids out of order, as far as
 /// 32 MiB allow.
 std::uint64_t most_open(const PatternAxes& axes, std::uint64_t size) {
-  const std::uint64_t arrays = axes.config.averages().reject ? 44 : 4;
+  const std::uint64_t arrays = axes.config.averages().reject
+                                   ? 44 + 5 * std::min<std::uint64_t>(size, CurvePool::most_waiting(axes))
+                                   : 4;
   const std::uint64_t affordable = 32 * mebibyte / (axes.bins() * arrays * sizeof(double));
   return 2 + std::min(affordable, 4096 / std::max<std::uint64_t>(size, 1));
 }
@@ -48,7 +50,7 @@ class Average final : public Accumulator {
       if (result.state != FrameState::done) continue;
       groups_.add(groups_.index_of(result.frame.id), 1, [&](auto& group) {
         std::optional<CurvePool>& pool = group.state.pool;
-        (pool ? *pool : pool.emplace(config_, axes_)).add(results, result);
+        (pool ? *pool : pool.emplace(config_, axes_, group.index * size_)).add(results, result);
         take_judgements(group.state);
       });
     }

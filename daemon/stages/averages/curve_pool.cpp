@@ -23,14 +23,24 @@ std::size_t stride_for(const IntegrationConfig& config, std::span<const float> s
 
 }  // namespace
 
-CurvePool::CurvePool(const Config& config, const PatternAxes& axes)
+CurvePool::CurvePool(const Config& config, const PatternAxes& axes, std::uint64_t first_id)
     : config_(&config),
       axes_(&axes),
       reject_(axes.config.averages().reject),
+      next_id_(first_id),
       value_sums_(config.values.size()) {}
 
+std::size_t CurvePool::most_waiting(const PatternAxes& axes) {
+  constexpr std::size_t most_bytes = 8 << 20,
+                        bytes_per_bin = usual_arrays * sizeof(float) + 2 * sizeof(double);
+  return std::clamp<std::size_t>(most_bytes / (axes.bins() * bytes_per_bin), 1, 1024);
+}
+
 void CurvePool::add(const SeriesResults& results, const ReducedFrame& frame) {
-  if (frame.bad_monitor) return;
+  if (frame.bad_monitor) {
+    if (reject_ && !reference_) waiting_.emplace(frame.frame.id, std::nullopt);
+    return take_waiting(false);
+  }
   Exposure exposure{frame.frame.id, std::isnan(frame.frame.monitor) ? 1 : frame.frame.monitor,
                     frame.frame.values};
   exposure.values.resize(value_sums_.size(), no_value);
@@ -38,15 +48,34 @@ void CurvePool::add(const SeriesResults& results, const ReducedFrame& frame) {
     exposure.arrays.at(i) =
         results.column(axes_->config.name, pattern_arrays.at(i).published).cell<float>(frame.row);
   if (!reject_) return pool(exposure);
-  if (stride_ == 0) stride_ = stride_for(axes_->config, exposure.arrays[signal], exposure.arrays[variance]);
-  ComparedCurve curve = compared(exposure);
-  if (reference_) return judge(exposure, probability(*reference_, curve));
-  const auto agrees = [&](const Held& held) {
-    return probability(held.curve, curve) >= reject_->probability;
+  if (reference_) return judge(exposure, probability(*reference_, compared(exposure)));
+  waiting_.emplace(frame.frame.id, copy_of(std::move(exposure)));
+  take_waiting(false);
+}
+
+void CurvePool::take_waiting(bool skips_gaps) {
+  while (!waiting_.empty()) {
+    auto& [id, held] = *waiting_.begin();
+    if (!reference_ && !skips_gaps && id > next_id_ && waiting_.size() <= most_waiting(*axes_)) return;
+    next_id_ = std::max(next_id_, id + 1);
+    if (held && reference_) {
+      judge(held->exposure, probability(*reference_, held->curve));
+    } else if (held) {
+      try_as_reference(std::move(*held));
+    }
+    waiting_.erase(waiting_.begin());
+  }
+}
+
+void CurvePool::try_as_reference(Held held) {
+  const auto& arrays = held.exposure.arrays;
+  if (stride_ == 0) stride_ = stride_for(axes_->config, arrays[signal], arrays[variance]);
+  const auto agrees = [&](const Held& earlier) {
+    return probability(earlier.curve, held.curve) >= reject_.value().probability;
   };
   const std::size_t alike = std::ranges::find_if(held_, agrees) - held_.begin();
   const bool has_found = alike < held_.size();
-  hold(std::move(exposure), std::move(curve));
+  held_.push_back(std::move(held));
   if (has_found || held_.size() == most_held) choose_reference(has_found ? alike : 0);
 }
 
@@ -70,13 +99,15 @@ double CurvePool::probability(const ComparedCurve& one, const ComparedCurve& oth
   return probability_of_difference(reject_.value().test, one, other, stride_);
 }
 
-void CurvePool::hold(Exposure exposure, ComparedCurve curve) {
-  Held& held = held_.emplace_back(Held{std::move(exposure), {}, std::move(curve)});
+CurvePool::Held CurvePool::copy_of(Exposure exposure) const {
+  ComparedCurve curve = compared(exposure);
+  Held held{std::move(exposure), {}, std::move(curve)};
   held.numbers.reserve(usual_arrays * axes_->bins());
   for (std::span<const float>& array : held.exposure.arrays) {
     held.numbers.insert(held.numbers.end(), array.begin(), array.end());
     array = std::span(held.numbers).last(array.size());
   }
+  return held;
 }
 
 void CurvePool::choose_reference(std::size_t index) {
@@ -105,6 +136,7 @@ void CurvePool::pool(const Exposure& exposure) {
 }
 
 void CurvePool::finish() {
+  take_waiting(true);
   if (!held_.empty()) choose_reference(0);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "daemon/stages/averages/similarity.hpp"
 #include "scatterd/sink.hpp"
 
@@ -9,7 +11,8 @@ namespace scatterd {
 /// left out.
 ///
 /// With `average.reject`, so are the frames that differ from a reference. That is the first frame that agrees
-/// with a later one, so a spoilt first frame does no harm. The frames before then are held back, up to a few.
+/// with a later one, so a spoilt first frame does no harm. Until it is found, frames are held back and taken
+/// in the order of their ids, so that the order in which they come does not matter.
 class CurvePool {
  public:
   /// The places of `pattern_arrays`.
@@ -22,8 +25,11 @@ class CurvePool {
     bool is_left_out;
   };
 
-  /// Both must outlast the pool.
-  CurvePool(const Config& config, const PatternAxes& axes);
+  /// Both must outlast the pool. `first_id` is the lowest id that it can get.
+  CurvePool(const Config& config, const PatternAxes& axes, std::uint64_t first_id = 0);
+
+  /// Gives how many frames may wait for one with a lower id, before that is taken to be lost.
+  static std::size_t most_waiting(const PatternAxes& axes);
 
   void add(const SeriesResults& results, const ReducedFrame& frame);
   /// Judges the frames that are still held back. Call it before `frames`, `pooled` or `values`.
@@ -51,7 +57,9 @@ class CurvePool {
 
   ComparedCurve compared(const Exposure& exposure) const;
   double probability(const ComparedCurve& one, const ComparedCurve& other) const;
-  void hold(Exposure exposure, ComparedCurve curve);
+  Held copy_of(Exposure exposure) const;
+  void take_waiting(bool skips_gaps);
+  void try_as_reference(Held held);
   void choose_reference(std::size_t index);
   void judge(const Exposure& exposure, double probability);
   void pool(const Exposure& exposure);
@@ -60,7 +68,10 @@ class CurvePool {
   const PatternAxes* axes_;
   std::optional<RejectConfig> reject_;
   std::size_t stride_ = 0;
-  std::vector<Held> held_;
+  std::uint64_t next_id_;
+  std::map<std::uint64_t, std::optional<Held>>
+      waiting_;             ///< A frame with a bad monitor has only its id here.
+  std::vector<Held> held_;  ///< The frames before `next_id_`, no two of which agree.
   std::optional<ComparedCurve> reference_;
   std::vector<Judgement> judgements_;
   Arrays sums_;

@@ -329,7 +329,17 @@ FibreAxis fibre_axis_of(Settings& job, const std::string& direction) {
 Section fibre_integration_of(Settings& job) {
   const auto [in_plane, grazing] = fibre_axis_of(job, "ip");
   const Section out_of_plane = fibre_axis_of(job, "oop").axis;
-  const bool is_cut = job.flag("integration_1d").value_or(false);
+  // pyFAI 2026.9 saves integration_1d as false even for a cut, which then shows only in the method.
+  const Json integrator = job.take("integrator_method");
+  const auto is_one_of = [&](std::initializer_list<const char*> names) {
+    return std::ranges::any_of(names, [&](const char* name) { return integrator == name; });
+  };
+  const bool has_cut_method = is_one_of({"integrate_fiber", "integrate1d_fiber",
+                                         "integrate_grazing_incidence", "integrate1d_grazing_incidence"});
+  if (!integrator.is_null() && !has_cut_method &&
+      !is_one_of({"integrate2d_fiber", "integrate2d_grazing_incidence"}))
+    throw InputError("integrator_method is {}, which is no method of a FiberIntegrator", dumped(integrator));
+  const bool is_cut = job.flag("integration_1d").value_or(false) || has_cut_method;
   const bool runs_out_of_plane = job.flag("vertical_integration").value_or(true) && is_cut;
   const Section& first = runs_out_of_plane ? out_of_plane : in_plane;
   Section second = runs_out_of_plane ? in_plane : out_of_plane;
@@ -343,9 +353,6 @@ Section fibre_integration_of(Settings& job) {
   if (first.contains("range")) integration["radial_range"] = first["range"];
   integration["second_axis"] = second;
   integration["grazing"] = grazing;
-  require(job, "integrator_method",
-          {"integrate_fiber", "integrate1d_fiber", "integrate2d_fiber", "integrate_grazing_incidence",
-           "integrate1d_grazing_incidence", "integrate2d_grazing_incidence"});
   require(job, "extra_options", {Json::object()});
   require(job, "chi_discontinuity_at_0", {false});
   return integration;

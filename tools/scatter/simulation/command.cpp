@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "daemon/base/files.hpp"
 #include "daemon/base/interrupt.hpp"
 #include "proto/codecs/codecs.hpp"
@@ -149,6 +151,10 @@ Sample sample_for(const SimulateArguments& given, Protocol protocol) {
   options.side = static_cast<std::uint32_t>(side);
   Sample sample = sample_named(given.sample, options);
   sample.detector = for_destination(sample.detector, given, protocol);
+  const bool has_monitor = !std::isnan(sample.series.front().exposure(0).monitor);
+  if (has_monitor && protocol == Protocol::stream_v2 && given.output.empty())
+    throw InputError("the sample {} has a monitor, which only the native protocol carries",
+                     sample.detector.name);
   const std::string& name = given.sending.series;
   if (sample.series.size() > 1) {
     const char* fault = !name.empty()               ? "leave out --series"
