@@ -62,12 +62,13 @@ def rows(section: Schema, place: str, whole: Schema) -> Iterator[str]:
         entry = resolved(given, whole)
         default = "required" if key in section.get("required", []) else ""
         if "default" in entry:
-            default = f"`{json.dumps(entry['default']).strip(chr(34))}`"
+            default = "`" + json.dumps(entry["default"]).strip('"') + "`"
         if (other := given.get("$ref", "")).startswith("#/properties/"):
-            name = other.split("/")[2]
-            yield f"| `{place}{key}` | | {default} | As `{name}{'[]' if other.endswith('/items') else ''}` at the top. |"
+            name = other.split("/")[2] + ("[]" if other.endswith("/items") else "")
+            yield f"| `{place}{key}` | | {default} | As `{name}` at the top. |"
             continue
-        yield f"| `{place}{key}` | {kind_of(entry)} | {default} | {entry['description'].replace('*', chr(92) + '*')} |"
+        meaning = entry["description"].replace("*", r"\*")
+        yield f"| `{place}{key}` | {kind_of(entry)} | {default} | {meaning} |"
         if "properties" in (inner := entry.get("items", entry)):
             yield from rows(inner, f"{place}{key}{'' if inner is entry else '[]'}.", whole)
 

@@ -1,4 +1,7 @@
-"""Talks to a scatterd, opens its files, and runs its pipeline in this process. The manual: docs/reference/python.md."""
+"""Talks to a scatterd, opens its files, and runs its pipeline in this process.
+
+The manual is docs/reference/python.md.
+"""
 
 from .analysis import analyze
 from .control import Control, Refused, SeriesIncomplete

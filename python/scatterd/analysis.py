@@ -52,8 +52,8 @@ def analyze(
 
         result = analyze("ramp.h5", "fitted.h5", phases=[{"name": "ceria", "cif": "CeO2.cif"}])
 
-    Give either a `config` file, or keywords as a Reducer takes them. `table` has monitors and values, as a file or
-    as columns by their names. Bad input raises ValueError.
+    Give either a `config` file, or keywords as a Reducer takes them. `table` has monitors and values, as a
+    file or as columns by their names. Bad input raises ValueError.
     """
     if (config is None) == (not settings):
         raise TypeError("give either a config or settings")

@@ -78,7 +78,7 @@ def frame(
 
 
 def errors(found: Geometry, true: Geometry) -> dict[str, float]:
-    """Gives the errors of the beam centre and of the worst pixel's angle in pixels, and of the distance as a share."""
+    """The errors of the beam centre and of the worst angle are in pixels, and the distance's is a share."""
     a, b = found.getFit2D(), true.getFit2D()
     angle = angles(true)
     slope = np.hypot(*np.gradient(angle))

@@ -28,6 +28,14 @@ from p4p.server.thread import SharedPV
 IMAGE = "SIM:Pva1:Image"
 TYPE_CODES = {"int8": 1, "int16": 2, "int32": 3, "int64": 4, "uint8": 5, "uint16": 6, "uint32": 7}
 TYPE_CODES |= {"uint64": 8, "float32": 9, "float64": 10}
+MEMBERS = {
+    dtype: f"{name}Value"
+    for dtype, name in zip(
+        TYPE_CODES,
+        ["byte", "short", "int", "long", "ubyte", "ushort", "uint", "ulong", "float", "double"],
+        strict=True,
+    )
+}
 
 
 def stamp(when: float | None) -> Json:
@@ -83,7 +91,10 @@ class Ioc:
         for name, content in (
             {"uniqueId": unique_id, "timeStamp": stamp(when), "codec.name": ""} | (fields or {})
         ).items():
-            update[name] = content
+            # Without the member's name, p4p would convert an array to the type that the union has already.
+            update[name] = (
+                (MEMBERS[content.dtype.name], content) if isinstance(content, np.ndarray) else content
+            )
         self.pvs[IMAGE].post(update)
 
 

@@ -3,15 +3,15 @@
 import json
 import re
 
-import two_detectors
 import dectris
 import harness
 import numpy as np
 import pytest
 import stacks
-from two_detectors import LINKS, MEMBERS, SHAPES, Beamline, check_rows, frames, joined
+import two_detectors
 from harness import Daemon, free_address
 from numpy.testing import assert_allclose, assert_array_equal
+from two_detectors import LINKS, MEMBERS, SHAPES, Beamline, check_rows, frames, joined
 
 pytestmark = pytest.mark.usefixtures("scatterd", "scatter")
 
@@ -108,7 +108,7 @@ def test_rows_say_who_lacks_a_lost_or_corrupt_frame(tmp_path):
 
 
 def test_a_stalled_detector_holds_the_other_up_once_and_is_joined_again_afterwards(tmp_path):
-    """Some 30 rows can wait in this memory. If each lot of them waited anew, the test would run out of patience."""
+    """Some 30 rows can wait in this memory. If each lot waited anew, the test would time out."""
     length = 3000
     sections = {"joined": joined(2, bins=1000, write={"arrays": ["sum_signal"]}), "limits": {"memory_mb": 16}}
     with Beamline(tmp_path, sections | {"publish": None}) as daemon:

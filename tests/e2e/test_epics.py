@@ -18,8 +18,8 @@ import imagecodecs
 import numpy as np
 import pytest
 import zmq
-from epics_beamline import IMAGE, beamline, compressed, rows_in
 from contract import SHAPE, frame
+from epics_beamline import IMAGE, beamline, compressed, rows_in
 from harness import ROOT, encode, run
 
 import scatterd
@@ -77,10 +77,12 @@ def test_the_frames_of_pvapys_simulator_become_a_series_and_pvs(line, compressio
     source = ("-if", line.folder / "stack.h5", "-hds", "data", *(["-hcm"] if compression else []))
     timing = ("-fps", 20, "-std", 1, "-rt", NEVER, "-rp", 0, "-dc")
     program = Path(sys.executable).with_name("pvapy-ad-sim-server")
-    line.start_program(
+    camera = line.start_program(
         "pvapy", program, *source, *timing, "-cn", IMAGE, "-mpv", "pva://SIM:Ring", port=line.ioc_port
     )
     wait_for_done(daemon, 24)
+    # A camera that went on would begin the next series, and one that ended would leave this one in doubt.
+    camera.process.send_signal(signal.SIGSTOP)
     client.capture(0)
 
     end, rows = next_series(daemon)
@@ -103,7 +105,8 @@ def test_the_frames_of_pvapys_simulator_become_a_series_and_pvs(line, compressio
         np.testing.assert_allclose(radial["value"], result.pattern("radial"), rtol=1e-6)
         assert radial["display.units"] == "q_nm^-1"
         # The simulator gives each frame another random number, with the frame's own stamp.
-        assert client.get("Value:ring")["value"] == result.values["ring"][-1] != result.values["ring"][-2]
+        assert client.get("Value:ring")["value"] == result.values["ring"][-1]
+        assert result.values["ring"][-2] != result.values["ring"][-3]
         np.testing.assert_array_equal(result.values["unique_id"][first:], np.arange(first, len(rows)) + 1)
         if compression:
             with h5py.File(line.folder / "stack.h5") as file:
@@ -235,8 +238,8 @@ def test_unique_ids_become_rows(line):
             client.wait_for("Bridge:Missed", 2)
             client.capture(1)
             client.capture(0)
-            assert next_series(daemon)[1] == expected
-            assert daemon.until_end().end["length"] == 0
+            # The empty series may close first, since the other waits for its missing frames.
+            assert sorted((next_series(daemon)[1] for _ in range(2)), key=len) == [[], expected]
     client.wait_for("Bridge:Frames", sum(len(updates) for updates, _ in cases) - 2)
     client.capture(1)
     ends = {}

@@ -13,6 +13,7 @@ import pytest
 from harness import Daemon, Json
 from numpy.typing import NDArray
 from pyFAI.worker import WorkerFiber
+
 from scatterd import Result
 
 SHAPE = (90, 110)

@@ -2,16 +2,16 @@
 
 import json
 
-import two_detectors
 import h5py
 import harness
 import numpy as np
 import pytest
 import stacks
-from two_detectors import SHAPES, SUMS, check_rows, detectors, frames, integrators, joined
+import two_detectors
 from curves import CONVERGED, peak
 from numpy.testing import assert_allclose, assert_array_equal
 from pyFAI.multi_geometry import MultiGeometry
+from two_detectors import SHAPES, SUMS, check_rows, detectors, frames, integrators, joined
 
 pytestmark = pytest.mark.usefixtures("scatter")
 
@@ -32,7 +32,7 @@ def with_monitors(folder, stack, monitors):
 
 
 def assert_close(ours, theirs, counts, what):
-    """pyFAI places pixels in float32, so a few lie in the next bin. Its first bin also takes some below it."""
+    """pyFAI places pixels in float32, so a few lie in the next bin. Its first bin takes some below it."""
     compared = counts >= 10
     compared[..., 0] = False
     assert compared.sum() >= 20, what

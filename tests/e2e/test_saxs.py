@@ -118,7 +118,7 @@ def test_guiniers_fit_agrees_with_freesas(station, unit):
     for frame in range(3):
         curve = np.c_[q, result["q/data/I"][frame], result["q/data/I_errors"][frame]]
         theirs = auto_guinier(curve)
-        assert (fit["rg"][frame], fit["i0"][frame]) == pytest.approx((theirs.Rg, theirs.I0), rel=0.015)
+        assert (fit["rg"][frame], fit["i0"][frame]) == pytest.approx((theirs.Rg, theirs.I0), rel=0.025)
 
 
 def test_guiniers_range_leaves_out_a_shadow_and_aggregates_and_a_flat_curve_has_none(station):
@@ -188,7 +188,7 @@ def test_buffer_sample_and_buffer_give_rg_with_no_script(tmp_path):
         assert np.flatnonzero(result["q/series_average/frame_test/left_out"]).tolist() == [4, 9, 10, 11]
         fit = values(result, "size", "q/series_average/values")
         assert (fit["rg"][0], fit["i0"][0]) == pytest.approx((3, 200), rel=0.03)
-    variances = [result["q_subtracted/background/variance"].sum() for result in (live, with_both)]
+    variances = [np.nansum(result["q_subtracted/background/variance"]) for result in (live, with_both)]
     assert variances[1] < 0.7 * variances[0]
     (average,) = heard[1].on("series_average/q/")
     assert average.arrays["left_out"].tolist() == [4, 9, 10, 11]

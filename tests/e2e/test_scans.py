@@ -88,7 +88,7 @@ def test_measured_positions_may_jitter_and_those_off_the_grid_are_reported(tmp_p
     chance = np.random.default_rng(0)
     x, y = np.tile(X, LINES) + chance.uniform(-0.9, 0.9, LEVELS.size), np.repeat(Y, POINTS) + 0.3
     x[8] = X[2] + 0.1
-    # These are a second frame at that point but further from it, one beyond the grid, and one with no position.
+    # Of these, one is further from that point than its frame, one is beyond the grid, and one is nowhere.
     levels = [*LEVELS.ravel()[:9], 1, *LEVELS.ravel()[9:], 2, 3]
     x, y = [*x[:9], X[2] + 0.8, *x[9:], 6.1, None], [*y[:9], 3, *y[9:], 0, 0]
     with Daemon(tmp_path, config_with(tmp_path, BY_VALUE)) as daemon:

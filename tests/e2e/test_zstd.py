@@ -120,7 +120,7 @@ def chunk_of(frame: NDArray, blocks: list[bytes]) -> bytes:
 
 
 def runs_block(*runs: bytes | tuple[int, int]) -> bytes:
-    """A frame of Zstandard with only raw and run-length blocks (RFC 8878), as Jungfraujoch's fast mode has."""
+    """Zstandard with only raw and run-length blocks (RFC 8878), as in Jungfraujoch's fast mode."""
     body, total = b"", 0
     for index, run in enumerate(runs, 1):
         kind, size, content = (0, len(run), run) if isinstance(run, bytes) else (1, run[1], bytes([run[0]]))

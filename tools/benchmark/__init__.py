@@ -1,1 +1,1 @@
-"""Measures scatterd beside its peers and the machine's limits; docs/developers/performance.md has the method."""
+"""Measures scatterd beside its peers and the machine's limits. The manual has the method."""

@@ -76,7 +76,7 @@ class Answers {
 
  private:
   std::string heading() const {
-    const std::string title = printable(file_.text("title"));
+    std::string title = printable(file_.text("title"));
     if (file_.sizes("ledger/state").empty()) return title;
     const std::string state = file_.text("ledger/reason").empty() ? "; it is not closed"
                               : verdict().empty()                 ? ""

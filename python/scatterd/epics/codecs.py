@@ -33,7 +33,8 @@ def _decode_bslz4(chunk: Bytes, pixels: NDArray[Any]) -> Any:
     if block_bytes % (8 * pixels.itemsize):
         raise ValueError(f"its blocks of {block_bytes} bytes hold no multiple of 8 pixels")
     coded = pixels.nbytes - pixels.nbytes % (8 * pixels.itemsize)
-    blocks, at = [], CHUNK_HEADER.size
+    blocks: list[Any] = []
+    at = CHUNK_HEADER.size
     for start in range(0, coded, block_bytes):
         (length,) = BLOCK_LENGTH.unpack_from(chunk.data, at)
         at += BLOCK_LENGTH.size + length

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 from p4p import Value
 from p4p.client.raw import Context, Disconnected
@@ -32,7 +33,7 @@ class Monitor:
 
     def __init__(self, context: Context, name: str, depth: int, wake: Callable[[], None]) -> None:
         self.name = name
-        self._subscribe = lambda: context.monitor(name, wake, f"record[queueSize={depth}]field()")
+        self._subscribe = partial(context.monitor, name, wake, f"record[queueSize={depth}]field()")
         self._subscription = self._subscribe()
         self._retry_at: float | None = None
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from ..frames import DTYPES
 
 DESCRIPTION = """Sends the frames of an areaDetector camera to a scatterd, and serves the results as PVs.
-The network is chosen by the usual variables, such as EPICS_PVA_ADDR_LIST. The manual: docs/reference/epics.md."""
+The network is chosen by the usual variables, such as EPICS_PVA_ADDR_LIST.
+The manual is docs/reference/epics.md."""
 
 
 def _pv(text: str) -> str:

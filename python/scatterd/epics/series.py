@@ -211,7 +211,12 @@ class SeriesMaker:
         log.info("series %r begins", name)
 
     def _send_frame(self, frame: Frame, row: int) -> None:
-        header = {"type": "frames", "series": self._at.series, "ids": [row], "time": [frame.time]}
+        header: dict[str, Any] = {
+            "type": "frames",
+            "series": self._at.series,
+            "ids": [row],
+            "time": [frame.time],
+        }
         values: dict[str, list[float]] = {name: [number] for name, number in frame.values.items()}
         header |= {"monitor": values.pop("monitor", None), "values": values}
         self._send(header | ({"error": [frame.error]} if frame.error else frame.format), frame.data)

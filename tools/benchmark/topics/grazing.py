@@ -33,7 +33,7 @@ def our_maps(stack: Stack) -> Path:
 
 
 def fiber_integrator(stack: Stack, ours: Path) -> Work:
-    """Its CSR engine on the same device, with frames that are decoded already and units that are made once."""
+    """Its CSR engine on the same device, with decoded frames and with units that are made once."""
     import pyFAI
     from pyFAI.method_registry import IntegrationMethod
     from pyFAI.units import get_unit_fiber

@@ -121,7 +121,8 @@ std::string name_for(const Section& integration) {
   return quantity.size() == 1 ? quantity : "radial";
 }
 
-void add_masks(Section& corrections, const Options& options, const Geometry& geometry, const fs::path& folder) {
+void add_masks(Section& corrections, const Options& options, const Geometry& geometry,
+               const fs::path& folder) {
   if (options.masks.empty()) return;
   Section masks = corrections.contains("mask") ? Section::array({corrections["mask"]}) : Section::array();
   for (const std::string& mask : options.masks) {
@@ -131,7 +132,8 @@ void add_masks(Section& corrections, const Options& options, const Geometry& geo
   corrections["mask"] = masks.size() == 1 ? masks[0] : masks;
 }
 
-Section config_for(const Options& options, const fs::path& poni, const Geometry& geometry, const PyfaiJob& job) {
+Section config_for(const Options& options, const fs::path& poni, const Geometry& geometry,
+                   const PyfaiJob& job) {
   const fs::path folder = fs::absolute(options.output).parent_path();
   Section integration{{"name", ""}};
   integration.update(job.integration);
@@ -172,7 +174,8 @@ void print_advice(const Section& config, const std::string& monitor_name) {
         quoted_text(monitor_name));
   }
   if (!config["corrections"].contains("polarization"))
-    fmt::print("polarization is not corrected; at a synchrotron, set corrections.polarization (about 0.99)\n");
+    fmt::print(
+        "polarization is not corrected; at a synchrotron, set corrections.polarization (about 0.99)\n");
 }
 
 /// Writes none of the files if one of them exists and may not be replaced.
@@ -203,7 +206,8 @@ int run(const Options& options) {
   const std::string text = read_text_file(options.source);
   const bool is_json = trimmed(text).starts_with('{') || lowercase(options.source).ends_with(".json");
   const bool has_preset = !options.experiment.preset.empty();
-  if (is_json && has_preset) throw InputError("--preset needs a PONI file, since pyFAI's file has its own settings");
+  if (is_json && has_preset)
+    throw InputError("--preset needs a PONI file, since pyFAI's file has its own settings");
   std::map<fs::path, std::string> files;
   const std::optional<PyfaiJob> stored =
       is_json ? std::optional(job_from_json(options.source, text, output, files)) : std::nullopt;
@@ -231,7 +235,8 @@ Command make() {
       {"--publish-port", &options->publish_port, "The port on loopback for subscribers"},
       {"--http-port", &options->http_port, "The port on loopback for the page"},
       {"--directory", &options->directory, "The folder for the result files, as seen from the config"},
-      {"--mask", &options->masks, "An image that is not 0 where pixels are to be left out; it may be repeated"}};
+      {"--mask", &options->masks,
+       "An image that is not 0 where pixels are to be left out; it may be repeated"}};
   std::ranges::move(options->experiment.arguments(), std::back_inserter(arguments));
   return {arguments, [options] { return run(*options); }};
 }

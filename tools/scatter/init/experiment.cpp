@@ -52,8 +52,9 @@ void add_scan_axis(Section& config, const char* key, std::string_view option, co
   if (!(numbers[2] >= 1 && numbers[2] <= UINT32_MAX) || numbers[2] != std::floor(numbers[2]))
     throw InputError("{} needs a whole number of points, not {}", option, numbers[2]);
   config["values"].push_back(name);
-  config["scan"][key] = {
-      {"value", name}, {"range", {numbers[0], numbers[1]}}, {"points", static_cast<std::uint32_t>(numbers[2])}};
+  config["scan"][key] = {{"value", name},
+                         {"range", {numbers[0], numbers[1]}},
+                         {"points", static_cast<std::uint32_t>(numbers[2])}};
 }
 
 void set_up_saxs(const Experiment& given, Section& config, Section& curve) {
@@ -112,7 +113,8 @@ Section grazing_integrations(const Experiment& given, const Section& curve, std:
 
 /// Gives about one bin for each pixel of the frame's diagonal.
 std::uint64_t bins_for(Shape shape) {
-  return std::clamp<std::uint64_t>(100 * std::llround(std::hypot(shape.rows, shape.columns) / 100), 300, 4000);
+  return std::clamp<std::uint64_t>(100 * std::llround(std::hypot(shape.rows, shape.columns) / 100), 300,
+                                   4000);
 }
 
 void check_options_suit_preset(const Experiment& given) {
@@ -135,7 +137,10 @@ void check_options_suit_preset(const Experiment& given) {
 
 std::vector<Argument> Experiment::arguments() {
   return {
-      {"--preset", &preset, "Set up this experiment, and explain each key in a comment", false,
+      {"--preset",
+       &preset,
+       "Set up this experiment, and explain each key in a comment",
+       false,
        {"powder", "saxs", "xpcs", "ct", "grazing"}},
       {"--unit", &unit, "The unit of the axis, such as q_A^-1 or 2th_deg (default: q_nm^-1)"},
       {"--range", &range, "LOW:HIGH of the axis, or of the rings of xpcs (default: the whole detector)"},

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <cstdio>
 
 #include "daemon/base/files.hpp"
 #include "daemon/base/interrupt.hpp"
@@ -106,6 +107,7 @@ fs::path stack_path(const SimulateArguments& given, const std::string& series) {
 /// Sends or writes the series, which have so many `frames` in all.
 void deliver(const SimulateArguments& given, const SenderOptions& options,
              const std::vector<SimulatedSeries>& all, std::uint64_t frames) {
+  std::fflush(stdout);  // The true answer is to be read while the frames are sent.
   Progress progress(given.output.empty() ? "sent" : "wrote", frames);
   catch_interrupts();
   std::optional<Sender> sender;

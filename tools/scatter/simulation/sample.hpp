@@ -58,7 +58,7 @@ struct Sample {
   std::vector<SampleSeries> series;
   nlohmann::ordered_json settings;           ///< A JSON merge patch for a workload's config.
   std::map<std::string, std::string> files;  ///< The content of the files that `settings` names.
-  std::string calibrant = "LaB6";  ///< A standard whose rings suit the detector.
+  std::string calibrant = "LaB6";            ///< A standard whose rings suit the detector.
   std::string truth;                         ///< What the analysis should find, as lines of text.
 };
 

@@ -11,7 +11,7 @@
 namespace scatterd {
 namespace {
 
-constexpr Station station{.distance = 1.5, .wavelength = 1e-10, .beam_row = 0.42, .beam_column = 0.47};
+constexpr Station station{.distance = 0.9, .wavelength = 1e-10, .beam_row = 0.42, .beam_column = 0.47};
 constexpr std::uint64_t usual_length = 20;
 
 // Lengths are in nm. Intensities are counts in a pixel, for a monitor and a transmission of 1.
