@@ -41,7 +41,7 @@ PACKAGE = BIN.parent / "python" if (BIN.parent / "python").is_dir() else ROOT / 
 sys.path.insert(0, str(PACKAGE))
 
 # Only a failing test waits this long. A cold kernel cache on a busy machine takes most of a minute.
-PATIENCE_S = 120
+PATIENCE_S = int(os.environ.get("SCATTERD_TEST_PATIENCE", "120"))
 
 Json = dict[str, Any]
 T = TypeVar("T")

@@ -121,7 +121,7 @@ class LiveView::Feeder final : public ResultSink {
     return true;
   }
 
-  /// The former series' frame is not shown beside this one's results, so a new one is due at once.
+  /// A new series is to show a frame of its own at once.
   void opened(const std::shared_ptr<const Series>& series) override {
     sampled_at_ = Clock::time_point();
     view_.series_.opened(series);
@@ -139,7 +139,9 @@ class LiveView::Feeder final : public ResultSink {
     const std::shared_ptr<const Shown::Sample> sample = sample_of(results);
     const std::lock_guard lock(view_.mutex_);
     Shown& shown = view_.shown_;
+    const std::shared_ptr<const Shown::Sample> latest_sample = sample ? sample : shown.latest_sample;
     if (results.series != shown.series) shown = begin(results);
+    shown.latest_sample = latest_sample;
     followed_ = results.series;
     if (sample) shown.sample = sample;
     const std::vector<PatternAxes>& axes = shown.description->patterns;

@@ -38,7 +38,8 @@ struct Shown {
   std::vector<std::string> value_names;   ///< Holds "frame", "time", "monitor" and then Config::value_names.
   DecimatedRows values{1, 1};
   std::map<std::string, std::vector<double>> g2;  ///< The arrays of the latest g2/ message.
-  std::shared_ptr<const Sample> sample;           ///< This frame may be from an earlier series.
+  std::shared_ptr<const Sample> sample;           ///< A short series may have none.
+  std::shared_ptr<const Sample> latest_sample;    ///< That frame, or else one of an earlier series.
   std::vector<Cell> cells;
   std::vector<double> latest_values;  ///< The latest frame's, for each of `value_names`.
 };

@@ -64,6 +64,7 @@ export class FramePanel extends Panel {
     const marks = JSON.stringify([shapes, tool]);
     if (reply.rows) Object.assign(this, { shown: reply, asked });
     else if (stored) this.plot.note = "That frame was not stored.";
+    else if (!this.shown) this.plot.note = "No frame has been looked at yet.";
     if (!this.shown || (!reply.rows && marks === this.marks)) return;
     this.marks = marks;
     const { rows, columns, top, left, side, cells, series, frame } = this.shown;

@@ -103,9 +103,10 @@ Reply values(LiveView& view, const Request& request) {
   return table(cells.size() / 3, 3, step, cells);
 }
 
-std::shared_ptr<const Shown::Sample> sample_of(LiveView& view) {
+std::shared_ptr<const Shown::Sample> sample_of(LiveView& view,
+                                               std::shared_ptr<const Shown::Sample> Shown::*which) {
   std::shared_ptr<const Shown::Sample> sample;
-  view.look([&](const Shown& shown, std::uint64_t) { sample = shown.sample; });
+  view.look([&](const Shown& shown, std::uint64_t) { sample = shown.*which; });
   return sample;
 }
 
@@ -115,14 +116,14 @@ Thumbnail shrunk(const Shown::Sample& sample, const Viewport& viewport) {
 }
 
 Reply frame(LiveView& view, const Request& /*request*/) {
-  const std::shared_ptr<const Shown::Sample> sample = sample_of(view);
+  const std::shared_ptr<const Shown::Sample> sample = sample_of(view, &Shown::sample);
   const Thumbnail thumbnail = sample ? shrunk(*sample, {}) : Thumbnail();
   return table(thumbnail.shape.rows, thumbnail.shape.columns, 1, thumbnail.pairs);
 }
 
 /// Gives a part of the latest frame, or no pixels if the request's `known` is the stamp of that frame.
 Reply picture(LiveView& view, const Request& request) {
-  const std::shared_ptr<const Shown::Sample> sample = sample_of(view);
+  const std::shared_ptr<const Shown::Sample> sample = sample_of(view, &Shown::latest_sample);
   if (!sample) return numbers_reply(Json::object(), {}, true);
   const std::string key = SeriesList::key_of(*sample->series);
   const std::string stamp = fmt::format("{} {}", key, sample->frame.id);
