@@ -6,11 +6,13 @@ import re
 import shutil
 import subprocess
 
+import crystals
 import harness
 import numpy as np
 import pytest
 import stacks
 from contract import SHAPE, end, frame
+from curves import Station, peak
 from harness import ROOT, Daemon, encode
 
 pytestmark = pytest.mark.skipif(shutil.which("oclgrind") is None, reason="needs oclgrind")
@@ -132,6 +134,31 @@ def run_sparse(folder, common, env):
     return files, daemon.log + "".join(f"executed for kernel '{name}'\n" for name in ran)
 
 
+def run_analysis(folder, common, env):
+    """The file of fits, phases and a background, and what was printed. It has two phases and lacks a third."""
+    folder.mkdir()
+    station = Station(folder, (4, 150), centre=(-10.5, -400.3), distance=0.5, wavelength=3e-11)
+    lines = ((30.3, 3000), (31.0, 4000), (35.0, 1500))
+    frames = station.counted(
+        [lambda q: 9000 * np.exp(-((q / 25) ** 2)) + sum(peak(q, at, 0.5, area) for at, area in lines)]
+    )
+    texts = {"bcc": crystals.BCC_IRON, "fcc": crystals.FCC_IRON, "ceria": crystals.CEO2}
+    config = station.config(
+        {key: common[key] for key in ("batch", "limits", "device")},
+        bins=70,
+        background={"file": stacks.reduce_to_file(folder, station.config(bins=70), 0 * frames + 5)},
+        fits=[{"name": "p", "range": [34, 36]}, {"name": "size", "model": "guinier", "max_qrg": 3}],
+        phases=[
+            {"name": name, "cif": crystals.saved(folder, text, f"{name}.cif")} for name, text in texts.items()
+        ],
+    )
+    files = ("--config", harness.write_config(folder, config), "--output", folder / "analysed.h5")
+    result = harness.run("scatter", "reduce", *files, stacks.saved(folder, frames), env=os.environ | env)
+    found = stacks.read(folder / "analysed.h5")
+    assert [found[f"values/{name}_state"][0] for name in ("p", *texts)] == [0, 0, 0, 4]
+    return folder / "analysed.h5", result.stdout + result.stderr
+
+
 def run_all(folder, env):
     """The results, and what the programs have printed."""
     common = {
@@ -157,8 +184,9 @@ def run_all(folder, env):
         files.append(daemon.run_series("u", np.array([frame(i) for i in range(18)])).end["file"])
         daemon.stop()
     sparse_files, printed = run_sparse(folder / "sparse", common, env)
-    files += sparse_files
-    printed += daemon.log
+    analysed, more = run_analysis(folder / "analysis", common, env)
+    files += [*sparse_files, analysed]
+    printed += more + daemon.log
     # Oclgrind lacks llvm.abs, which its optimizer makes of the compressor's comparisons.
     unoptimized = env | {"OCLGRIND_BUILD_OPTIONS": "-Drestrict= -cl-opt-disable", "SCATTERD_CACHE": ""}
     for arguments, own in (
@@ -181,7 +209,7 @@ def test_no_kernel_races_or_leaves_its_buffers_even_on_damaged_streams(tmp_path,
     assert len(kernels) > 30 and kernels == set(re.findall(r"executed for kernel '(\w+)'", printed))
     for found, wanted in zip(results, run_all(tmp_path / "real", {})[0], strict=True):
         for key in wanted:
-            if re.search(r"data/|state|events/(length|masked)|values/(w|total)$|twotime", key):
+            if re.search(r"data/|state|events/(length|masked)|values/(w|total|p_center|.cc_a)$|twotime", key):
                 np.testing.assert_allclose(found[key], wanted[key], rtol=2e-4, err_msg=key)
 
 

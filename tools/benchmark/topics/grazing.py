@@ -34,7 +34,7 @@ def our_maps(stack: Stack) -> Path:
 
 def fiber_integrator(stack: Stack, ours: Path) -> Work:
     """Its CSR engine on the same device, with decoded frames and with units that are made once."""
-    import pyFAI
+    from pyFAI.integrator.fiber import FiberIntegrator
     from pyFAI.method_registry import IntegrationMethod
     from pyFAI.units import get_unit_fiber
 
@@ -47,7 +47,7 @@ def fiber_integrator(stack: Stack, ours: Path) -> Work:
     else:
         method = IntegrationMethod.select_method(2, "no", "csr", "cython")[0]
     integrate = partial(
-        pyFAI.load(str(stack.poni), type_="FiberIntegrator").integrate2d_fiber,
+        FiberIntegrator.sload(str(stack.poni)).integrate2d_fiber,
         npt_ip=IN_PLANE_BINS,
         npt_oop=OUT_OF_PLANE_BINS,
         unit_ip=get_unit_fiber("qip_nm^-1", math.radians(INCIDENCE_DEG)),

@@ -24,6 +24,7 @@ from ..programs import ROUNDS, Programs, Stack
 from ..table import BUDGET_MIB, Figures, Row, under
 
 REFRESH_S, SCAN_REFRESH_S = 0.4, 0.15
+LINE_S = 1  # that each of the timed lines of a scan takes
 SIDE = 32  # of the frames that only stand in for a long series or a large scan
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -259,8 +260,8 @@ def slice_delay(stack: Stack, points: int, bins: int) -> Figures:
                 return page.slice_times[projections]
 
             for line in range(points):
-                if line == points - timed:
-                    time_of_slice(line)
+                if line >= points - timed:
+                    time.sleep(LINE_S)
                 series = {"series": f"line_{line}"}
                 push.send_json(series | {"type": "start", "frames": points})
                 form = {"shape": [SIDE, SIDE], "dtype": "uint8", "encoding": "raw"}

@@ -32,15 +32,17 @@ def _all_bins_by_iradon(seconds: float) -> Times:
 
 
 def measure(programs: Programs, device: str, seconds: float) -> Figures:
-    cases = programs.bench(device, seconds, ["scan", "slices"])["cases"]
+    """A whole live scan takes a CPU minutes, so there only the slices are timed."""
+    cases = programs.bench(device, seconds, ["scan", "slices"] if device == "gpu" else ["slices"])["cases"]
     return dict(cases) | {"iradon": if_installed(lambda: _all_bins_by_iradon(seconds))}
 
 
 def rows(figures: Figures, device: str) -> Iterator[Row]:
-    work = "200 × 200 voxels, 200 angles, 1,000 bins"
+    work = ("" if device == "gpu" else "CPU: ") + "200 × 200 voxels, 200 angles, 1,000 bins"
     yield faster(work, figures["slices"], "scikit-image", figures["iradon"], 20)
-    if device == "gpu":
-        yield under(f"{work}, host to host", figures["slices"]["us"] / 1000, 100, " ms")
+    if device != "gpu":
+        return
+    yield under(f"{work}, host to host", figures["slices"]["us"] / 1000, 100, " ms")
     yield near("`sparse` frames with that scan kept up to date", figures["scan"], "no scan", 90)
     latency, worst = figures["scan"]["latency_ms"], figures["scan"]["most_latency_ms"]
     yield under(
