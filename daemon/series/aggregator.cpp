@@ -67,6 +67,8 @@ class Aggregator final : public AggregatingSink {
     if (joiner_) joiner_->keep_time(quiet_s);
   }
 
+  Aggregator(const Aggregator&) = delete;
+  Aggregator& operator=(const Aggregator&) = delete;
   ~Aggregator() override {
     if (joiner_) joiner_->release(true);
   }

@@ -246,5 +246,5 @@ def test_the_demo_runs_a_sample(tmp_path):
     shown = subprocess.run(
         command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True
     )
-    assert "The page is at http://127.0.0.1:" in shown.stdout
+    assert "The page is at http://127.0.0.1:" in shown.stdout and "ferrite_a (angstrom)" in shown.stdout
     assert np.isfinite(stacks.read(tmp_path / "ramp.h5")["values/ferrite_a"][0])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import h5py
@@ -127,6 +128,9 @@ def test_the_demo_shows_a_pattern_and_leaves_only_its_file(tmp_path):
     )
     assert result.returncode == 0, result.stderr
     assert all(text in result.stdout for text in ("q_nm^-1", "#", "median", str(output / "lab6.h5")))
+    assert float(re.search(r"first_ring_center \S+ +100 +\S+ +(\S+)", result.stdout)[1]) == pytest.approx(
+        15.115, abs=0.003
+    )
     assert ("PoCL" in result.stdout) == ("(gpu, " not in result.stdout)
     with h5py.File(output / "lab6.h5") as file:
         assert file["entry/ledger/state"][()].tolist() == [1] * 100

@@ -12,7 +12,7 @@ namespace {
 /// A joiner that waits for the monitor and the angle, and a record of what it has let through.
 struct Rig : Results {
   struct Passed {
-    double monitor, angle, area;
+    double monitor, angle;
     bool bad_monitor;
     std::map<std::string, float> second_bin;  ///< By column.
     std::vector<std::uint32_t> pixels;
@@ -20,7 +20,6 @@ struct Rig : Results {
 
   explicit Rig(double timeout_s = 3600, std::uint64_t memory_mb = 2048) {
     config.late_values = {{"monitor", "angle"}, timeout_s};
-    config.integrations[0].windows = {{"area", {0, 1}}};
     config.limits.memory_mb = memory_mb;
     joiner.emplace(
         config, [this](const SeriesResults& results) { record(results); },
@@ -55,7 +54,7 @@ struct Rig : Results {
       const auto pixels = results.column("events", "pixels").cell<std::uint32_t>(row);
       Passed& one = passed[frame.id] = {frame.monitor,
                                         results.values("angle")[i],
-                                        results.values("area")[i],
+
                                         bad_monitor,
                                         {},
                                         {pixels.begin(), pixels.end()}};
@@ -78,7 +77,7 @@ TEST_CASE("a frame waits for all its late values, and a late monitor scales its 
   CHECK(rig.order.empty());
   rig.values("s", 3, 999, 7);  // The first monitor stays.
   const Rig::Passed& frame = rig.passed.at(3);
-  CHECK((frame.monitor == 4 && frame.angle == 7 && frame.area == 103.0 / 4 && !frame.bad_monitor));
+  CHECK((frame.monitor == 4 && frame.angle == 7 && !frame.bad_monitor));
   CHECK(frame.second_bin == std::map<std::string, float>{{"intensity", pattern_value(3, 0, 1) / 4},
                                                          {"sigma", pattern_value(3, 1, 1) / 4},
                                                          {"sum_signal", pattern_value(3, 2, 1)},
@@ -104,7 +103,7 @@ TEST_CASE("a frame without a usable monitor goes on flagged, with no intensities
   rig.frames(rig.open("s"), {1});
   times_out ? rig.joiner->keep_time(0) : rig.values("s", 1, 0, 5);
   const Rig::Passed& frame = rig.passed.at(1);
-  CHECK((frame.bad_monitor && std::isnan(frame.second_bin.at("intensity")) && std::isnan(frame.area)));
+  CHECK((frame.bad_monitor && std::isnan(frame.second_bin.at("intensity"))));
   CHECK(frame.second_bin.at("sum_signal") == pattern_value(1, 2, 1));
 }
 
@@ -184,7 +183,7 @@ TEST_CASE("frames and values in any order are joined, and frames keep their orde
     for (const auto& [id, frame] : rig.passed) {
       const auto number = static_cast<double>(id);
       REQUIRE((frame.monitor == 1 + number && frame.angle == -number));
-      REQUIRE(frame.area == Approx((number + 100) / (1 + number)));
+      REQUIRE(frame.second_bin.at("intensity") == Approx(pattern_value(id, 0, 1) / (1 + number)));
     }
   }
 }

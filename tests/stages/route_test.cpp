@@ -43,7 +43,8 @@ TEST_CASE("values are named in the order of the stages, and no two have one name
       parse_config(R"({"values": ["x"], "stages": {"projection": {}}, "scalars": [{"name": "n"}],
       "integrations": [{"name": "q", "windows": [{"name": "w", "range": [1, 2]}]}], "xpcs": {"regions": "r.npy"}})",
                    ".");
-  CHECK(config.value_names() == Names{"x", "n", "w", "fill_factor", "projection_peak"});
+  CHECK(config.value_names() ==
+        Names{"x", "n", "w", "w_centroid", "w_width", "w_height", "fill_factor", "projection_peak"});
   CHECK_THROWS_WITH(parse_config(R"({"values": ["projection_peak"], "stages": {"projection": {}}})", "."),
                     Contains("projection_peak"));
 }

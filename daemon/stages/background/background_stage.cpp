@@ -26,6 +26,7 @@ struct BackgroundWork {
 
 Buffer uploaded(const Device& device, const StoredBackground& background) {
   std::vector<std::array<double, 2>> bins;
+  bins.reserve(background.intensity.size());
   for (std::size_t bin = 0; bin < background.intensity.size(); ++bin)
     bins.push_back({background.intensity[bin], background.variance[bin]});
   return {device, bins};

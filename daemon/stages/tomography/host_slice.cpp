@@ -42,7 +42,7 @@ std::vector<double> cosine_transform(const std::vector<double>& numbers) {
   for (std::size_t k = 0; k <= length / 2; ++k) {
     double sum = 0;
     for (std::size_t i = 0; i < length; ++i) sum += numbers[i] * cosines[i * k & (length - 1)];
-    transformed[k] = transformed[(length - k) % length] = sum;
+    transformed[k] = transformed[(length - k) & (length - 1)] = sum;
   }
   return transformed;
 }

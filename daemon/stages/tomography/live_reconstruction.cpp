@@ -1,6 +1,7 @@
 #include "daemon/stages/tomography/live_reconstruction.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <ctime>
 
 #include "daemon/base/log.hpp"

@@ -41,6 +41,7 @@ void add_samples(const Measured& measured, std::uint32_t size, std::vector<Proje
 std::vector<double> weights_of(const std::vector<double>& angles) {
   constexpr double same_direction = 0.01;  // in degrees
   std::vector<std::pair<double, std::size_t>> sorted;
+  sorted.reserve(angles.size());
   for (const double angle : angles)
     sorted.emplace_back(angle - 180 * std::floor((angle + same_direction) / 180), sorted.size());
   std::ranges::sort(sorted);
@@ -50,6 +51,7 @@ std::vector<double> weights_of(const std::vector<double>& angles) {
   }
   const std::size_t directions = starts.size();
   std::vector<double> gaps;
+  gaps.reserve(directions);
   for (std::size_t i = 0; i < directions; ++i)
     gaps.push_back((i + 1 < directions ? sorted[starts[i + 1]].first : sorted[0].first + 180) -
                    sorted[starts[i]].first);
@@ -86,6 +88,7 @@ Projections::Projections(const Config& config, std::span<const double> map,
   step = (rises ? high - low : low - high) / (size - 1);
 
   std::vector<std::pair<double, std::size_t>> places;
+  places.reserve(positions.size());
   for (const double position : positions) places.emplace_back((position - start) / step, places.size());
   std::ranges::sort(places);
   std::vector<Measured> all;

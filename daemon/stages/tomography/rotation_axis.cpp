@@ -95,6 +95,7 @@ std::vector<Opposites> opposites_in(const std::vector<double>& angles) {
   constexpr double widest_gap = 15;  // in degrees
   const auto within_turn = [](double angle) { return angle - 360 * std::floor(angle / 360); };
   std::vector<std::pair<double, std::size_t>> sorted;
+  sorted.reserve(angles.size());
   for (const double angle : angles) sorted.emplace_back(within_turn(angle), sorted.size());
   std::ranges::sort(sorted);
   std::vector<Opposites> all;

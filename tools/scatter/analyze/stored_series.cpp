@@ -1,5 +1,7 @@
 #include "tools/scatter/analyze/stored_series.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "daemon/formats/hdf5/access.hpp"
