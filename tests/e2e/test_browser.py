@@ -221,6 +221,7 @@ def test_a_scans_map_and_slice_lead_to_their_patterns_live_and_in_scatter_view(t
         browser.draws("map", "z", last["scan/data/copper_200"], rtol=1e-5)
         browser.point("map", 4, last["scan/data/slow_axis"][7], clicks=1)
         browser.draws("pattern", "y", stacks.read(daemon.out / "ct_0007.h5")["q/data/I"][12])
+        browser.draws("slice", "z", last["tomography/total"], rtol=1e-5)
         browser.choose("slice-z", "copper_fraction")
         browser.draws("slice", "z", last["tomography/maps/copper_fraction"], rtol=1e-5)
         browser.point("slice", last["tomography/data/x_axis"][7], last["tomography/data/y_axis"][8], clicks=1)

@@ -135,7 +135,7 @@ def run_sparse(folder, common, env):
 
 
 def run_analysis(folder, common, env):
-    """The file of fits, phases and a background, and what was printed. It has two phases and lacks a third."""
+    """The file of fits, phases and a background, and what was printed. Its third phase is absent."""
     folder.mkdir()
     station = Station(folder, (4, 150), centre=(-10.5, -400.3), distance=0.5, wavelength=3e-11)
     lines = ((30.3, 3000), (31.0, 4000), (35.0, 1500))

@@ -7,9 +7,9 @@ import h5py
 import numpy as np
 import pytest
 import stacks
+from browser import chromium
 from contract import SHAPE, config, end, frame, start, wait_for_rows
-from harness import DEVICE, PATIENCE_S, Daemon, encode, run, wait_for
-from test_page import browser  # noqa: F401
+from harness import DEVICE, PATIENCE_S, Daemon, encode, run
 from test_schemas import validator
 
 from scatterd import Reducer, Result, Subscriber
@@ -118,15 +118,14 @@ def test_the_messages_have_the_column_and_the_value(tmp_path):
         np.testing.assert_array_equal(message.values["projection_peak"], PEAKS[message.ids])
 
 
-def test_the_page_plots_the_column_and_offers_the_value(tmp_path, browser):  # noqa: F811
-    with Daemon(tmp_path, projecting(tmp_path)) as daemon:
-        browser.get(f"http://{daemon.http_address}/")
+def test_the_page_plots_the_column_and_offers_the_value(tmp_path):
+    with Daemon(tmp_path, projecting(tmp_path)) as daemon, chromium(tmp_path) as browser:
+        browser.open(daemon.http_address)
         run_part(daemon, list(range(len(FRAMES))))
-        plot = browser.find_element("id", "column")
-        wait_for(lambda: plot.get_attribute("data-points") == str(SHAPE[1]), "the column's plot")
-        assert "projection" in browser.find_element("id", "column-panel").text
-        wait_for(lambda: "projection_peak" in browser.page_source, "the value")
-        assert browser.get_log("browser") == []
+        browser.shows("column", "points", SHAPE[1])
+        browser.says("column-panel", "projection")
+        browser.choose("trace-y", "projection_peak")
+        assert browser.errors() == []
 
 
 @pytest.mark.parametrize("on_device", [False, True])

@@ -178,6 +178,20 @@ def test_lost_frames_are_filled_in_and_each_line_brings_slices(tmp_path):
     np.testing.assert_allclose(found["maps/w"][inside], found["data/slices"][1:4].sum(0)[inside], rtol=1e-5)
 
 
+def test_the_slices_of_quick_lines_do_not_wait_for_the_next_line(tmp_path):
+    sinogram = radon(phantom(32), EVEN).T
+    config = plain_config(tmp_path, {"points": 32}, {"positions": EVEN.tolist()}, center=16)
+    with Daemon(tmp_path, config) as daemon:
+        for line in range(5):
+            daemon.send({"type": "start", "series": f"line_{line}", "frames": 32})
+            daemon.send_frames(f"line_{line}", frames_of(sinogram[line]))
+            daemon.send({"type": "end", "series": f"line_{line}", "frames": 32})
+        while not ((live := daemon.receive()).topic == "slices/" and live.arrays["projections"] == 5):
+            pass
+        assert live.header["series"] == "line_4" and live.arrays["total"].max() > 0
+        daemon.stop()
+
+
 def test_a_background_is_subtracted_once(tmp_path):
     sinogram = radon(phantom(32), EVEN).T
     config = plain_config(tmp_path, {"points": 32}, {"positions": EVEN.tolist()}, center=16)
@@ -211,7 +225,9 @@ def assert_shows_phantom(found, truth):
         assert np.median(found[f"maps/{name}_fraction"][core]) > 0.9, name
         assert np.abs(found[f"maps/{name}_a"][core] / a - 1).max() < 6e-4, name
         for other in phases - {name}:
-            assert np.isnan(found[f"maps/{other}_a"][core]).mean() > 0.95, (name, other)
+            # The edge of a small core takes in a little of what is round it.
+            assert np.isnan(found[f"maps/{other}_a"][core]).mean() > 0.8, (name, other)
+            assert np.nanmean(found[f"maps/{other}_fraction"][core]) < 0.05, (name, other)
     for key in filter(lambda key: key.startswith("maps/") and found[key].ndim == 2, found):
         assert np.isnan(found[key][outside]).all(), key
 

@@ -65,10 +65,10 @@ def test_a_line_that_was_done_again_is_named_or_replaced(tmp_path):
             daemon.until_end()
     merge = ("scatter", "merge", "--stack", *daemon.out.glob("*.h5"), "--output")
     assert "--latest" in harness.run(*merge, tmp_path / "all.h5").stderr
-    assert (
-        "2 lines of 2 rows, 4 done" in harness.run(*merge, stack := tmp_path / "latest.h5", "--latest").stdout
-    )
-    assert "it is a stack of series" in refusal("export", stack, "--dat", tmp_path)
+    stack = tmp_path / "latest.h5"
+    assert "2 lines of 2 rows, 4 done" in harness.run(*merge, stack, "--latest").stdout
+    harness.run("scatter", "export", stack, "--dat", tmp_path / "curves")
+    assert len(list(tmp_path.glob("curves/latest_line*.dat"))) == 4
     (daemon.out / "line_2.h5").unlink()
     assert "line_2.h5, which is absent" in refusal("export", stack, "--columns", tmp_path)
     assert "nothing.h5" in refusal("export", tmp_path / "nothing.h5", "--dat", tmp_path)

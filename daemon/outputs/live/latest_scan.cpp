@@ -45,7 +45,6 @@ void append(std::vector<double>& numbers, const DerivedResult::Array& array, con
 
 std::string path_of_slices(const std::string& name) {
   if (name.starts_with(value_prefix)) return "tomography/maps/" + name.substr(value_prefix.size());
-  if (name == "total") return "tomography/maps/total";
   if (name == "slices") return "tomography/data/slices";
   if (name == "radial" || name == "x" || name == "y") return "tomography/data/" + name + "_axis";
   return "tomography/" + name;

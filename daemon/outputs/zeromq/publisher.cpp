@@ -51,7 +51,10 @@ class Publisher final : public ResultSink {
 
   void derived(const std::shared_ptr<const Series>& series, const DerivedResult& result) override {
     if (!result.topic) return;
-    Open& open = *find(series);
+    // The slices of a scan may come after the series of their last line has closed.
+    Open closed{.series = series, .announced = true};
+    const auto found = std::ranges::find(open_, series, &Open::series);
+    Open& open = found == open_.end() ? closed : *found;
     announce(open);
     publish(*result.topic, result.integration, open, [&](MessageDraft& draft) {
       draft.header.ids = result.ids;

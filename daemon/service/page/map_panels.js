@@ -118,8 +118,8 @@ export class SlicePanel extends PointPanel {
     const { scan, series } = page;
     if (!scan?.hasSlices) return undefined;
     const range = page.range?.integration === series.config.tomography?.integration ? page.range : undefined;
-    const names = scan.sliceNames(series.config).map((name) => (name === "total" ? [name, "mean of all bins"] : name));
-    const z = this.choices.offer("slice-z", [...(range ? [dragged] : []), ...names], "total");
+    const names = scan.sliceNames(series.config);
+    const z = this.choices.offer("slice-z", [...(range ? [dragged] : []), ...names], names[0]);
     return { slices: scan.sliceStamp, z, range: z === dragged ? range : undefined, mark: this.markOf(page) };
   }
 

@@ -6,6 +6,8 @@ import { sortedValues } from "./stored_series.js";
 const mostCells = 2 ** 20;
 const rowsInRequest = 32768;
 
+const allBins = "mean of all bins";
+
 export class Scan {
   // `keys` has the key of each of the scan's series, and `sizes` those of its arrays by their paths.
   constructor(page, fetch, { keys, sizes, counts, stamp, sliceStamp }) {
@@ -92,7 +94,7 @@ export class Scan {
 
   sliceNames(config) {
     const names = Object.keys(this.sizes).filter((path) => path.startsWith("tomography/maps/")).map((path) => path.split("/").slice(2).join("/"));
-    return ["total", ...sortedValues(config, names).computed];
+    return [allBins, ...sortedValues(config, names).computed];
   }
 
   async sliceAxes(ask) {
@@ -100,7 +102,7 @@ export class Scan {
   }
 
   async slice(name, ask) {
-    return this.cells(`tomography/maps/${name}`, {}, ask);
+    return this.cells(name === allBins ? "tomography/total" : `tomography/maps/${name}`, {}, ask);
   }
 
   async sliceOfRange({ ends, baseline }, ask) {

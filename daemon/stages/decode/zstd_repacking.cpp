@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <memory>
 
 #include "daemon/base/parallel.hpp"
 #include "proto/codecs/zstd/compression.hpp"
@@ -73,17 +72,17 @@ void repack(std::span<EncodedBlock> blocks, std::size_t planes, std::uint8_t* fr
             std::atomic<std::size_t>& end) {
   const std::size_t largest = blocks.front().target_bytes;
   const std::size_t decoded = blocks.back().target + blocks.back().target_bytes - blocks.front().target;
-  // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would clear memory of which little is ever used
-  const auto memory =
-      std::make_unique_for_overwrite<std::uint8_t[]>(largest + lz4_bound(decoded, blocks.size()));
-  std::uint8_t* const first = memory.get() + largest;
+  // Memory of this size would go back to the system after each job, and its pages would fault again.
+  thread_local std::vector<std::uint8_t> memory;
+  memory.resize(std::max(memory.size(), largest + lz4_bound(decoded, blocks.size())));
+  std::uint8_t* const first = memory.data() + largest;
   std::uint8_t* next = first;
   for (EncodedBlock& block : blocks) {
     const Bytes source(frame + block.source, block.source_bytes);
     std::uint8_t* const start = next;
     if (block.stored) {
       next = copy_bytes(source, next);
-    } else if (const std::span shuffled(memory.get(), block.target_bytes);
+    } else if (const std::span shuffled(memory.data(), block.target_bytes);
                zstd_decompress(source, shuffled)) {
       next = put_planes(next, shuffled, shuffled.size() / planes);
     }
@@ -94,6 +93,7 @@ void repack(std::span<EncodedBlock> blocks, std::size_t planes, std::uint8_t* fr
   const std::size_t place = end.fetch_add(repacked.size());
   copy_bytes(repacked, frame + place);
   for (EncodedBlock& block : blocks) block.source += to_u32(place);
+  if (memory.size() > 8 * job_bytes) memory = std::vector<std::uint8_t>();
 }
 
 }  // namespace

@@ -39,8 +39,6 @@ class Scan {
   bool is_final = false;
   /// The numbers of the series that are open.
   std::multiset<std::uint32_t> open_series;
-  /// When the scan began, or its latest series ended.
-  Clock::time_point last_end = Clock::now();
 
  private:
   std::uint64_t number_;

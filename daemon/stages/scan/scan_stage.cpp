@@ -40,6 +40,7 @@ class ScanPart final : public Accumulator {
   ScanPart(const AccumulatorInputs& inputs, std::shared_ptr<Scan> scan)
       : series_(*inputs.first.series),
         config_(inputs.config),
+        setting_{series_.config, inputs.first.description},
         emit_(inputs.emit),
         names_(mapped_names(series_)),
         scan_(std::move(scan)),
@@ -48,15 +49,12 @@ class ScanPart final : public Accumulator {
         // Files that are reduced or analysed have nobody to watch their scan grow.
         is_watched_(!config_.inputs.empty() || !config_.write || config_.publish || config_.push) {
     if (LiveReconstruction* reconstruction = scan_->reconstruction())
-      reconstruction->attach(this, {series_.config, inputs.first.description}, emit_);
+      reconstruction->follow({setting_, emit_});
   }
   ScanPart(const ScanPart&) = delete;
   ScanPart& operator=(const ScanPart&) = delete;
 
-  ~ScanPart() override {
-    if (LiveReconstruction* reconstruction = scan_->reconstruction()) reconstruction->detach(this);
-    scan_->open_series.erase(place_);
-  }
+  ~ScanPart() override { scan_->open_series.erase(place_); }
 
   void add(const SeriesResults& results) override {
     const Scan::Added added = scan_->add(number_, results, names_);
@@ -78,14 +76,11 @@ class ScanPart final : public Accumulator {
     if (off_grid_ > 0)
       log_warning("series {}: {} frames were off the scan's grid, and are in no map",
                   quoted_text(series_.name), off_grid_);
-    const double since_last_end_s = seconds_since(std::exchange(scan_->last_end, Clock::now()));
     if (holds_scan(end)) return give_whole_scan();
     if (is_written_) give_counts();
     if (is_watched_ || is_written_) give_changes();
     LiveReconstruction* reconstruction = scan_->reconstruction();
-    if (reconstruction == nullptr || !is_watched_) return;
-    if (has_unseen_frames_) reconstruction->request();
-    if (scan_->open_series.size() == 1) reconstruction->wait_if_quick(since_last_end_s);
+    if (reconstruction != nullptr && has_unseen_frames_) reconstruction->request();
   }
 
  private:
@@ -121,7 +116,7 @@ class ScanPart final : public Accumulator {
     log_info("scan {} ends with the series {}: {} of {} lines, {} done again, {} frames off the grid",
              scan_->number(), quoted_text(series_.name), lines_done, grid().lines(), lines_redone, off_grid);
     if (LiveReconstruction* reconstruction = scan_->reconstruction())
-      reconstruction->finish(this, is_watched_);
+      reconstruction->finish({setting_, emit_}, is_watched_);
   }
 
   std::uint32_t lines_in_message() const {
@@ -185,6 +180,7 @@ class ScanPart final : public Accumulator {
 
   const Series& series_;
   const Config& config_;
+  SliceSetting setting_;
   Emit emit_;
   std::vector<std::string> names_;
   std::shared_ptr<Scan> scan_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ctime>
+#include <utility>
 
 #include "daemon/base/log.hpp"
 #include "daemon/base/parallel.hpp"
@@ -29,44 +30,20 @@ LiveReconstruction::LiveReconstruction(std::uint64_t scan, const Device& device,
                                        std::function<SinogramState()> look)
     : is_cpu_(device.info().is_cpu()), look_(std::move(look)), reconstruction_(scan, device) {}
 
-void LiveReconstruction::attach(const void* series, SliceSetting setting, Accumulator::Emit emit) {
+void LiveReconstruction::follow(Listener series) {
   const std::lock_guard lock(mutex_);
-  setting_ = setting;
-  listeners_.push_back({series, std::move(setting), std::move(emit)});
-  give_out();
-}
-
-void LiveReconstruction::detach(const void* series) {
-  const std::lock_guard lock(mutex_);
-  std::erase_if(listeners_, [&](const Listener& one) { return one.series == series; });
-}
-
-void LiveReconstruction::give_out() {
-  if (listeners_.empty()) return;
-  for (DerivedResult& result : std::exchange(waiting_, {})) listeners_.back().emit(std::move(result));
+  listener_ = std::move(series);
 }
 
 void LiveReconstruction::request() {
   const std::lock_guard lock(mutex_);
-  ++requested_;
+  is_requested_ = true;
   changed_.notify_all();
 }
 
-void LiveReconstruction::wait_if_quick(double line_s) {
+void LiveReconstruction::finish(const Listener& series, bool is_watched) {
   std::unique_lock lock(mutex_);
-  const double affordable_s = line_s / (is_busy_ ? rests_for_one_update : 2);
-  if (last_update_s_ > affordable_s) return;
-  is_awaited_ = true;
-  changed_.notify_all();
-  changed_.wait_for(lock, duration_of(affordable_s), [&] { return given_ == requested_ || has_failed_; });
-  is_awaited_ = false;
-}
-
-void LiveReconstruction::finish(const void* series, bool is_watched) {
-  std::unique_lock lock(mutex_);
-  final_ =
-      std::packaged_task<void()>([this, listener = *std::ranges::find(listeners_, series, &Listener::series),
-                                  is_watched] { make_final(listener, is_watched); });
+  final_ = std::packaged_task<void()>([this, series, is_watched] { make_final(series, is_watched); });
   std::future<void> done = final_.get_future();
   changed_.notify_all();
   lock.unlock();
@@ -93,13 +70,12 @@ void LiveReconstruction::make_final(const Listener& listener, bool is_watched) {
 void LiveReconstruction::run(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const auto has_work = [&] {
-    return final_.valid() || (!has_failed_ && (begun_ < requested_ || reconstruction_.has_voxels_left()));
+    return final_.valid() || (!has_failed_ && (is_requested_ || reconstruction_.has_voxels_left()));
   };
   while (changed_.wait(lock, stop, has_work) && !stop.stop_requested()) {
     if (final_.valid()) {
       std::packaged_task<void()> task = std::move(final_);
-      begun_ = given_ = requested_;
-      waiting_.clear();
+      is_requested_ = false;
       lock.unlock();
       task();
       lock.lock();
@@ -112,15 +88,14 @@ void LiveReconstruction::run(const std::stop_token& stop) {
       log_error("the slices are not updated again before the scan's end: {}", error.what());
       has_failed_ = true;
     }
-    changed_.notify_all();
     rest(stop, lock);
   }
 }
 
 void LiveReconstruction::update(const std::stop_token& stop, std::unique_lock<std::mutex>& lock) {
   const Clock::time_point start = Clock::now();
-  const bool has_new_lines = std::exchange(begun_, requested_) < requested_;
-  const SliceSetting setting = setting_;
+  const bool has_new_lines = std::exchange(is_requested_, false);
+  const SliceSetting setting = listener_.setting;
   const double least_analysis_s = is_busy_ ? analysis_when_busy_s : analysis_when_idle_s;
   lock.unlock();
   if (has_new_lines) reconstruction_.update(look_(), setting, stop);
@@ -130,14 +105,12 @@ void LiveReconstruction::update(const std::stop_token& stop, std::unique_lock<st
     reconstruction_.analyse_voxels();
     const std::lock_guard looking(mutex_);
     gives_way = Clock::now() >= deadline || stop.stop_requested() || final_.valid() ||
-                (!has_new_lines && begun_ < requested_);
+                (!has_new_lines && is_requested_);
   }
   std::vector<DerivedResult> results = reconstruction_.results(false);
   lock.lock();
   last_update_s_ = seconds_since(start);
-  waiting_ = std::move(results);
-  give_out();
-  given_ = begun_;
+  for (DerivedResult& result : results) listener_.emit(std::move(result));
 }
 
 // The process' own use of the cores, while this thread rests, tells whether frames need the device.
@@ -147,9 +120,7 @@ void LiveReconstruction::rest(const std::stop_token& stop, std::unique_lock<std:
   const double busy_cores = is_cpu_ ? 0.375 * static_cast<double>(usable_cores()) : 0.75;
   const double longest_s =
       std::min(rests_for_one_update * last_update_s_, is_cpu_ ? HUGE_VAL : longest_gpu_rest_s);
-  const auto is_needed = [&] {
-    return final_.valid() || (is_awaited_ && begun_ < requested_ && reconstruction_.has_room());
-  };
+  const auto is_needed = [&] { return final_.valid(); };
   while (!changed_.wait_for(lock, stop, duration_of(shortest_rest_s), is_needed) && !stop.stop_requested()) {
     is_busy_ = processor_seconds() - processor_at_start > busy_cores * seconds_since(start);
     if (!is_busy_ || seconds_since(start) >= longest_s) return;

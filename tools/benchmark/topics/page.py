@@ -102,7 +102,7 @@ class Page:
             return
         self.scan_version, slices = scan["version"], scan["version"].split()[1]
         if slices != self.slices and "projections" in scan["counts"]:
-            for path in ("data/x_axis", "data/y_axis", "maps/total"):
+            for path in ("data/x_axis", "data/y_axis", "total"):
                 self.slice = self.get("live/block", path=f"tomography/{path}", click="")["cells"]
             self.slices = slices
             self.slice_times[scan["counts"]["projections"]] = time.perf_counter()
@@ -274,7 +274,7 @@ def slice_delay(stack: Stack, points: int, bins: int) -> Figures:
             last = page.get(f"series/line_{points - 1}", wait=60)["file"]
             time.sleep(2 * SCAN_REFRESH_S)
     with h5py.File(last) as file:
-        np.testing.assert_allclose(page.slice, file["entry/tomography/maps/total"][()].ravel(), rtol=1e-6)
+        np.testing.assert_allclose(page.slice, file["entry/tomography/total"][()].ravel(), rtol=1e-6)
     for path in (stack.programs.folder / "out").glob("line_*.h5"):
         path.unlink()
     return {"points": points, "bins": bins, "delay_s": max(delays), "usual_s": statistics.median(delays)}
