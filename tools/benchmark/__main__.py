@@ -115,7 +115,7 @@ def measure(arguments: argparse.Namespace, report: dict[str, Figures]) -> None:
                 continue
             if not arguments.topics:
                 measure_rest(figures, programs, device, arguments.seconds, frames)
-            for name in arguments.topics or topics.NAMES:
+            for name in [] if arguments.no_topics else arguments.topics or topics.NAMES:
                 figures["topics"][name] = topics.topic(name).measure(programs, device, arguments.seconds)
                 print(name, figures["topics"][name], flush=True)
 
@@ -128,6 +128,7 @@ def main() -> None:
         "--headline", action="store_true", help="measure only the rows beside the fastest peer"
     )
     parser.add_argument("--topics", nargs="+", choices=topics.NAMES, help="measure only these features")
+    parser.add_argument("--no-topics", action="store_true", help="measure all but those features")
     parser.add_argument("--seconds", type=float, default=2, help="how long to time each case")
     parser.add_argument("--stack-frames", type=int, default=4000, help="of the stack for reduce, 3.2 MB each")
     parser.add_argument("--json", type=Path, help="write the figures to this file")

@@ -28,7 +28,7 @@ install(FILES ${pages} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(DIRECTORY ${root}/docs TYPE DOC)
 install(FILES ${root}/README.md TYPE DOC)
 install(DIRECTORY ${root}/proto ${root}/config TYPE DOC FILES_MATCHING
-        REGEX "\\.(md|json|poni|cl|yml)$" REGEX "/(codecs|dectris|native)$" EXCLUDE)
+        REGEX "\\.(md|json|poni|cl|yml)$|/scatter-epics@" REGEX "/(codecs|dectris|native)$" EXCLUDE)
 
 # The library. Programs for release 0.1 name its headers from inside include/scatterd.
 set_target_properties(scatterd_core PROPERTIES EXPORT_NAME scatterd)

@@ -24,6 +24,9 @@ class ProgressLine {
 
   /// If a line is due, this shows the `share` of the `work` that is done, and the time that is left.
   void show_share(std::string_view work, double share);
+  void show_share(std::string_view work, std::uint64_t done, std::uint64_t all) {
+    show_share(work, static_cast<double>(done) / static_cast<double>(all));
+  }
 
  private:
   bool at_terminal_;

@@ -146,7 +146,8 @@ class Job {
 
   int run(const Arguments& given) {
     for (const Input& input : inputs_) {
-      if (!interrupted()) given.follow&&& input == &inputs_.back() ? follow(input) : read(input);
+      const bool is_last = &input == &inputs_.back();
+      if (!interrupted()) is_last&& given.follow ? follow(input) : read(input);
     }
     AnalysisRun& run = run_.value();
     const SeriesEnd end = run.finish(length_, inherited_);
@@ -166,8 +167,7 @@ class Job {
            std::span<const std::uint64_t> rows, std::uint64_t offset) {
     run_.value().add(file, input.stored, states, rows, offset, [&](std::uint64_t count) {
       taken_ += count;
-      if (!growing_)
-        progress_.show_share("analysed", static_cast<double>(taken_) / static_cast<double>(expected_));
+      if (!growing_) progress_.show_share("analysed", taken_, expected_);
     });
     length_ = offset + states.size();
   }

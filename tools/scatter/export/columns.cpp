@@ -12,6 +12,7 @@
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 #include "tools/scatter/export/row_reader.hpp"
+#include "tools/scatter/progress.hpp"
 
 namespace scatterd {
 namespace {
@@ -158,8 +159,12 @@ std::string export_columns(const fs::path& result, const ColumnExport& options,
     NewTextFile out(path_for(group));
     out.write_line(
         fmt::format("{}frame{}{}", stacked ? "line," : "", is_values ? ",state" : "", table.header()));
-    for (const hsize_t line : lines) {
+    ProgressLine progress;
+    const std::string work = "the table of " + quoted_text(group.name);
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+      const hsize_t line = lines[i];
       common.each_frame(states.rows(), [&](std::uint64_t frame) {
+        progress.show_share(work, i * states.rows() + frame, lines.size() * states.rows());
         const hsize_t state = states.whole_number(line, frame);
         const std::string id = stacked ? fmt::format("{},{}", line, frame) : fmt::to_string(frame);
         if (is_values) {

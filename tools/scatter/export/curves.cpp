@@ -8,6 +8,7 @@
 #include "scatterd/errors.hpp"
 #include "tools/scatter/export/curve_writer.hpp"
 #include "tools/scatter/files/growing_result.hpp"
+#include "tools/scatter/progress.hpp"
 
 namespace scatterd {
 namespace {
@@ -101,7 +102,11 @@ std::string export_curves(const fs::path& result, const CurveExport& options,
   if (pooling.pools) warn_of_rejected_frames(stored, choice.rows_with_curve);
 
   writer.check_room(stored, choice);
-  for (const ChosenCurve& chosen : choice.curves) writer.write(stored, chosen);
+  ProgressLine progress;
+  for (std::size_t i = 0; i < choice.curves.size(); ++i) {
+    progress.show_share("exported", i, choice.curves.size());
+    writer.write(stored, choice.curves[i]);
+  }
   writer.finish();
   if (const auto table = writer.value_table_path(); table && pooling.gives_frames())
     write_frame_table(*table, stored, common);

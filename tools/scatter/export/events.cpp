@@ -8,6 +8,7 @@
 #include "scatterd/errors.hpp"
 #include "tools/scatter/correlate/stored_lists.hpp"
 #include "tools/scatter/new_hdf5_file.hpp"
+#include "tools/scatter/progress.hpp"
 
 namespace scatterd {
 namespace {
@@ -42,7 +43,9 @@ void write_frames(const Node& group, const StoredEvents& stored) {
   PagedDataset dataset(group, "data", {hdf5_type<T>(), {shape.rows, shape.columns}, 1, true}, budget);
   std::vector<T> frame;
   std::vector<std::uint32_t> pixels(shape.pixels()), counts(shape.pixels());
+  ProgressLine progress;
   for (std::uint64_t id = 0; id < stored.frames(); ++id) {
+    progress.show_share("exported", id, stored.frames());
     if (interrupted()) throw std::runtime_error("interrupted");
     if (stored.present()[id] == 0) continue;
     stored.read(id, pixels.data(), counts.data());

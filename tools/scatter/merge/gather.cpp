@@ -6,6 +6,7 @@
 #include "daemon/base/numbers.hpp"
 #include "daemon/formats/hdf5/access.hpp"
 #include "scatterd/messages.hpp"
+#include "tools/scatter/progress.hpp"
 
 namespace scatterd {
 namespace {
@@ -140,7 +141,9 @@ class RowGatherer {
   void copy_blocks(const Node& target) {
     const std::size_t bytes = row_bytes();
     std::vector<std::uint8_t> block, own;
+    ProgressLine progress;
     for (std::span<PlacedRows> left(runs_); !left.empty();) {
+      progress.show_share("copying a dataset", runs_.size() - left.size(), runs_.size());
       const hsize_t first = left[0].to, line_end = round_up(first + 1, grid_.back());
       const hsize_t end = std::min(line_end, first + std::max<hsize_t>(1, block_bytes / bytes));
       std::map<const PartFile*, std::vector<PlacedRows>> within;

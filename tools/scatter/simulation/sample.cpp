@@ -11,6 +11,7 @@
 #include "proto/codecs/codecs.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
+#include "tools/scatter/progress.hpp"
 
 namespace scatterd {
 namespace {
@@ -88,11 +89,17 @@ Workload square_detector(std::string name, std::uint32_t side, const Station& st
 std::vector<EncodedFrames> sample_frames(const Sample& sample, std::uint64_t seed) {
   const Camera camera(sample);
   std::vector<EncodedFrames> all;
+  std::uint64_t made = 0, wanted = 0;
+  for (const SampleSeries& series : sample.series) wanted += series.length;
+  ProgressLine progress;
+  std::mutex progress_mutex;
   for (const SampleSeries& series : sample.series) {
     seed = scrambled(seed);
     EncodedFrames& frames = all.emplace_back(series.length);
     parallel_for(series.length, [&](std::size_t id) {
       frames[id] = camera.encoded(series.exposure(id), scrambled(seed + id));
+      const std::lock_guard lock(progress_mutex);
+      progress.show_share("making the frames", ++made, wanted);
     });
   }
   return all;

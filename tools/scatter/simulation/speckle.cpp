@@ -8,6 +8,7 @@
 #include "daemon/base/parallel.hpp"
 #include "daemon/stages/xpcs/static_bins.hpp"
 #include "proto/codecs/codecs.hpp"
+#include "tools/scatter/progress.hpp"
 #include "tools/scatter/simulation/poisson.hpp"
 
 namespace scatterd {
@@ -67,7 +68,9 @@ std::vector<std::vector<std::uint8_t>> speckle_frames(const Speckle& speckle, co
   const double depth = std::sqrt(speckle.contrast);
   std::vector<std::complex<float>> fields(format.shape.pixels());
   std::vector<std::vector<std::uint8_t>> frames(count);
+  ProgressLine progress;
   for (std::size_t first = 0; first < count; first += frames_at_once) {
+    progress.show_share("making the frames", first, count);
     const std::size_t last = std::min(count, first + frames_at_once);
     for (std::size_t id = first; id < last; ++id) frames[id].resize(fields.size());
     parallel_for(format.shape.rows, [&](std::size_t row) {
