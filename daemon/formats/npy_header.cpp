@@ -61,4 +61,12 @@ NpyHeader read_npy_header(const Extent& file, bool allow_text) {
           value_of(header, "fortran_order").starts_with("True")};
 }
 
+// Version 1 has ten bytes before its header, which is padded here to end at byte 128.
+std::string npy_header_for(std::string_view type, Shape shape) {
+  using namespace std::string_literals;
+  const std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}, {}), }}",
+                                         type, shape.rows, shape.columns);
+  return "\x93NUMPY\1\0\x76\0"s + fmt::format("{:<117}\n", header);
+}
+
 }  // namespace scatterd

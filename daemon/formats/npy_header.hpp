@@ -14,4 +14,7 @@ struct NpyHeader {
 /// Throws InputError if the header is damaged or its type is not supported.
 NpyHeader read_npy_header(const Extent& file, bool allow_text = false);
 
+/// Gives the bytes that stand before an image's pixels. `type` is as numpy writes it, such as "<f4".
+std::string npy_header_for(std::string_view type, Shape shape);
+
 }  // namespace scatterd

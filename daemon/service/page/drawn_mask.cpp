@@ -6,6 +6,7 @@
 #include "daemon/base/files.hpp"
 #include "daemon/base/numbers.hpp"
 #include "daemon/formats/image.hpp"
+#include "daemon/formats/npy_header.hpp"
 #include "scatterd/errors.hpp"
 
 namespace scatterd {
@@ -63,17 +64,14 @@ fs::path write_drawn_mask(const Json& request, const Config& config, const fs::p
     throw InputError("the frame must have from 1 to {} pixels", config.limits.pixels);
   const std::vector<Polygon> polygons = polygons_in(request);
 
-  using namespace std::string_literals;
-  const std::string header =
-      "\x93NUMPY\1\0\x76\0"s +
-      fmt::format("{:<117}\n", fmt::format("{{'descr': '|u1', 'fortran_order': False, 'shape': ({}, {})}}",
-                                           rows, columns));
+  const Shape shape{to_u32(rows), to_u32(columns)};
+  const std::string header = npy_header_for("|u1", shape);
   std::vector<std::uint8_t> content(header.begin(), header.end());
   content.resize(header.size() + rows * columns);
   const std::span pixels = std::span(content).subspan(header.size());
   if (!former.empty()) {
     const Image kept = read_image(former.string());
-    if (kept.shape != Shape{to_u32(rows), to_u32(columns)})
+    if (kept.shape != shape)
       throw InputError("the mask that was drawn before is for frames of another shape");
     std::ranges::transform(kept.values, pixels.begin(), [](float value) { return value != 0; });
   }

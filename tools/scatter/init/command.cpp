@@ -7,6 +7,7 @@
 #include "daemon/calibration/geometry/geometry.hpp"
 #include "daemon/calibration/geometry/units.hpp"
 #include "daemon/formats/image.hpp"
+#include "daemon/formats/npy_header.hpp"
 #include "daemon/stages/route.hpp"
 #include "proto/names.hpp"
 #include "proto/text.hpp"
@@ -76,15 +77,6 @@ Image mean_of(const std::vector<std::string>& locations) {
   return mean;
 }
 
-/// An NPY file of version 1 has ten bytes before its header, which is padded here to end at byte 128.
-std::string npy_bytes(const Image& image) {
-  using namespace std::string_literals;
-  const std::string header = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {}), }}",
-                                         image.shape.rows, image.shape.columns);
-  return "\x93NUMPY\1\0\x76\0"s + fmt::format("{:<117}\n", header) +
-         std::string(text_of(bytes_of(std::span(image.values))));
-}
-
 /// Also checks the geometry, unit and images as the daemon would, so that only a usable config is written.
 /// The mean of several darks or flats is added to `files`, under a name beside the config's.
 PyfaiJob job_from_json(const fs::path& source, std::string_view text, const fs::path& config,
@@ -100,7 +92,7 @@ PyfaiJob job_from_json(const fs::path& source, std::string_view text, const fs::
         const Image mean = mean_of(value.get<std::vector<std::string>>());
         const fs::path path = fs::path(config).replace_extension(fmt::format(".{}.npy", role));
         detector_mask(geometry, mean.shape);
-        files[path] = npy_bytes(mean);
+        files[path] = npy_header_for("<f4", mean.shape).append(text_of(bytes_of(std::span(mean.values))));
         value = path.filename();
       } else if (value.is_string()) {
         detector_mask(geometry, (role == "mask" ? read_image : read_mean_image)(value).shape);
