@@ -21,6 +21,7 @@ use_precompiled_header(scatterd_core)
 if(NOT SCATTERD_SANITIZE)
   set_source_files_properties(formats/hdf5/deflate.cpp PROPERTIES COMPILE_OPTIONS -O3)
 endif()
+set_source_files_properties(calibration/crystal_block.cpp PROPERTIES COMPILE_OPTIONS -std=c++17 SKIP_PRECOMPILE_HEADERS ON)
 
 file(GLOB_RECURSE texts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cl stages/*.cl stages/*.schema.json
      ${PROJECT_SOURCE_DIR}/config/*.schema.json ${PROJECT_SOURCE_DIR}/proto/openapi.json

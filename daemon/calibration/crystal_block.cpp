@@ -1,3 +1,4 @@
+// This file is compiled as C++17, since Clang refuses the CIF header of Debian 12's gemmi as C++20.
 #include "daemon/calibration/crystal_block.hpp"
 
 #include <algorithm>
@@ -15,7 +16,7 @@ using Columns = std::map<std::string, std::vector<std::string>>;
 Columns columns_of(const gemmi::cif::Block& block) {
   Columns columns;
   const auto column = [&](std::string tag) -> std::vector<std::string>& {
-    std::ranges::replace(tag, '.', '_');
+    std::replace(tag.begin(), tag.end(), '.', '_');
     return columns[gemmi::to_lower(tag)] = {};
   };
   const auto plain = [](const std::string& value) { return gemmi::trim_str(gemmi::cif::as_string(value)); };
@@ -28,9 +29,12 @@ Columns columns_of(const gemmi::cif::Block& block) {
         values.push_back(plain(item.loop.val(row, i)));
     }
   }
-  std::erase_if(columns, [](const auto& entry) {
-    return std::ranges::all_of(entry.second, [](const std::string& value) { return value.empty(); });
-  });
+  for (auto next = columns.begin(); next != columns.end();) {
+    const std::vector<std::string>& values = next->second;
+    const bool is_empty =
+        std::all_of(values.begin(), values.end(), [](const std::string& value) { return value.empty(); });
+    next = is_empty ? columns.erase(next) : std::next(next);
+  }
   return columns;
 }
 
@@ -50,12 +54,12 @@ CifBlock::CifBlock(const std::string& text) {
   bool has_atoms = false;
   for (const gemmi::cif::Block& block : parse(text).blocks) {
     Columns columns = columns_of(block);
-    const bool atoms = columns.contains("_atom_site_fract_x");
+    const bool atoms = columns.count("_atom_site_fract_x") > 0;
     if (atoms && has_atoms) {
       throw InputError("it holds several structures, in data_{} and data_{}; keep one of them",
                        cut_short(chosen, 40), cut_short(block.name, 40));
     }
-    if (!atoms && (has_atoms || !columns.contains("_cell_length_a"))) continue;
+    if (!atoms && (has_atoms || columns.count("_cell_length_a") == 0)) continue;
     columns_ = std::move(columns);
     chosen = block.name;
     has_atoms = atoms;
