@@ -230,7 +230,8 @@ class Process:
     def __init__(self, log: Path, program: str, *arguments: object, env: dict[str, str] | None = None):
         self._log = log
         with log.open("wb") as output:
-            command = [str(BIN / program), *map(str, arguments)]
+            # A daemon that outlived a killed test run would take messages from the sockets of later runs.
+            command = ["setpriv", "--pdeathsig", "KILL", str(BIN / program), *map(str, arguments)]
             self.process = subprocess.Popen(
                 command, stdout=output, stderr=output, env=os.environ | (env or {})
             )
