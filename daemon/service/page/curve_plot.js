@@ -39,8 +39,8 @@ export class CurvePlot extends Plot {
       if (!line.points) return [{ ...bandOf(line, logY), showlegend: false }, trace];
       return [{ ...trace, error_y: { array: line.error, color: `${line.colour}80`, thickness: 1, width: 0 } }];
     });
-    // Without a format, Plotly would label 20 and 200 alike, as 2.
-    const scale = (log) => (log ? { type: "log", tickformat: "~g", tickfont: { size: 11 } } : { type: "linear" });
+    // Without a format, Plotly would label 20 and 200 alike, as 2. With more ticks, such labels would overlap.
+    const scale = (log) => (log ? { type: "log", tickformat: "~g", nticks: 5, tickfont: { size: 11 } } : { type: "linear" });
     this.element.dataset.points = lines[0]?.x.length ?? 0;
     return this.render(traces, { xaxis: axisOf(x, scale(logX)), yaxis: axisOf(y, scale(logY)), hoverdistance: 40, ...more });
   }
