@@ -137,15 +137,16 @@ def test_a_stalled_detector_holds_the_other_up_once_and_is_joined_again_afterwar
 
 def test_a_detector_that_is_ahead_waits_and_nothing_is_lost(tmp_path):
     sections = {"joined": joined(bins=1000), "limits": {"memory_mb": 16}, "batch": {"frames": 4}}
-    with Beamline(tmp_path, sections) as daemon:
+    # In so little memory, a subscriber that falls behind for a moment is disconnected.
+    with Beamline(tmp_path, sections | {"publish": None}) as daemon:
         daemon.whole("saxs", "scan", 300)
         daemon.wait_for(lambda: daemon.stats()["queues"]["both/parts"] >= 30, "parts that wait")
         daemon.wait_for(lambda: daemon.stats()["queues"]["saxs/joiner"] >= 2, "results behind them")
         assert daemon.stats()["queues"]["both/parts"] < 40
         daemon.whole("waxs", "scan", 300)
-        end, both = daemon.closed("both")
-        check_rows(both, ["sw"] * 300)
-        assert end["verdict"] == "whole"
+        both = json.loads(daemon.get("/detectors/both/series/scan?wait=100"))
+        check_rows(stacks.read(both["file"]), ["sw"] * 300)
+        assert both["verdict"] == "whole"
 
 
 def test_a_frame_that_comes_after_its_row_is_counted_and_kept_by_its_detector(tmp_path):

@@ -66,7 +66,8 @@ def test_the_debian_package_has_all_that_a_service_needs(tmp_path):
     )
     assert len(list((root / "usr/lib/systemd/system").iterdir())) == 3
     examples = root / "usr/share/doc/scatterd/config/saxs-waxs"
-    configs = [root / "etc/scatterd/config.json", examples / "saxs.json", examples / "waxs.json"]
+    configs = [examples / f"{name}.json" for name in ("saxs", "waxs", "saxs-waxs")]
+    configs.append(root / "etc/scatterd/config.json")
     for path in configs:
         output(root / "usr/bin/scatterd", "--check", "--config", path)
         assert set(re.findall(r"([\w.*]+):\d+", json.dumps(json.loads(path.read_text())))) == {"127.0.0.1"}
