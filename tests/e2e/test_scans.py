@@ -170,6 +170,24 @@ def test_lines_by_id_follow_their_order_their_names_and_meta_also_in_scatter_ana
         assert "scan" not in file["entry"]
 
 
+@pytest.mark.parametrize("placed_by", ["value", "meta", "order"])
+def test_scatter_analyze_takes_the_later_try_of_a_line_wherever_its_file_is_given(tmp_path, placed_by):
+    config = config_with(tmp_path, BY_VALUE if placed_by == "value" else BY_ID)
+    with Daemon(tmp_path, config) as daemon:
+
+        def line(name, index, levels):
+            meta = {"grid_line": index} if placed_by == "meta" else None
+            return send(daemon, name, levels, x=X.tolist(), y=Y[index], meta=meta).end["file"]
+
+        first, spoiled = line("l0", 0, LEVELS[0]), line("l1", 1, [9] * POINTS)
+        again = line("l1" if placed_by == "order" else "l1_again", 1, LEVELS[1])
+        rest = [line(f"l{index}", index, LEVELS[index]) for index in (2, 3)]
+    options = ("--config", tmp_path / "config.json", "--output", tmp_path / "all.h5")
+    said = harness.run("scatter", "analyze", first, again, spoiled, *rest, *options).stderr
+    np.testing.assert_array_equal(scan_in(tmp_path / "all.h5")["data/level"], LEVELS)
+    assert f"{spoiled} began before {again}" in said
+
+
 def test_a_scan_that_is_stopped_within_a_line_is_written_as_it_stands(tmp_path):
     with Daemon(tmp_path, config_with(tmp_path, BY_ID)) as daemon:
         send(daemon, "l0", LEVELS[0])

@@ -1,5 +1,7 @@
 // scatter analyze: runs the stages that need only curves on result files.
 #include <iostream>
+#include <map>
+#include <nlohmann/json.hpp>
 
 #include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
@@ -106,6 +108,29 @@ Config config_for(const Arguments& given, std::vector<Input>& inputs) {
   return config;
 }
 
+/// A line that was done again must come after the former, but a shell orders names by its locale. So the
+/// files are put in the order of their starts. If their order is what places the lines, only those of one
+/// name are.
+void order_lines(const ScanConfig& scan, std::span<Input> inputs) {
+  const auto names_its_line = [](const Input& input) {
+    return nlohmann::json::parse(input.stored.meta, nullptr, false).contains("grid_line");
+  };
+  const bool are_placed = !scan.slow.value.empty() || std::ranges::all_of(inputs, names_its_line);
+  std::map<std::string, std::vector<Input*>> groups;
+  for (Input& input : inputs) groups[are_placed ? "" : input.stored.title].push_back(&input);
+  for (const auto& [name, places] : groups) {
+    std::vector<Input> files;
+    for (Input* place : places) files.push_back(std::move(*place));
+    const auto start = [](const Input& input) { return input.stored.start_time; };
+    const auto early = std::ranges::is_sorted_until(files, {}, start);
+    if (early != files.end())
+      log_warning("{} began before {}, so the rows are joined in the order of the files' starts",
+                  early->path.string(), std::prev(early)->path.string());
+    std::ranges::stable_sort(files, {}, start);
+    for (std::size_t i = 0; i < places.size(); ++i) *places[i] = std::move(files[i]);
+  }
+}
+
 /// Gives what is wrong with a file's series beyond its rows.
 Verdict flaws_of(hid_t file) {
   const std::string reason = entry_text(file, "ledger/reason"), text = entry_text(file, "ledger/verdict");
@@ -133,6 +158,8 @@ class Job {
     Config config = config_for(given, inputs_);
     if (given.follow && inputs_.back().path != files.back())
       throw InputError("--follow follows the last file, but that is a background");
+    if (config.scan)
+      order_lines(*config.scan, std::span(inputs_).first(inputs_.size() - (given.follow ? 1 : 0)));
     for (const Input& input : inputs_) expected_ += input.length;
     std::optional<ValueTable> table;
     if (!given.values.empty())
@@ -220,8 +247,8 @@ class Job {
 Command make() {
   const auto given = std::make_shared<Arguments>();
   return {{{"FILES", &given->files,
-            "Result files, whose rows are joined in this order; those of background series are subtracted "
-            "instead",
+            "Result files, whose rows are joined in this order, or for a scan in the order of their starts; "
+            "those of background series are subtracted instead",
             true},
            {"--config", &given->config,
             "A config whose integrations have the backgrounds, windows, fits, phases and averages; - reads "
