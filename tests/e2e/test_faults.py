@@ -142,7 +142,9 @@ def test_a_detectors_geometry_outlasts_a_restart(tmp_path, detector, stop):
         again.send(*series.image(1, image, "bslz4"))
         again.send(*series.end())
         np.testing.assert_array_equal(again.until_end(series.name).pattern("q")["intensity"], before)
-    assert not list((tmp_path / "out").glob(".*"))
+    # The kill may come while a file is still a draft, and that is only removed a day later.
+    drafts = (tmp_path / "out").glob(".scatterd-draft-*") if stop == signal.SIGKILL else []
+    assert set((tmp_path / "out").glob(".*")) == set(drafts)
 
 
 def test_a_restart_finds_the_series_that_was_open_in_a_former_folder(tmp_path):

@@ -1,5 +1,6 @@
 """The harness itself: a test run that is killed leaves nothing behind to disturb the next one."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -28,8 +29,7 @@ def is_running(pid):
 
 def test_a_daemon_dies_with_the_test_run_that_started_it(tmp_path):
     command = [sys.executable, "-c", KILLED_RUN, tmp_path]
-    run = subprocess.run(
-        command, cwd=Path(__file__).parent, capture_output=True, text=True, timeout=PATIENCE_S, check=False
-    )
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    run = subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE_S, check=False)
     assert run.returncode == -signal.SIGKILL, run.stderr
     wait_for(lambda: not is_running(int(run.stdout)), "the daemon's end")
