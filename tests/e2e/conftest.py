@@ -16,6 +16,7 @@ NO_OUTSIDE_DATA = "(set SCATTERD_SHARED)"
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "slow: starts first, and is left out of most runs of tools/check")
+    config.addinivalue_line("markers", "last: starts last even if it is slow, since it needs free cores")
     # Workers take their tests one by one, or else the first of them would get all the slow ones.
     config.option.maxschedchunk = 1
 
@@ -42,6 +43,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     items.sort(key=lambda item: item.get_closest_marker("slow") is None)
+    items.sort(key=lambda item: item.get_closest_marker("last") is not None)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -20,7 +20,9 @@ def connection(daemon):
 
 
 @pytest.mark.slow
+@pytest.mark.last
 def test_the_cases_of_a_bad_week_pass(shared):
+    """One case has 30 s for work that takes two idle cores 10 s."""
     harness.run_outside_script(shared / "stress_cases.py")
 
 
