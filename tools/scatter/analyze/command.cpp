@@ -1,13 +1,13 @@
 // scatter analyze: runs the stages that need only curves on result files.
 #include <iostream>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
 #include "daemon/formats/stored_axes.hpp"
 #include "daemon/stages/background/stored_background.hpp"
 #include "daemon/stages/route.hpp"
+#include "daemon/stages/scan/scan_grid.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 #include "tools/scatter/analyze/analysis_config.hpp"
@@ -113,7 +113,7 @@ Config config_for(const Arguments& given, std::vector<Input>& inputs) {
 /// name are.
 void order_lines(const ScanConfig& scan, std::span<Input> inputs) {
   const auto names_its_line = [](const Input& input) {
-    return nlohmann::json::parse(input.stored.meta, nullptr, false).contains("grid_line");
+    return ScanSeries(input.stored.title, std::nullopt, input.stored.meta, false).line.has_value();
   };
   const bool are_placed = !scan.slow.value.empty() || std::ranges::all_of(inputs, names_its_line);
   std::map<std::string, std::vector<Input*>> groups;
