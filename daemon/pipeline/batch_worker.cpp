@@ -96,7 +96,6 @@ void BatchWorker::reduce(const Batch& batch, const std::function<void(BatchResul
                         {.validity = batch.spec.validity}};
   // Other workers wait while this one has its turn, so what needs no turn comes before it.
   if (!queue.device().info().is_cpu()) workspace_.get<Decoder>().list_blocks(batch.encoded);
-  workspace_.get<Decoder>().repack(batch.spec.format, batch.slot->data(), batch.encoded);
   queue.in_turn([&] {
     for (const Stage* stage : batch.spec.steps()) stage->enqueue(on_device);
   });

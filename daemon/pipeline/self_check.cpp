@@ -58,8 +58,10 @@ void self_check(const Device& device, const BatchLimits& limits, BatchWorker& wo
       make_plan({config, device}, {config, device, calibration, shape, limits.result_bytes, unused, {}}));
   const auto slot = std::make_shared<Pinned>(device, 8 * shape.pixels());
 
-  const std::pair<Encoding, std::size_t> cases[] = {
-      {Encoding::byte_offset, 0}, {Encoding::bslz4, 8192}, {Encoding::bslz4, 1 << 17}};
+  const std::pair<Encoding, std::size_t> cases[] = {{Encoding::byte_offset, 0},
+                                                    {Encoding::bslz4, 8192},
+                                                    {Encoding::bslz4, 1 << 17},
+                                                    {Encoding::bszstd, 8192}};
   for (const auto& [encoding, block_bytes] : cases) {
     const FrameFormat format{shape, Dtype::int32, encoding};
     const std::vector<std::uint8_t> stream =

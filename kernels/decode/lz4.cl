@@ -5,9 +5,9 @@
 
 // `width` is the bytes of a pixel for bitshuffle, or 0 for plain LZ4. Stored blocks of any size are copied
 // here too.
-KERNEL(LZ4_LANES) lz4_small(__global const uchar* restrict input, __global FrameEntry* restrict table,
-                            __global const Block* restrict blocks, __global uchar* restrict dense,
-                            ulong stride, uint width) {
+KERNEL(LZ4_LANES)
+lz4_small(__global const uchar* restrict input, __global FrameEntry* restrict table,
+          __global const Block* restrict blocks, __global uchar* restrict dense, ulong stride, uint width) {
   __local uint4 aligned[LZ4_LINES];
   __local ShortWork work;
   __local uchar* buffer = (__local uchar*)aligned;
@@ -17,9 +17,7 @@ KERNEL(LZ4_LANES) lz4_small(__global const uchar* restrict input, __global Frame
   const Block block = blocks[frame->first_piece + get_group_id(0)];
   const uint source = frame->offset + block.source;
   __global uchar* target = dense + get_group_id(1) * stride + block.target;
-  if (block.source_bytes & STORED) {
-    for (uint i = lane; i < block.target_bytes; i += LZ4_LANES) target[i] = input[source + i];
-  }
+  if (block.source_bytes & STORED) copy_far(target, input + source, block.target_bytes);
   if (!is_small(block)) return;
 
   if (!decode_small(input, source, block, aligned, &work)) {
@@ -32,9 +30,10 @@ KERNEL(LZ4_LANES) lz4_small(__global const uchar* restrict input, __global Frame
 }
 
 // Decodes into `planes`, which is laid out like `dense`; for plain LZ4 it is `dense`.
-KERNEL(LZ4_LANES) lz4_large(__global const uchar* restrict input, __global FrameEntry* restrict table,
-                            __global const Block* restrict blocks, __global uchar* planes,
-                            __global uchar* dense, ulong stride, uint width) {
+KERNEL(LZ4_LANES)
+lz4_large(__global const uchar* restrict input, __global FrameEntry* restrict table,
+          __global const Block* restrict blocks, __global uchar* planes, __global uchar* dense, ulong stride,
+          uint width) {
   __global FrameEntry* frame = table + get_group_id(1);
   if (get_group_id(0) >= frame->pieces) return;
   const Block block = blocks[frame->first_piece + get_group_id(0)];

@@ -61,20 +61,36 @@ INLINE bool decode_small(__global const uchar* restrict input, uint source, Bloc
   return valid;
 }
 
+// These three work in global memory, and write nothing past their ends.
+INLINE void copy_far(__global uchar* restrict to, __global const uchar* restrict from, uint count) {
+  for (uint i = get_local_id(0); i < count; i += LZ4_LANES) to[i] = from[i];
+}
+
+INLINE void fill_far(__global uchar* to, uchar byte, uint count) {
+  for (uint i = get_local_id(0); i < count; i += LZ4_LANES) to[i] = byte;
+}
+
 INLINE void repeat_far_match(__global uchar* to, uint distance, uint length) {
   __global const uchar* from = to - distance;
   SYNC_LANES(CLK_GLOBAL_MEM_FENCE);
+  if (length <= distance) {
+    copy_far(to, from, length);
+  } else if (distance == 1) {
+    fill_far(to, *from, length);
+  } else if (LZ4_LANES == 1) {
+    // Each step doubles the part that repeats.
+    for (uint done = 0; done < length; done += done + distance)
+      copy_far(to + done, from, min(done + distance, length - done));
+  } else {
 #pragma unroll 1
-  for (uint i = get_local_id(0); i < length; i += LZ4_LANES) {
-    to[i] = from[LZ4_LANES == 1 || i < distance ? i : i % distance];
+    for (uint i = get_local_id(0); i < length; i += LZ4_LANES) to[i] = from[i % distance];
   }
 }
 
 INLINE bool decode_large(__global const uchar* source, Block block, __global uchar* target) {
   uint at = 0;
   bool valid = false;
-#define LITERALS(out, at, count) \
-  for (uint i = get_local_id(0); i < count; i += LZ4_LANES) target[out + i] = source[at + i]
+#define LITERALS(out, at, count) copy_far(target + out, source + at, count)
 #define MATCH(out, distance, length) repeat_far_match(target + out, distance, length)
 #define FITS(out, at) true
   DECODE_SEQUENCES(source, at, block.source_bytes, block.target_bytes, LITERALS, MATCH, FITS, valid)

@@ -33,7 +33,6 @@ struct Hdf5Filter {
 };
 
 /// The kernels that decode an encoding. With `none`, the host decodes each frame before it is uploaded.
-/// With `bitshuffle_zstd`, the host decompresses each batch and the kernels unshuffle it.
 enum class DeviceDecoder : std::uint8_t {
   none,
   raw,

@@ -80,7 +80,7 @@ def damaged(stream, chance):
 def send_good_and_damaged(daemon):
     """Gives the ids of the frames that are surely good."""
     chance, good, row = random.Random(1), [], 0
-    for encoding, block in [("byte_offset", 0), ("bslz4", 256), ("lz4", 0), ("events", 0)]:
+    for encoding, block in [("byte_offset", 0), ("bslz4", 256), ("lz4", 0), ("events", 0), ("bszstd", 0)]:
         streams = [encode(one, encoding, block) for one in FRAMES]
         streams += [damaged(stream, chance) for stream in streams * 2]
         ids = list(range(row, row := row + len(streams)))

@@ -45,8 +45,7 @@ def chunks_in(path: Path) -> list[bytes]:
 @pytest.mark.parametrize("dtype", DTYPES[:-1])
 def test_the_device_decodes_every_bit_of_hdf5plugins_chunks(tmp_path: Path, dtype: str) -> None:
     """Exporting as CBF brings the device's frames back as they are."""
-    # The sizes leave no block, last pixels outside the blocks, planes too short or too long to be matched,
-    # and more blocks than one thread takes.
+    # The sizes leave no block, last pixels outside the blocks, tiny blocks, and blocks of over 128 KiB.
     for shape, block in (
         ((1, 7), 0),
         (SHAPE, 0),

@@ -11,11 +11,6 @@ namespace {
 
 using Catch::Matchers::Contains;
 
-Stream frame_at(Rig& rig, const DenseFrames& dense, std::size_t index) {
-  return rig.read<std::uint8_t>(dense.pixels, index * dense.stride,
-                                dense.shape.pixels() * size_of(dense.dtype));
-}
-
 void require_decoded(Rig& rig, const FrameFormat& format, const std::vector<Stream>& streams,
                      const std::vector<Stream>& expected) {
   const DenseFrames& dense = rig.load(format, streams);
@@ -24,7 +19,7 @@ void require_decoded(Rig& rig, const FrameFormat& format, const std::vector<Stre
             format.shape.pixels());
     INFO(rig.errors[i]);
     REQUIRE(rig.errors[i].empty());
-    REQUIRE((frame_at(rig, dense, i) == expected[i]));
+    REQUIRE((rig.frame_at(dense, i) == expected[i]));
   }
 }
 
@@ -52,23 +47,6 @@ Sample byte_offset_sample(std::mt19937& random, const FrameFormat& format, doubl
       pixels.push_back(static_cast<std::uint8_t>(value >> 8 * i));
   }
   return {reference::byte_offset_stream(differences, widths), pixels};
-}
-
-/// Noise, runs and repeats of every short period, so that LZ4 uses all its forms; the last bytes are not
-/// zero.
-Stream textured(std::mt19937& random, std::size_t bytes) {
-  Stream pixels;
-  while (pixels.size() < bytes) {
-    const std::size_t length = 1 + random() % (random() % 4 == 0 ? 3000 : 60);
-    const std::size_t period = random() % 3 == 0 ? 0 : 1 + random() % (random() % 2 == 0 ? 5 : 300);
-    for (std::size_t i = 0; i < length; ++i) {
-      pixels.push_back(period == 0 || period > pixels.size() ? static_cast<std::uint8_t>(random())
-                                                             : pixels[pixels.size() - period]);
-    }
-  }
-  pixels.resize(bytes);
-  pixels.back() |= 1;
-  return pixels;
 }
 
 }  // namespace
@@ -126,7 +104,7 @@ TEST_CASE("a bad byte-offset stream fails alone and names the cause", "[kernels]
     CHECK_THAT(rig.errors[4], Contains("truncated"));
     for (const std::size_t i : {2, 5}) {
       CHECK(rig.errors[i].empty());
-      CHECK((frame_at(rig, dense, i) == good.pixels));
+      CHECK((rig.frame_at(dense, i) == good.pixels));
     }
   }
 }
@@ -145,11 +123,11 @@ TEST_CASE("bslz4 decodes with every length of last block and leftover", "[kernel
   }
 }
 
-TEST_CASE("LZ4 decodes in every framing, with blocks of any size side by side", "[kernels]") {
+TEST_CASE("LZ4 and Zstandard decode in every framing, with blocks of any size side by side", "[kernels]") {
   for (const auto& device : devices()) {
     Rig rig(*device);
     std::mt19937 random(4);
-    for (const Encoding encoding : {Encoding::bslz4, Encoding::lz4, Encoding::lz4_block}) {
+    for (const Encoding encoding : {Encoding::bslz4, Encoding::lz4, Encoding::lz4_block, Encoding::bszstd}) {
       for (const Dtype dtype : {Dtype::uint8, Dtype::int16, Dtype::float32}) {
         const FrameFormat format{{263, 283}, dtype, encoding};
         Stream noise(format.decoded_bytes());
@@ -187,7 +165,7 @@ TEST_CASE("nearly empty blocks decode, and fail alone when damaged", "[kernels]"
         stream[16 + random() % (stream.size() - 16)] ^= static_cast<std::uint8_t>(1 << random() % 8);
       const DenseFrames& dense = rig.load(format, streams);
       for (std::size_t i = 0; i < streams.size(); ++i) {
-        if (rig.errors[i].empty()) REQUIRE((frame_at(rig, dense, i) == decode_frame(format, streams[i])));
+        if (rig.errors[i].empty()) REQUIRE((rig.frame_at(dense, i) == decode_frame(format, streams[i])));
       }
     }
   }
@@ -210,7 +188,7 @@ TEST_CASE("a damaged LZ4 stream decodes as on the host or fails alone", "[kernel
       for (std::size_t i = 0; i < streams.size(); ++i) {
         CAPTURE(i, block, rig.errors[i]);
         if (rig.errors[i].empty()) {
-          REQUIRE((frame_at(rig, dense, i) == decode_frame(format, streams[i])));
+          REQUIRE((rig.frame_at(dense, i) == decode_frame(format, streams[i])));
         } else {
           REQUIRE(i % 2 == 1);
           refused_by_device += rig.errors[i].find("is corrupt") != std::string::npos ? 1 : 0;

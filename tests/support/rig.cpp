@@ -24,7 +24,8 @@ const std::vector<std::shared_ptr<Device>>& devices() {
   static const auto* const all = [] {
     auto* made = new std::vector{std::make_shared<Device>(device_config())};
     const DeviceInfo info = made->front()->info();
-    // PoCL 3.1 miscompiles the barriers in the LZ4 loops, so their paths for many lanes are left to Oclgrind.
+    // PoCL 3.1 miscompiles the barriers in the decoders' loops, so their paths for many lanes are left to
+    // Oclgrind.
     if (info.is_cpu())
       made->push_back(std::make_shared<Device>(info, Tuning{.lz4_lanes = 1}, device_config().timeout_s));
     fmt::print("kernels run on the {} {}\n", info.status.type, info.status.name);
@@ -61,6 +62,10 @@ const DenseFrames& Rig::load(const FrameFormat& format, const std::vector<Stream
   return dense;
 }
 
+Stream Rig::frame_at(const DenseFrames& dense, std::size_t index) {
+  return read<std::uint8_t>(dense.pixels, index * dense.stride, dense.shape.pixels() * size_of(dense.dtype));
+}
+
 Stream pixels_of(const std::vector<double>& values, Dtype dtype) {
   return with_type(dtype, [&]<class T>(T) {
     Stream pixels(values.size() * sizeof(T));
@@ -93,6 +98,21 @@ Stream random_counts(std::mt19937& random, const FrameFormat& format, double lit
     if (chance(random) < marked) value = floats ? no_value : -1;
   }
   return pixels_of(values, format.dtype);
+}
+
+Stream textured(std::mt19937& random, std::size_t bytes) {
+  Stream pixels;
+  while (pixels.size() < bytes) {
+    const std::size_t length = 1 + random() % (random() % 4 == 0 ? 3000 : 60);
+    const std::size_t period = random() % 3 == 0 ? 0 : 1 + random() % (random() % 2 == 0 ? 5 : 300);
+    for (std::size_t i = 0; i < length; ++i) {
+      pixels.push_back(period == 0 || period > pixels.size() ? static_cast<std::uint8_t>(random())
+                                                             : pixels[pixels.size() - period]);
+    }
+  }
+  pixels.resize(bytes);
+  pixels.back() |= 1;
+  return pixels;
 }
 
 }  // namespace scatterd::test

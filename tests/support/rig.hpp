@@ -22,6 +22,8 @@ struct Rig {
   const DenseFrames& load(const FrameFormat& format, const std::vector<Stream>& streams,
                           const std::vector<float>& monitors = {});
 
+  Stream frame_at(const DenseFrames& dense, std::size_t index);
+
   template <class T>
   std::vector<T> read(const Buffer& buffer, std::size_t offset, std::size_t count) {
     std::vector<T> values(count);
@@ -46,5 +48,9 @@ std::vector<double> values_of(const Stream& pixels, Dtype dtype);
 
 /// Counts up to 100 in the share `lit` of the pixels, and -1 (all ones, NaN) in the share `marked`.
 Stream random_counts(std::mt19937& random, const FrameFormat& format, double lit, double marked);
+
+/// Noise, runs and repeats of every short period, so that a compressor uses all its forms. The last byte is
+/// not zero.
+Stream textured(std::mt19937& random, std::size_t bytes);
 
 }  // namespace scatterd::test

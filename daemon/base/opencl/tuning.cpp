@@ -110,11 +110,29 @@ std::string kernel_files(std::initializer_list<const char*> names) {
 }
 
 const std::string& kernel_source() {
-  static const std::string source = kernel_files(
-      {"common", "decode/byte_offset", "decode/bitshuffle", "decode/lz4_sequences", "decode/lz4_short",
-       "decode/lz4_block", "decode/lz4", "decode/events", "pixel_rule", "integrate/csr_tiled",
-       "integrate/ell", "integrate/csr_by_bin", "events/events", "images/images", "xpcs/multi_tau",
-       "xpcs/pixel_lists", "xpcs/correlate", "decode/compress", "measure"});
+  static const std::string source = kernel_files({"common",
+                                                  "decode/byte_offset",
+                                                  "decode/bitshuffle",
+                                                  "decode/lz4_sequences",
+                                                  "decode/lz4_short",
+                                                  "decode/lz4_block",
+                                                  "decode/lz4",
+                                                  "decode/xxh64",
+                                                  "decode/zstd_entropy",
+                                                  "decode/zstd_sections",
+                                                  "decode/zstd",
+                                                  "decode/events",
+                                                  "pixel_rule",
+                                                  "integrate/csr_tiled",
+                                                  "integrate/ell",
+                                                  "integrate/csr_by_bin",
+                                                  "events/events",
+                                                  "images/images",
+                                                  "xpcs/multi_tau",
+                                                  "xpcs/pixel_lists",
+                                                  "xpcs/correlate",
+                                                  "decode/compress",
+                                                  "measure"});
   return source;
 }
 

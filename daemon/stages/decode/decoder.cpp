@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "daemon/stages/decode/zstd_repacking.hpp"
-
 namespace scatterd {
 namespace {
 
@@ -15,10 +13,6 @@ struct DeviceBlock {
   std::uint32_t source, source_bytes, target, target_bytes;
 };
 constexpr std::uint32_t stored_bit = 0x80000000U;
-
-bool is_shuffled(const FrameFormat& format) {
-  return is_repacked(format) || codec_of(format.encoding).device_decoder == DeviceDecoder::bitshuffle_lz4;
-}
 
 }  // namespace
 
@@ -48,8 +42,10 @@ const DenseFrames& Decoder::decode(const FrameFormat& format, const std::uint8_t
       break;
     case DeviceDecoder::lz4:
     case DeviceDecoder::bitshuffle_lz4:
+      decode_lz4(upload_blocks(format, slot, frames), decoder == DeviceDecoder::bitshuffle_lz4);
+      break;
     case DeviceDecoder::bitshuffle_zstd:
-      decode_lz4(upload_blocks(format, slot, frames), is_shuffled(format));
+      decode_zstd(upload_blocks(format, slot, frames));
       break;
     case DeviceDecoder::events:
       place_events(upload_blocks(format, slot, frames));
@@ -110,23 +106,6 @@ void Decoder::list_blocks(std::span<const EncodedFrame> frames) {
   any_large_ = any_large;
 }
 
-void Decoder::repack(const FrameFormat& format, const std::uint8_t* slot,
-                     std::span<const EncodedFrame> frames) {
-  if (!is_repacked(format) || !repacked_.empty()) return;
-  // The frames stay as they are. Only the room after each is written, which nothing else reads.
-  repacked_ = repack_as_lz4(format, const_cast<std::uint8_t*>(slot), frames);
-  list_blocks(repacked_);
-}
-
-/// Uploads what `repack` has written after each of the frames.
-void Decoder::upload_repacked(const std::uint8_t* slot, std::span<const EncodedFrame> frames) {
-  for (std::size_t i = 0; i < frames.size(); ++i) {
-    const std::size_t start = frames[i].offset + frames[i].bytes;
-    queue_.upload("upload_frames", slot + start, repacked_[i].bytes - frames[i].bytes, input_, start);
-  }
-  repacked_.clear();
-}
-
 void Decoder::decode_byte_offset(Bytes slot, std::span<const EncodedFrame> frames) {
   const Device& device = queue_.device();
   const WorkUnits tiles =
@@ -150,21 +129,15 @@ void Decoder::decode_byte_offset(Bytes slot, std::span<const EncodedFrame> frame
 
 DeviceBlocks Decoder::upload_blocks(const FrameFormat& format, const std::uint8_t* slot,
                                     std::span<const EncodedFrame> frames, std::size_t spare_bytes) {
-  repack(format, slot, frames);
-  const EncodedFrame& last = is_repacked(format) ? repacked_.back() : frames.back();
-  const std::size_t bytes = last.offset + last.bytes;
+  const std::size_t bytes = frames.back().offset + frames.back().bytes;
   if (input_.bytes() < bytes + read_ahead) input_.reserve(queue_.device(), std::bit_ceil(bytes + read_ahead));
-  if (is_repacked(format)) {
-    upload_repacked(slot, frames);
-  } else {
-    queue_.upload("upload_frames", slot, bytes, input_);
-  }
+  queue_.upload("upload_frames", slot, bytes, input_);
   const WorkUnits blocks = upload_table(frames, 0, spare_bytes);
   if (!blocks_are_listed_) list_blocks(frames);
   if (std::exchange(blocks_are_listed_, false))
     queue_.upload("upload_blocks", host_blocks_.data(), blocks.total * sizeof(DeviceBlock), blocks_);
   const std::size_t stride = padded(format.decoded_bytes());
-  if (any_large_ && is_shuffled(format))
+  if (any_large_ && codec_of(format.encoding).device_decoder == DeviceDecoder::bitshuffle_lz4)
     planes_.reserve(queue_.device(), stride * frames.size() + read_ahead);
   return {input_,
           dense_.table,
@@ -190,6 +163,12 @@ void Decoder::decode_lz4(const DeviceBlocks& batch, bool shuffled) {
   if (!batch.any_large) return;
   queue_.run("lz4_large", grid, input_, dense_.table, blocks_, shuffled ? planes_ : dense_.pixels,
              dense_.pixels, dense_.stride, width);
+}
+
+void Decoder::decode_zstd(const DeviceBlocks& batch) {
+  planes_.reserve(queue_.device(), dense_.pixels.bytes() + read_ahead);
+  queue_.run("zstd_blocks", {batch.most, batch.frames}, input_, dense_.table, blocks_, planes_, dense_.pixels,
+             dense_.stride, to_u32(size_of(dense_.dtype)));
 }
 
 }  // namespace scatterd

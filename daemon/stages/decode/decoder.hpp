@@ -35,10 +35,6 @@ class Decoder {
   /// takes its turn on the device; otherwise it is done with the upload.
   void list_blocks(std::span<const EncodedFrame> frames);
 
-  /// Does the host's part of decoding the next batch, if it is in bszstd. This too may be done before the
-  /// turn.
-  void repack(const FrameFormat& format, const std::uint8_t* slot, std::span<const EncodedFrame> frames);
-
   /// Like `decode`, but only uploads a batch of blocks, for a kernel that decodes them itself. The table
   /// gets `spare_bytes` of zeros after its entries.
   DeviceBlocks upload_blocks(const FrameFormat& format, const std::uint8_t* slot,
@@ -56,17 +52,16 @@ class Decoder {
   WorkUnits upload_table(std::span<const EncodedFrame> frames, std::size_t tile_bytes = 0,
                          std::size_t spare_bytes = 0);
   void decode_byte_offset(Bytes slot, std::span<const EncodedFrame> frames);
-  void upload_repacked(const std::uint8_t* slot, std::span<const EncodedFrame> frames);
   void decode_lz4(const DeviceBlocks& batch, bool shuffled);
+  void decode_zstd(const DeviceBlocks& batch);
   void place_events(const DeviceBlocks& batch);
 
   Queue& queue_;
   DenseFrames dense_;
   Pinned host_table_, host_blocks_;
-  std::vector<EncodedFrame> repacked_;  ///< The next batch after `repack`; empty once it is uploaded.
   bool blocks_are_listed_ = false;
-  bool any_large_ =
-      false;  ///< Whether a listed block may be too large for local memory; the kernels make sure.
+  /// Whether a listed block may be too large for local memory; the kernels make sure.
+  bool any_large_ = false;
   Buffer input_, blocks_, planes_;
   Buffer tile_maps_, tile_entries_, tile_counts_, tile_sums_;
 };

@@ -1,7 +1,5 @@
 #include "daemon/stages/decode/encoded.hpp"
 
-#include "daemon/stages/decode/zstd_repacking.hpp"
-
 namespace scatterd {
 namespace {
 
@@ -17,13 +15,12 @@ FrameFormat format_on_device(const FrameFormat& format) {
 
 std::size_t bytes_on_device(const FrameFormat& format, std::size_t bytes) {
   if (bytes == 0) return 0;
-  if (is_repacked(format)) return bytes_with_repacking_room(format, bytes);
   return is_decoded_on_host(format) ? format.decoded_bytes() : bytes;
 }
 
 void load_encoded(const FrameFormat& format, std::size_t bytes, const Fill& fill, std::uint8_t* slot,
                   EncodedFrame& frame) {
-  const std::span place(slot + frame.offset, is_repacked(format) ? bytes : bytes_on_device(format, bytes));
+  const std::span place(slot + frame.offset, bytes_on_device(format, bytes));
   if (bytes > 0 && is_decoded_on_host(format)) {
     std::vector<std::uint8_t> encoded(bytes);
     fill(encoded);

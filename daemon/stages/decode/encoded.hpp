@@ -30,8 +30,7 @@ struct EncodedFrame {
 /// The format of a frame in its slot: raw if its codec has no device decoder, and otherwise unchanged.
 FrameFormat format_on_device(const FrameFormat& format);
 
-/// The size in its slot, before padding, of a frame that has `bytes` as it is received. For bszstd this
-/// includes room after the frame, which the Decoder writes to.
+/// The size in its slot, before padding, of a frame that has `bytes` as it is received.
 std::size_t bytes_on_device(const FrameFormat& format, std::size_t bytes);
 
 /// Puts a frame's encoded bytes into the place that it is given, or throws.

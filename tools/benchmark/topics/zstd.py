@@ -1,4 +1,4 @@
-"""Bitshuffle-Zstandard frames to patterns, beside libzstd decompressing them on the same cores."""
+"""Bitshuffle-Zstandard frames to patterns, beside libzstd decompressing them on all of the host's cores."""
 
 from dataclasses import replace
 
