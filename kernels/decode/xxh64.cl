@@ -6,11 +6,8 @@
 #define XXH_PRIME_4 0x85EBCA77C2B2AE63UL
 #define XXH_PRIME_5 0x27D4EB2F165667C5UL
 
-INLINE ulong rotated(ulong word, uint bits) {
-  return word << bits | word >> (64 - bits);
-}
 INLINE ulong xxh_round(ulong sum, ulong word) {
-  return rotated(sum + word * XXH_PRIME_2, 31) * XXH_PRIME_1;
+  return rotate(sum + word * XXH_PRIME_2, 31UL) * XXH_PRIME_1;
 }
 
 INLINE ulong xxh64(__global const uchar* bytes, uint count) {
@@ -23,16 +20,16 @@ INLINE ulong xxh64(__global const uchar* bytes, uint count) {
 #pragma unroll
       for (uint i = 0; i < 4; ++i) sums[i] = xxh_round(sums[i], as_ulong(vload8(i, bytes)));
     }
-    hash = rotated(sums[0], 1) + rotated(sums[1], 7) + rotated(sums[2], 12) + rotated(sums[3], 18);
+    hash = rotate(sums[0], 1UL) + rotate(sums[1], 7UL) + rotate(sums[2], 12UL) + rotate(sums[3], 18UL);
 #pragma unroll
     for (uint i = 0; i < 4; ++i) hash = (hash ^ xxh_round(0, sums[i])) * XXH_PRIME_1 + XXH_PRIME_4;
   }
   hash += count;
   for (; end - bytes >= 8; bytes += 8)
-    hash = rotated(hash ^ xxh_round(0, as_ulong(vload8(0, bytes))), 27) * XXH_PRIME_1 + XXH_PRIME_4;
+    hash = rotate(hash ^ xxh_round(0, as_ulong(vload8(0, bytes))), 27UL) * XXH_PRIME_1 + XXH_PRIME_4;
   for (; end - bytes >= 4; bytes += 4)
-    hash = rotated(hash ^ as_uint(vload4(0, bytes)) * XXH_PRIME_1, 23) * XXH_PRIME_2 + XXH_PRIME_3;
-  for (; bytes < end; ++bytes) hash = rotated(hash ^ *bytes * XXH_PRIME_5, 11) * XXH_PRIME_1;
+    hash = rotate(hash ^ as_uint(vload4(0, bytes)) * XXH_PRIME_1, 23UL) * XXH_PRIME_2 + XXH_PRIME_3;
+  for (; bytes < end; ++bytes) hash = rotate(hash ^ *bytes * XXH_PRIME_5, 11UL) * XXH_PRIME_1;
   hash = (hash ^ hash >> 33) * XXH_PRIME_2;
   hash = (hash ^ hash >> 29) * XXH_PRIME_3;
   return hash ^ hash >> 32;

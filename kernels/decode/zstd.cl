@@ -50,7 +50,8 @@ INLINE bool begin_zstd_frame(__global const uchar* restrict input, ZstdReader* r
   reader->has_checksum = after_magic & 4;
   reader->place = BEFORE_BLOCK;
   reader->sequences.frame_start = reader->sequences.out;
-  reader->sequences.recent = (uint3)(1, 4, 8);
+  uint* recent = reader->sequences.recent;
+  recent[0] = 1, recent[1] = 4, recent[2] = 8;
   work->tree.bits = 0;
   for (uint table = 0; table < 3; ++table) work->logs[table] = NO_TABLE;
   return true;

@@ -35,7 +35,7 @@ typedef struct {
   uint next_literal, literals_left, sequences_left;
   Bitstream bits;
   uint count_state, distance_state, length_state;
-  uint3 recent;  // the distances that a sequence can name again, the latest first
+  uint recent[3];  // the distances that a sequence can name again, the latest first
 } SequenceReader;
 
 // These are the distributions of section 3.1.1.3.2.2, for tables of 64, 32 and 64 states.
@@ -140,9 +140,10 @@ INLINE bool begin_sequences_section(__global const uchar* restrict input, uint a
   if (reader->sequences_left == 0) return at == end;
   const uint modes = input[at++];
   if (modes & 3) return false;
+  // The modes are cut out by shifts alone, since Oclgrind drops a mask before a switch.
 #pragma unroll 1
   for (uint table = 0; table < 3 && at != 0; ++table)
-    at = read_table(input, at, end, table, modes >> (6 - 2 * table) & 3, work);
+    at = read_table(input, at, end, table, modes << (24 + 2 * table) >> 30, work);
   if (at == 0) return false;
   reader->bits = open_bitstream(input, at, end);
   reader->count_state = take_bits(&reader->bits, work->logs[LITERAL_COUNTS]);
@@ -153,13 +154,14 @@ INLINE bool begin_sequences_section(__global const uchar* restrict input, uint a
 
 // The values 1 to 3 name a recent distance. After no literals they name the next one, and 3 then stands for
 // one less than the latest.
-INLINE uint resolve_distance(uint value, uint literals, uint3* recent) {
-  const uint3 old = *recent;
+INLINE uint resolve_distance(uint value, uint literals, uint* recent) {
   const uint choice = value > 3 ? 4 : value - (literals != 0);
-  if (choice == 1) *recent = old.yxz;
-  if (choice == 2) *recent = old.zxy;
-  if (choice >= 3) *recent = (uint3)(choice == 3 ? old.x - 1 : value - 3, old.xy);
-  return (*recent).x;
+  uint distance = value > 3 ? value - 3 : choice == 3 ? recent[0] - 1 : recent[0];
+  if (choice == 1) distance = recent[1];
+  if (choice == 2) distance = recent[2];
+  if (choice >= 2) recent[2] = recent[1];
+  if (choice >= 1) recent[1] = recent[0];
+  return recent[0] = distance;
 }
 
 // Lists the copy as the round's next, unless it would reach outside the literals or the output.
@@ -182,8 +184,8 @@ INLINE bool read_sequence(SequenceReader* reader, __local ZstdWork* work) {
   const uint length_entry = work->tables[MATCH_LENGTHS][reader->length_state];
   const uint value = 1U << fse_symbol(distance_entry) | take_bits(bits, fse_symbol(distance_entry));
   uint length = fse_symbol(length_entry), literals = fse_symbol(count_entry);
-  length = length < 32 ? length + 3 : take_number(least_lengths + length - 32, bits);
-  literals = literals < 16 ? literals : take_number(least_counts + literals - 16, bits);
+  length = length < 32 ? length + 3 : take_number(&least_lengths[length - 32], bits);
+  literals = literals < 16 ? literals : take_number(&least_counts[literals - 16], bits);
   const bool is_last = --reader->sequences_left == 0;
   if (!is_last) {
     reader->count_state = next_state(count_entry, work->logs[LITERAL_COUNTS], bits);
@@ -191,7 +193,7 @@ INLINE bool read_sequence(SequenceReader* reader, __local ZstdWork* work) {
     reader->distance_state = next_state(distance_entry, work->logs[DISTANCES], bits);
   }
   if (is_last ? bits->left != 0 : bits->left < 0) return false;
-  return add_copy(reader, literals, resolve_distance(value, literals, &reader->recent), length, work);
+  return add_copy(reader, literals, resolve_distance(value, literals, reader->recent), length, work);
 }
 
 // Lists a round's copies. The literals that are left after the last sequence make one more.

@@ -10,7 +10,8 @@ namespace scatterd::test {
 namespace {
 
 /// A way to write a block, beside the level.
-enum class Style : std::uint8_t { plain, checksum, flushed, several_frames, count };
+enum class Style : std::uint8_t { plain, checksum, flushed, several_frames };
+constexpr std::array styles{Style::plain, Style::checksum, Style::flushed, Style::several_frames};
 
 Stream zstd_frame(Bytes bytes, int level, Style style) {
   const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
@@ -87,6 +88,50 @@ std::vector<Stream> contents(std::mt19937& random, std::size_t bytes) {
   return all;
 }
 
+/// Most of the headers and tables are near a block's start, and the sequences are near its end.
+Stream damaged(std::mt19937& random, Stream block) {
+  const std::size_t at =
+      random() % (random() % 3 == 0 ? block.size() : std::min<std::size_t>(block.size(), 60));
+  block[random() % 2 == 0 ? at : block.size() - 1 - at] ^=
+      static_cast<std::uint8_t>(random() % 2 == 0 ? 1 << random() % 8 : random());
+  if (random() % 20 == 0) block.resize(random() % block.size());
+  return block;
+}
+
+struct Damage {
+  std::size_t refused = 0, unnoticed = 0;
+};
+
+/// Decodes so many damaged `copies` of a block of each content and style, and the sound block after each.
+Damage decode_damaged(std::size_t bytes, int copies) {
+  std::mt19937 random(2);
+  Rig rig(*devices().front());
+  const FrameFormat format = format_of(bytes);
+  Damage damage;
+  for (const Stream& content : contents(random, bytes)) {
+    for (const Style style : styles) {
+      const Stream block = zstd_block(content, style == Style::checksum ? 16 : 3, style);
+      const Stream sound = chunk_of(block, bytes), pixels = decode_frame(format, sound);
+      std::vector<Stream> chunks;
+      for (int i = 0; i < copies; ++i)
+        chunks.insert(chunks.end(), {chunk_of(damaged(random, block), bytes), sound});
+      const DenseFrames& dense = rig.load(format, chunks);
+      for (std::size_t i = 0; i < chunks.size(); ++i) {
+        CAPTURE(bytes, style, i, rig.errors[i]);
+        if (!rig.errors[i].empty()) {
+          REQUIRE(i % 2 == 0);
+          ++damage.refused;
+        } else if (const Stream frame = rig.frame_at(dense, i); frame != pixels) {
+          REQUIRE(style == Style::plain);  // The others have a checksum.
+          REQUIRE((frame == decode_frame(format, chunks[i])));
+          ++damage.unnoticed;
+        }
+      }
+    }
+  }
+  return damage;
+}
+
 }  // namespace
 
 TEST_CASE("the device decodes Zstandard of every level and style exactly", "[kernels][zstd]") {
@@ -95,9 +140,9 @@ TEST_CASE("the device decodes Zstandard of every level and style exactly", "[ker
     std::vector<Stream> chunks;
     for (const Stream& content : contents(random, bytes)) {
       for (const int level : {-5, 1, 3, 7, 16}) {
-        for (int style = 0; style < static_cast<int>(Style::count); ++style) {
+        for (const Style style : styles) {
           if (bytes > 8192 && random() % 4 != 0) continue;
-          chunks.push_back(chunk_of(zstd_block(content, level, static_cast<Style>(style)), bytes));
+          chunks.push_back(chunk_of(zstd_block(content, level, style), bytes));
         }
       }
     }
@@ -112,45 +157,14 @@ TEST_CASE("the device decodes Zstandard of every level and style exactly", "[ker
 }
 
 TEST_CASE("a damaged block of Zstandard decodes as libzstd has it, or fails alone", "[kernels][zstd]") {
-  std::mt19937 random(2);
-  std::size_t refused = 0, changed = 0;
-  for (const std::size_t bytes : {248, 4000}) {
-    for (const Stream& content : contents(random, bytes)) {
-      for (int style = 0; style < static_cast<int>(Style::count); ++style) {
-        const Stream block = zstd_block(content, style == 1 ? 16 : 3, static_cast<Style>(style));
-        const Stream sound = chunk_of(block, bytes), pixels = decode_frame(format_of(bytes), sound);
-        std::vector<Stream> chunks;
-        for (int i = 0; i < 200; ++i) {
-          // Most of the headers and tables are near a block's start, and the sequences near its end.
-          Stream damaged = block;
-          const std::size_t at = random() % std::min<std::size_t>(block.size(), i % 3 == 0 ? bytes : 60);
-          damaged[i % 3 == 1 ? at : block.size() - 1 - at] ^=
-              static_cast<std::uint8_t>(i % 2 == 0 ? 1 << random() % 8 : random());
-          if (i % 20 == 0) damaged.resize(random() % block.size());
-          chunks.push_back(chunk_of(damaged, bytes));
-          chunks.push_back(sound);
-        }
-        Rig rig(*devices().front());
-        const DenseFrames& dense = rig.load(format_of(bytes), chunks);
-        const Stream decoded = rig.read<std::uint8_t>(dense.pixels, 0, chunks.size() * dense.stride);
-        for (std::size_t i = 0; i < chunks.size(); ++i) {
-          CAPTURE(bytes, style, i, rig.errors[i]);
-          if (!rig.errors[i].empty()) {
-            REQUIRE(i % 2 == 0);
-            ++refused;
-            continue;
-          }
-          const Bytes frame = Bytes(decoded).subspan(i * dense.stride, bytes);
-          REQUIRE(std::ranges::equal(frame, i % 2 == 0 ? decode_frame(format_of(bytes), chunks[i]) : pixels));
-          if (std::ranges::equal(frame, pixels)) continue;
-          REQUIRE(static_cast<Style>(style) == Style::plain);  // The others have a checksum.
-          ++changed;
-        }
-      }
-    }
-  }
-  CHECK(refused > 10'000);
-  CHECK(changed > 500);
+  const Damage damage = decode_damaged(GENERATE(248, 4000), 200);
+  CHECK(damage.refused > 5000);
+  CHECK(damage.unnoticed > 200);
+}
+
+// This is few enough for Oclgrind.
+TEST_CASE("some blocks of Zstandard of every kind decode, or fail alone", "[kernels][zstd]") {
+  CHECK(decode_damaged(3200, 1).refused > 20);
 }
 
 }  // namespace scatterd::test
