@@ -51,22 +51,23 @@ class Programs:
 
 @dataclass(frozen=True)
 class Stack:
-    """A workload as an HDF5 file of bitshuffle-LZ4 chunks. The files are made when first asked for."""
+    """A workload as an HDF5 file with a chunk for each frame. The files are made when first asked for."""
 
     programs: Programs
     workload: str
     device: str
     length: int = DISTINCT_FRAMES
     events: bool = True  # whether to keep those of the workload's usual config
+    encoding: str = "bslz4"
 
     def _simulate(self, *arguments: object) -> None:
         self.programs.run("scatter", "simulate", "--workload", self.workload, *arguments)
 
     @cached_property
     def path(self) -> Path:
-        path = self.programs.folder / f"{self.workload}-{self.length}.h5"
+        path = self.programs.folder / f"{self.workload}-{self.length}-{self.encoding}.h5"
         if not path.exists():
-            self._simulate("--frames", self.length, "--output", path)
+            self._simulate("--frames", self.length, "--encoding", self.encoding, "--output", path)
             os.sync()  # Or else the disk would still be busy with it while it is reduced.
         return path
 

@@ -2,20 +2,29 @@
 
 from dataclasses import replace
 
-from ..programs import Programs
+from ..headline import time_to_closed_file
+from ..programs import Programs, Stack
 from ..table import Figures, Row, near
 
-WORKLOADS = {"bszstd": "powder", "bszstd-sparse": "sparse"}
+#: For each case of `scatter bench`, its workload and the frames of its stack on a GPU.
+CASES = {"bszstd": ("powder", 1000), "bszstd-sparse": ("sparse", 5000)}
 
 
 def measure(programs: Programs, device: str, seconds: float) -> Figures:
-    return dict(programs.bench(device, min(seconds, 1), list(WORKLOADS))["cases"])
+    figures = dict(programs.bench(device, min(seconds, 1), list(CASES))["cases"])
+    for case, (workload, frames) in CASES.items():
+        short = Stack(programs, workload, device, events=False)
+        long = replace(short, length=frames if device == "gpu" else frames // 10, encoding="bszstd")
+        figures[case]["file"] = time_to_closed_file(short, long)
+        long.path.unlink()
+    return figures
 
 
 def rows(figures: Figures, device: str) -> list[Row]:
     found = [
-        near(f"`{workload}` bszstd to patterns", figures[case], "libzstd alone", 80)
-        for case, workload in WORKLOADS.items()
+        near(f"`{workload}` bszstd to patterns, {way}", figures[case] | times, "libzstd alone", 80)
+        for case, (workload, _) in CASES.items()
+        for way, times in (("in memory", {}), ("stack to closed file", figures[case]["file"]))
     ]
     # A CPU integrates on the cores that decompress, so libzstd alone is no target for it.
     return (
