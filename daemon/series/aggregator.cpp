@@ -3,7 +3,7 @@
 #include "daemon/base/log.hpp"
 #include "daemon/series/late_value_joiner.hpp"
 #include "daemon/stages/analyser.hpp"
-#include "daemon/stages/scan/scan_stage.hpp"
+#include "daemon/stages/route.hpp"
 #include "proto/text.hpp"
 #include "scatterd/time.hpp"
 
@@ -25,7 +25,9 @@ class Aggregator final : public AggregatingSink {
   }
 
   void opened(const Handle& series) override {
-    note_series_for_scan(lasting_, series);
+    for (const StageType* type : all_stages()) {
+      if (type->opened != nullptr) on_host(*series, [&] { type->opened(lasting_, series); });
+    }
     if (joiner_) joiner_->opened(series);
     post([series](ResultSink& sink) { sink.opened(series); });
   }
@@ -57,8 +59,10 @@ class Aggregator final : public AggregatingSink {
   }
 
   void tick() override {
-    for (auto& [series, open] : open_)
+    for (auto& [series, open] : open_) {
       each(*series, open.on_device, [](Accumulator& accumulator) { accumulator.tick(); });
+      for (const auto& accumulator : open.on_host) on_host(*series, [&] { accumulator->tick(); });
+    }
     if (joiner_ && wall_clock_start_) joiner_->keep_time(seconds_since(*wall_clock_start_));
   }
 

@@ -82,6 +82,10 @@ struct StageType {
   /// Makes its accumulators for a series. If it needs dense frames, they get those as the frames come.
   /// Otherwise they get the columns, once the late values have been joined.
   Accumulators (*accumulate)(const AccumulatorInputs& inputs) = nullptr;
+  /// Is called on the accumulators' thread for each series that opens, even if its config does not ask for
+  /// the stage. Accumulators are made only at the first done frame, so only this tells of a series that has
+  /// none.
+  void (*opened)(LastingState& lasting, const std::shared_ptr<const Series>& series) = nullptr;
 
   bool accumulates_on_device() const { return accumulate != nullptr && (needs & dense_frames) != 0; }
 };

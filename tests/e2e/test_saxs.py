@@ -103,6 +103,44 @@ def test_the_latest_buffer_is_subtracted_live_and_a_sample_before_any_has_no_num
     assert_array_equal(told, sample["q_subtracted/intensity"])
 
 
+def test_late_frames_replace_no_background_but_a_new_acquisition_under_an_old_name_does(station):
+    config = station.config({"series": {"grace_s": 0.05}}, **AXIS, background={"series": "buffer*"})
+    with Daemon(station.folder, config) as daemon:
+
+        def sent(name, level, ids, has_start=True):
+            """Sends some of a series' four frames, and gives the level of the background after it."""
+            if has_start:
+                daemon.send({"type": "start", "series": name, "frames": 4})
+            daemon.send_frames(name, np.full((len(ids), *station.q.shape), level, np.int32), ids=ids)
+            if has_start or len(ids) == 4:
+                daemon.send({"type": "end", "series": name, "frames": 4})
+            daemon.until_end(name)
+            sample = daemon.run_series("sample", np.zeros((1, *station.q.shape), np.int32))
+            return np.median(stacks.read(sample.end["file"])["q_subtracted/background/intensity"])
+
+        assert sent("buffer1", 10, [0, 1, 2]) == pytest.approx(10)
+        assert sent("buffer1", 20, [3], has_start=False) == pytest.approx(10)
+        assert 'the late frames of the series "buffer1" are in no background' in daemon.log
+        assert sent("buffer2", 30, [0]) == pytest.approx(30)
+        assert sent("buffer2", 40, [1, 2, 3], has_start=False) == pytest.approx(40)
+        assert sent("buffer3", 50, [0]) == pytest.approx(50)
+        assert sent("buffer4", 60, range(4)) == pytest.approx(60)
+        assert sent("buffer3", 70, [1, 2, 3], has_start=False) == pytest.approx(60)
+        assert sent("buffer4", 80, range(4), has_start=False) == pytest.approx(80)
+
+
+def test_a_buffer_with_no_done_frame_leaves_no_older_one_in_use(station):
+    config = station.config({"series": {"grace_s": 0.05}}, **AXIS, background={"series": "buffer*"})
+    with Daemon(station.folder, config) as daemon:
+        daemon.run_series("buffer1", station.counted([buffer]))
+        daemon.send({"type": "start", "series": "buffer2", "frames": 2})
+        daemon.send({"type": "end", "series": "buffer2", "frames": 2})
+        daemon.until_end("buffer2")
+        sample = daemon.run_series("sample", station.counted([solution]))
+        assert 'the series "buffer2" gave none' in daemon.log
+    assert np.isnan(stacks.read(sample.end["file"])["q_subtracted/intensity"]).all()
+
+
 @pytest.mark.parametrize("unit", ["q_nm^-1", "2th_deg"])
 def test_guiniers_fit_agrees_with_freesas(station, unit):
     sizes = [1.8, 3, 6]

@@ -140,6 +140,7 @@ constinit const StageType background_stage{.name = "background",
                                            .needs = curves,
                                            .load = load,
                                            .analyse = analyse,
-                                           .accumulate = follow_backgrounds};
+                                           .accumulate = follow_backgrounds,
+                                           .opened = note_background_series};
 
 }  // namespace scatterd

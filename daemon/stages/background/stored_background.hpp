@@ -24,12 +24,6 @@ StoredBackground background_of(std::string source, const PatternAxes& axes, cons
 StoredBackground read_background(const std::filesystem::path& path, const Config& config,
                                  const IntegrationConfig& integration);
 
-/// The backgrounds that series have left for later ones, by the name of their integration.
-struct EarlierBackgrounds {
-  std::map<std::string, std::shared_ptr<const StoredBackground>> latest;
-  std::map<std::string, int> open;  ///< Counts the series that are still making one.
-};
-
 /// Says whether a series' name makes it a background.
 bool is_background_series(const BackgroundConfig& background, const std::string& series);
 

@@ -264,19 +264,21 @@ void load(Config& config) {
   check_scan_memory(config, bins);
 }
 
-}  // namespace
-
-void note_series_for_scan(LastingState& lasting, const std::shared_ptr<const Series>& series) {
+/// Where lines go by their order, a series that has lost all its frames must take its line too.
+void opened(LastingState& lasting, const std::shared_ptr<const Series>& series) {
   if (!series->config->scan || !series->config->scan->slow.value.empty()) return;
   auto& frameless = lasting.get<Scans>().frameless;
   if (frameless.size() == most_frameless_series) frameless.pop_front();
   frameless.emplace_back(series, ScanSeries(*series));
 }
 
+}  // namespace
+
 constinit const StageType scan_stage{
     .name = "scan",
     .is_wanted = [](const Config& config) { return config.scan || config.tomography; },
     .load = load,
-    .accumulate = accumulate};
+    .accumulate = accumulate,
+    .opened = opened};
 
 }  // namespace scatterd
