@@ -3,6 +3,7 @@
 #include "daemon/stages/analysis.hpp"
 #include "daemon/stages/scan/scan_stage.hpp"
 #include "daemon/stages/tomography/sinogram.hpp"
+#include "daemon/stages/tomography/tomography_axes.hpp"
 
 namespace scatterd {
 namespace {
@@ -55,8 +56,7 @@ void make_maps(const Node& entry, const Config& config, const Series& series, De
 }
 
 void make_slices(const Node& entry, const Config& config, const PatternAxes& axes, DerivedDatasets& derived) {
-  const ScanConfig& scan = config.scan.value();
-  const hsize_t size = (config.tomography.value().rotation_is_fast ? scan.slow : scan.fast).positions.size();
+  const hsize_t size = TomographyAxes(config).translation.size();
   const Node tomography = entry.group("tomography", "NXcollection");
   tomography.attribute("default", "data");
   tomography.text("integration", axes.config.name);

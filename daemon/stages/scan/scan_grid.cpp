@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "daemon/base/numbers.hpp"
+#include "daemon/stages/tomography/tomography_axes.hpp"
 #include "proto/json.hpp"
 
 namespace scatterd {
@@ -196,7 +197,7 @@ bool ScanGrid::ends_with(std::uint32_t series) const {
 }
 
 std::vector<double> ScanGrid::angles() const {
-  std::vector<double> angles = (rotation_is_fast_ ? config_.fast : config_.slow).positions;
+  std::vector<double> angles = TomographyAxes(config_, rotation_is_fast_).rotation;
   std::vector<double> sums(angles.size()), frames(angles.size());
   for (std::size_t line = 0; line < lines(); ++line) {
     for (std::size_t point = 0; point < points(); ++point) {

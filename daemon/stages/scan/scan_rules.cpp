@@ -6,8 +6,10 @@
 #include <cmath>
 
 #include "daemon/base/numbers.hpp"
+#include "daemon/config/second_axis.hpp"
 #include "daemon/stages/scan/scan_grid.hpp"
 #include "daemon/stages/tomography/reconstruction.hpp"
+#include "daemon/stages/tomography/tomography_axes.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
 
@@ -27,17 +29,16 @@ void check_axis(const ScanAxisConfig& axis, std::string_view key, const std::vec
     throw InputError("scan.{} has the position {} twice; list a line that is done again once", key, *twice);
 }
 
-void check_tomography(const Config& config, const ScanConfig& scan, const TomographyConfig& tomography) {
+void check_tomography(const Config& config, const TomographyConfig& tomography) {
   const auto integration =
       std::ranges::find(config.integrations, tomography.integration, &IntegrationConfig::name);
   if (integration == config.integrations.end())
     throw InputError("tomography.integration is {}, which is no integration",
                      quoted_text(tomography.integration));
-  if (integration->binning.azimuth_bins > 0)
+  if (second_bins(integration->binning) > 0)
     throw InputError("tomography.integration must give a curve, but {} has two axes",
                      quoted_text(tomography.integration));
-  const std::vector<double>& positions = (tomography.rotation_is_fast ? scan.slow : scan.fast).positions;
-  const char* key = tomography.rotation_is_fast ? "slow" : "fast";
+  const auto [positions, angles, key] = TomographyAxes(config);
   if (positions.size() < 3)
     throw InputError("tomography needs at least 3 points in its translation, which is scan.{}", key);
   const auto [low, high] = std::ranges::minmax(positions);
@@ -68,7 +69,7 @@ void check_scan_rules(const Config& config) {
       throw InputError("no integration of a scan can be named {}: its file uses that name",
                        quoted_text(integration.name));
   }
-  if (config.tomography) check_tomography(config, *config.scan, *config.tomography);
+  if (config.tomography) check_tomography(config, *config.tomography);
 }
 
 void check_scan_memory(const Config& config, std::size_t bins) {

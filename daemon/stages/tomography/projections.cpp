@@ -8,6 +8,7 @@
 
 #include "daemon/base/numbers.hpp"
 #include "daemon/stages/tomography/rotation_axis.hpp"
+#include "daemon/stages/tomography/tomography_axes.hpp"
 
 namespace scatterd {
 namespace {
@@ -75,11 +76,11 @@ std::vector<double> weights_of(const std::vector<double>& angles) {
 
 Projections::Projections(const Config& config, std::span<const double> map,
                          std::span<const double> given_angles, std::optional<double> given_center) {
-  const ScanConfig& scan = config.scan.value();
+  const TomographyAxes axes(config);
   const TomographyConfig& tomography = config.tomography.value();
   const bool rotation_is_fast = tomography.rotation_is_fast;
-  const std::vector<double>& positions = (rotation_is_fast ? scan.slow : scan.fast).positions;
-  if (given_angles.empty()) given_angles = (rotation_is_fast ? scan.fast : scan.slow).positions;
+  const std::vector<double>& positions = axes.translation;
+  if (given_angles.empty()) given_angles = axes.rotation;
   filter = tomography.filter;
   size = to_u32(positions.size());
   const auto [low, high] = std::ranges::minmax(positions);

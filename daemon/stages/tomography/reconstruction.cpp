@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "daemon/base/parallel.hpp"
+#include "daemon/stages/tomography/tomography_axes.hpp"
 
 namespace scatterd {
 namespace {
@@ -31,10 +32,8 @@ void add_scaled(const float* __restrict from, float factor, std::size_t count, f
 }  // namespace
 
 double reconstruction_bytes(const Config& config, std::size_t bins) {
-  const ScanConfig& scan = config.scan.value();
-  const bool rotation_is_fast = config.tomography.value().rotation_is_fast;
-  const std::size_t size = (rotation_is_fast ? scan.slow : scan.fast).positions.size(),
-                    angles = (rotation_is_fast ? scan.fast : scan.slow).positions.size();
+  const TomographyAxes axes(config);
+  const std::size_t size = axes.translation.size(), angles = axes.rotation.size();
   const auto cells = static_cast<double>(size * angles), voxels = static_cast<double>(size * size);
   const auto curve_bytes = static_cast<double>(bins * sizeof(float));
   const auto map_bytes = static_cast<double>((config.value_names().size() + 2) * sizeof(double));

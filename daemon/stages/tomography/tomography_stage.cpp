@@ -2,6 +2,7 @@
 #include "daemon/stages/route.hpp"
 #include "daemon/stages/scan/scan_rules.hpp"
 #include "daemon/stages/tomography/back_projector.hpp"
+#include "daemon/stages/tomography/tomography_axes.hpp"
 
 namespace scatterd {
 namespace {
@@ -23,9 +24,8 @@ StageMaker analyse(const CurveInputs& inputs) {
   if (config.integration != inputs.integration().name) return nullptr;
   // Only now are the bins of regions or of a given matrix known.
   check_scan_memory(inputs.config, inputs.axes.bins());
-  const ScanConfig& scan = inputs.config.scan.value();
-  std::size_t size = scan.fast.positions.size(), angles = scan.slow.positions.size();
-  if (config.rotation_is_fast) std::swap(size, angles);
+  const TomographyAxes axes(inputs.config);
+  const std::size_t size = axes.translation.size(), angles = axes.rotation.size();
   return [bytes = BackProjector::memory(size, angles, inputs.axes.bins()).shared](const Device& device) {
     build_back_projection(device);
     return std::make_unique<RoomForSlices>(bytes);
