@@ -21,8 +21,6 @@ Matrix given_matrix(const IntegrationConfig& integration, const GivenMatrix& giv
   for (std::size_t bin = 0; given.matrix.radial.empty() && bin < matrix.bins(); ++bin) {
     matrix.radial.push_back(low + (static_cast<double>(bin) + 0.5) * (high - low) / bins);
   }
-  if (!matrix.azimuthal.empty() && !integration.windows.empty())
-    throw InputError("windows are for a curve, but {} is a cake", integration.matrix);
   return matrix;
 }
 

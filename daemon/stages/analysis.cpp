@@ -2,8 +2,25 @@
 
 #include <algorithm>
 
+#include "daemon/config/second_axis.hpp"
+#include "proto/text.hpp"
+#include "scatterd/errors.hpp"
+
 namespace scatterd {
 namespace {
+
+/// The config's rules go by its binning, but a given matrix or a stored file brings its own axes.
+void check_own_axes(const Config& config, const PatternAxes& axes) {
+  const IntegrationConfig& integration = axes.config;
+  if (axes.azimuthal.empty() || second_bins(integration.binning) > 0) return;
+  const std::string source = integration.matrix.empty() ? quoted_text(integration.name) : integration.matrix;
+  if (!integration.windows.empty()) throw InputError("windows are for a curve, but {} is a cake", source);
+  if (!integration.phases.empty()) throw InputError("phases are for a curve, but {} is a cake", source);
+  if (!integration.fits.empty())
+    throw InputError("fits are for a curve or a cake of the geometry, but {} is a given cake", source);
+  if (config.tomography && config.tomography->integration == integration.name)
+    throw InputError("tomography.integration must give a curve, but {} is a cake", source);
+}
 
 std::vector<std::pair<std::string, StageMaker>> makers_for(const Config& config,
                                                            const std::vector<PatternAxes>& patterns,
@@ -13,6 +30,7 @@ std::vector<std::pair<std::string, StageMaker>> makers_for(const Config& config,
     for (std::size_t i = 0; type->analyse != nullptr && i < patterns.size(); ++i) {
       // Axes can come from an earlier plan, whose config had other files loaded.
       const PatternAxes axes{config.integrations.at(i), patterns[i].radial, patterns[i].azimuthal};
+      check_own_axes(config, axes);
       if (StageMaker maker = type->analyse({config, axes, wavelength}))
         makers.emplace_back(axes.config.name, std::move(maker));
     }
