@@ -2,6 +2,7 @@
 
 import itertools
 
+import crystals
 import numpy as np
 import pyFAI
 import pytest
@@ -293,3 +294,62 @@ def test_windows_give_the_area_under_the_curve(tmp_path):
     )
     windows[0]["range"] = [30, 31]
     assert "outside its radial axis" in stacks.refusal(tmp_path, config)
+
+
+def pixels_as_bins(folder, **axes):
+    """A config's integration in which each of 24 pixels is a bin."""
+    np.savez(folder / "own.npz", data=np.ones(24), indices=np.arange(24), indptr=np.arange(25), **axes)
+    return {"name": "q", "matrix": "own.npz"}
+
+
+def test_an_empty_bin_does_not_count_in_a_window_with_a_baseline(tmp_path):
+    windows = [{"name": "w", "range": [1.5, 20.5], "subtract_baseline": True}]
+    config = {"integrations": [pixels_as_bins(tmp_path) | {"windows": windows}]}
+    frame = 1000 + 7 * np.arange(24, dtype=np.int32)
+    frame[10:13] += [10, 30, 10]
+    empties = [[], [2], [2, 3, 20], [5], [2, 6, 7, 17, 19, 20], range(24)]
+    frames = np.stack([np.where(np.isin(np.arange(24), empty), -1, frame) for empty in empties])
+    ours = stacks.reduce(tmp_path, config, frames[:, None].astype(np.int32))
+    np.testing.assert_allclose(ours["values/w"], [50] * 5 + [0], atol=1e-6)
+    np.testing.assert_allclose(ours["values/w_centroid"], [11] * 5 + [np.nan])
+    np.testing.assert_allclose(ours["values/w_height"], [30] * 5 + [np.nan])
+
+
+def test_a_baseline_over_uneven_bins_is_the_trapezium_between_the_ends(tmp_path):
+    radial = np.geomspace(1, 30, 24)
+    windows = [{"name": "w", "range": [2, 21], "subtract_baseline": True}]
+    config = {"integrations": [pixels_as_bins(tmp_path, radial=radial) | {"windows": windows}]}
+    frame = np.random.default_rng(0).integers(100, 200, 24, np.int32)
+    overlaps = np.diff(np.clip(np.r_[0, (radial[1:] + radial[:-1]) / 2, 99], 2, 21))
+    ends = frame[np.flatnonzero(overlaps)[[0, -1]]]
+    found = stacks.reduce(tmp_path, config, frame[None, None])["values/w"]
+    np.testing.assert_allclose(found, overlaps @ (frame - ends.mean()), rtol=1e-6)
+
+
+def test_analysis_that_does_not_suit_a_matrixs_own_axes_is_refused(tmp_path):
+    def refusal(integration, **sections):
+        mask = {"corrections": {"mask": saved(tmp_path, np.zeros((1, 24)))}}
+        return stacks.refusal(tmp_path, mask | {"integrations": [integration]} | sections)
+
+    windows, fits = [{"name": "w", "range": [2, 9]}], [{"name": "p", "range": [0, 11]}]
+    phases = [{"name": "ceria", "cif": crystals.saved(tmp_path, crystals.CEO2, "ceria.cif")}]
+    scan = {"fast": {"points": 5}, "slow": {"range": [0, 170], "points": 5}}
+    cake = pixels_as_bins(tmp_path, radial=np.arange(12.0), azimuthal=[0.0, 90.0], major="azimuthal")
+    assert "windows are for a curve, but" in refusal(cake | {"windows": windows})
+    assert "phases are for a curve, but" in refusal(cake | {"phases": phases})
+    assert "is a given cake" in refusal(cake | {"fits": fits})
+    assert "must give a curve" in refusal(cake, scan=scan, tomography={"integration": "q"})
+    falling = pixels_as_bins(tmp_path, radial=np.arange(24.0)[::-1])
+    assert "needs a rising radial axis" in refusal(falling | {"windows": windows})
+
+
+def test_tomography_of_a_map_is_refused(tmp_path):
+    config = {
+        "geometry": stacks.poni(tmp_path),
+        "integrations": [
+            {"name": "m", "unit": "qip_nm^-1", "second_axis": {"unit": "qoop_nm^-1", "bins": 4}}
+        ],
+        "scan": {"fast": {"points": 5}, "slow": {"range": [0, 170], "points": 5}},
+        "tomography": {"integration": "m"},
+    }
+    assert '"m" has two axes' in stacks.refusal(tmp_path, config)

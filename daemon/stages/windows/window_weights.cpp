@@ -20,11 +20,11 @@ WindowWeights weigh_windows(const std::vector<WindowConfig>& windows, const std:
     auto& [first, last] = all.ranges.emplace_back();
     double width = 0;
     for (std::uint32_t bin = 0; bins > 1 && bin < bins; ++bin) {
+      if (edge(bin + 1) < edge(bin) && edge(bin + 1) < window.range[1] && edge(bin) > window.range[0])
+        throw InputError("the window {} needs a rising radial axis", quoted_text(window.name));
       const double overlap = std::min(window.range[1], edge(bin + 1)) - std::max(window.range[0], edge(bin));
       if (overlap <= 1e-3 * std::min(edge(bin + 1) - edge(bin), window.range[1] - window.range[0]))
         continue;  // an overlap this small is rounding error
-      if (edge(bin + 1) <= edge(bin))
-        throw InputError("the window {} needs a rising radial axis", quoted_text(window.name));
       if (width == 0) first = bin;
       last = bin + 1;
       width += weights[bin] = overlap;

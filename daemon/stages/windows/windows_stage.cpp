@@ -47,7 +47,6 @@ class WindowsStage final : public Stage {
         program_(build_for_curves(device, kernel_files({"windows/windows"}))),
         radial_(device, axes.radial),
         plans_(device, plans),
-        weights_(device, weighed.weights),
         overlaps_(device, weighed.overlaps) {}
 
   void analyse(const CurveBatch& batch) const override {
@@ -56,14 +55,14 @@ class WindowsStage final : public Stage {
     batch.queue().run_from(
         program_, "measure_windows",
         {divide_up(batch.count, batch.queue().device().tuning().map_lanes), config_.windows.size()}, values,
-        sums, layout, batch.count, radial_, plans_, weights_, overlaps_, numbers.buffer,
-        numbers.first<double>(), numbers.step<double>());
+        sums, layout, batch.count, radial_, plans_, overlaps_, numbers.buffer, numbers.first<double>(),
+        numbers.step<double>());
   }
 
  private:
   IntegrationConfig config_;
   cl::Program program_;
-  Buffer radial_, plans_, weights_, overlaps_;
+  Buffer radial_, plans_, overlaps_;
 };
 
 StageMaker analyse(const CurveInputs& inputs) {
