@@ -166,6 +166,7 @@ CalibrationFiles::CalibrationFiles(const Config& config, std::uint32_t revision)
       throw InputError("the integration {}: {}", quoted_text(integration.name), error.what());
     }
   }
+  if (config.geometry) geometry_files_ = {*config.geometry};
   read_files();
 }
 
@@ -176,10 +177,7 @@ Calibration CalibrationFiles::from_files() const {
 
 /// A checksum of the files' inodes, sizes and change times, which differs if any file may have changed.
 std::uint64_t CalibrationFiles::stamp() const {
-  std::vector<std::filesystem::path> files;
-  if (config_.geometry) files.push_back(*config_.geometry);
-  if (from_files_.geometry)
-    files.insert(files.end(), from_files_.geometry->files.begin(), from_files_.geometry->files.end());
+  std::vector<std::filesystem::path> files = geometry_files_;
   for (const auto& [role, location] : image_locations(config_)) files.push_back(file_of(location));
   for (const IntegrationConfig& integration : config_.integrations) files.emplace_back(integration.matrix);
   Hash hash;
@@ -189,6 +187,18 @@ std::uint64_t CalibrationFiles::stamp() const {
     hash.add(status.st_ctim.tv_sec).add(status.st_ctim.tv_nsec);
   }
   return hash.value();
+}
+
+/// Only reading tells which files a PONI file names. If the stamp lacks one, it is taken anew and they are
+/// read again.
+Geometry CalibrationFiles::read_geometry(const std::filesystem::path& poni) {
+  Geometry geometry = read_poni(poni);
+  while (geometry.files != geometry_files_) {
+    geometry_files_ = geometry.files;
+    stamp_ = stamp();
+    geometry = read_poni(poni);
+  }
+  return geometry;
 }
 
 // The stamp is taken first, so that a file that changes while it is read is read again.
@@ -201,7 +211,7 @@ void CalibrationFiles::read_files() {
   calibration.normalization_factor = corrections.normalization_factor;
   calibration.validity = {corrections.invalid_markers, std::nullopt, corrections.dummy,
                           corrections.delta_dummy};
-  if (config_.geometry) calibration.geometry = read_poni(*config_.geometry);
+  if (config_.geometry) calibration.geometry = read_geometry(*config_.geometry);
   // An Eiger's own files mark bad pixels with -2 in an unsigned type. pyFAI leaves out -3 to -1.
   if (calibration.geometry && calibration.geometry->detector->name.starts_with("Eiger"))
     calibration.validity.unsigned_markers = 3;

@@ -80,6 +80,7 @@ class CalibrationFiles {
 
  private:
   void read_files();
+  Geometry read_geometry(const std::filesystem::path& poni);
   std::uint64_t stamp() const;
   void add_detector(Calibration& calibration, const DetectorInfo& detector) const;
 
@@ -88,6 +89,7 @@ class CalibrationFiles {
   std::atomic<bool> is_following_ = true;
   mutable std::mutex mutex_;
   Calibration from_files_;
+  std::vector<std::filesystem::path> geometry_files_;  ///< The PONI file, and those that it last named.
   std::uint64_t stamp_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "daemon/base/log.hpp"
+#include "daemon/calibration/calibration.hpp"
 #include "daemon/calibration/geometry/layout.hpp"
 #include "daemon/calibration/geometry/parallax.hpp"
 #include "scatterd/errors.hpp"
@@ -278,6 +279,26 @@ TEST_CASE("a spline moves pixels, and is found beside its PONI file", "[geometry
 
   scratch.write("ccd.spline", replaced(linear_spline(), "-3-3-3-3", "-3-3-3-4"));
   CHECK(read_poni(poni).checksum != geometry.checksum);
+}
+
+TEST_CASE("a geometry's files are read again only when one has changed", "[geometry]") {
+  const Scratch scratch;
+  scratch.write("ccd.spline", linear_spline());
+  const std::string with_spline = plain_poni_text(R"("splineFile": "ccd.spline")");
+  Config config;
+  config.geometry = scratch.write("a.poni", GENERATE(false, true) ? with_spline : plain_poni_text());
+  CalibrationFiles files(config);
+  const auto is_read_again = [&] {
+    const auto before = files.from_files().geometry.value().detector;
+    return files.for_series(nullptr).geometry.value().detector != before;
+  };
+  CHECK(!is_read_again());
+  scratch.write("a.poni", with_spline + "Distance: 0.03\n");
+  CHECK(is_read_again());
+  CHECK(!is_read_again());
+  scratch.write("ccd.spline", replaced(linear_spline(), "-3-3-3-3", "-3-3-3-4") + "\n");
+  CHECK(is_read_again());
+  CHECK(files.revision() == 2);
 }
 
 TEST_CASE("a damaged spline is refused", "[geometry]") {
