@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "daemon/base/numbers.hpp"
+#include "daemon/base/parallel.hpp"
 
 namespace scatterd {
 namespace {
@@ -35,23 +36,22 @@ SummedEvents::SummedEvents(const ReductionInfo& description, std::vector<float> 
   for (const std::uint32_t pixel : description.masked_pixels) sums_[pixel] = NAN;
 }
 
-float SummedEvents::beside(std::size_t pixel, int rows, int columns) const {
+float SummedEvents::beside(Place place, int rows, int columns) const {
   const Shape shape = description_.shape;
   // A place before the first row or column wraps round to one past the last.
-  const std::uint32_t row = to_u32(pixel) / shape.columns + rows,
-                      column = to_u32(pixel) % shape.columns + columns;
+  const std::uint32_t row = place.row + rows, column = place.column + columns;
   return row < shape.rows && column < shape.columns ? sums_[std::size_t{row} * shape.columns + column] : NAN;
 }
 
 /// Gives an upper limit, from pairs of pixels nearby. For counts a and b of speckle with M modes,
 /// ((a - b)^2 - (a + b)) / ((a + b) (a + b - 1)) has the mean 1 / (2 M + 1). It is at most 1, so a hot pixel
 /// hardly changes that.
-double SummedEvents::speckle_contrast(std::size_t pixel) const {
+double SummedEvents::speckle_contrast(Place place) const {
   constexpr int reach = 7, apart = 2;
   double pairs = 0, sum = 0, squares = 0;
   for (int row = -reach; row <= reach; ++row) {
     for (int column = -reach; column <= reach; ++column) {
-      const double a = beside(pixel, row, column - apart / 2), b = beside(pixel, row, column + apart / 2);
+      const double a = beside(place, row, column - apart / 2), b = beside(place, row, column + apart / 2);
       if (!(a + b >= 2)) continue;
       const double difference = ((a - b) * (a - b) - (a + b)) / ((a + b) * (a + b - 1));
       pairs += 1;
@@ -65,19 +65,46 @@ double SummedEvents::speckle_contrast(std::size_t pixel) const {
   return 2 * limit / (1 - limit);
 }
 
-bool SummedEvents::is_hot(std::size_t pixel, double factor) const {
+/// Gives a lower limit of the level that `is_hot` finds, without sorting. It is 0 at the detector's edge.
+double SummedEvents::least_level(Place place) const {
+  const Shape shape = description_.shape;
+  if (place.row < 2 || place.column < 2 || place.row + 2 >= shape.rows || place.column + 2 >= shape.columns)
+    return 0;
+  const float* corner = &sums_[std::size_t{place.row - 2} * shape.columns + place.column - 2];
+  // Runs of four make vectors. The last column's values go into a run of their own.
+  const std::size_t step = shape.columns;
+  const float* own = corner + 2 * step + 2;
+  const std::array last_column{corner[4], corner[step + 4], corner[3 * step + 4], corner[4 * step + 4]};
+  const std::array own_row{own[-2], own[-1], own[1], own[2]};
+  std::array<float, 4> sums{}, greatests{};
+  const auto add = [&](const float* run) {
+    for (std::size_t i = 0; i < 4; ++i) {
+      const float value = run[i] > 0 ? run[i] : 0;  // NaN gives 0.
+      sums[i] += value;
+      greatests[i] = value > greatests[i] ? value : greatests[i];
+    }
+  };
+  for (const float* run :
+       {corner, corner + step, corner + 3 * step, corner + 4 * step, last_column.data(), own_row.data()})
+    add(run);
+  const float sum = sums[0] + sums[1] + sums[2] + sums[3], greatest = std::ranges::max(greatests);
+  // At most three of the 24 are cut, and to no less than 2. The factor allows for rounding.
+  return (0.9999 * sum - 3 * std::max(0.0, greatest - 2.0)) / 24;
+}
+
+bool SummedEvents::is_hot(Place place, double factor) const {
+  const std::size_t pixel = std::size_t{place.row} * description_.shape.columns + place.column;
   const double own = sums_[pixel];
-  if (lit_[pixel] < least_lit || !(own > 0)) return false;
-  // Most pixels are settled by the four next to them.
-  const float dimmest = std::fmin(std::fmin(beside(pixel, -1, 0), beside(pixel, 1, 0)),
-                                  std::fmin(beside(pixel, 0, -1), beside(pixel, 0, 1)));
+  if (lit_[pixel] < least_lit || !(own > 0) || own < factor * least_level(place)) return false;
+  const float dimmest = std::fmin(std::fmin(beside(place, -1, 0), beside(place, 1, 0)),
+                                  std::fmin(beside(place, 0, -1), beside(place, 0, 1)));
   if (own < factor / 2 * dimmest) return false;
 
   std::array<float, 24> around{};
   std::size_t count = 0;
   for (int row = -2; row <= 2; ++row) {
     for (int column = -2; column <= 2; ++column) {
-      const float value = beside(pixel, row, column);
+      const float value = beside(place, row, column);
       if ((row != 0 || column != 0) && !std::isnan(value)) around.at(count++) = std::max(value, 0.0F);
     }
   }
@@ -92,27 +119,31 @@ bool SummedEvents::is_hot(std::size_t pixel, double factor) const {
   // The noise is counted in the pixel's own events, since an event need not be one photon.
   const double events = lit_[pixel];
   return evidence_of_excess(events, level * events / own, static_cast<double>(count),
-                            speckle_contrast(pixel)) > least_evidence;
+                            speckle_contrast(place)) > least_evidence;
 }
 
 std::vector<std::uint64_t> SummedEvents::take_hot_pixels(double factor) {
   const std::size_t columns = description_.shape.columns;
+  std::vector<std::vector<std::uint64_t>> by_row(description_.shape.rows);
+  parallel_for(by_row.size(), [&](std::size_t row) {
+    for (std::uint32_t column = 0; column < columns; ++column) {
+      if (description_.regions.labels[row * columns + column] != 0 && is_hot({to_u32(row), column}, factor))
+        by_row[row].insert(by_row[row].end(), {row, column});
+    }
+  });
   std::vector<std::uint64_t> hot;
-  for (std::size_t pixel = 0; pixel < sums_.size(); ++pixel) {
-    if (description_.regions.labels[pixel] != 0 && is_hot(pixel, factor))
-      hot.insert(hot.end(), {pixel / columns, pixel % columns});
-  }
+  for (const std::vector<std::uint64_t>& some : by_row) hot.insert(hot.end(), some.begin(), some.end());
   for (std::size_t i = 0; i < hot.size(); i += 2) sums_[hot[i] * columns + hot[i + 1]] = NAN;
   return hot;
 }
 
 /// The mean of the pixels three rows or columns away, which share this one's slope but not its speckle.
-double SummedEvents::mean_around(std::size_t pixel) const {
+double SummedEvents::mean_around(Place place) const {
   constexpr int away = 3;
   double sum = 0, count = 0;
   for (int step = -away; step < away; ++step) {
-    for (const float pair : {beside(pixel, -away, step) + beside(pixel, away, -step),
-                             beside(pixel, step, away) + beside(pixel, -step, -away)}) {
+    for (const float pair : {beside(place, -away, step) + beside(place, away, -step),
+                             beside(place, step, away) + beside(place, -step, -away)}) {
       if (std::isnan(pair)) continue;
       sum += pair;
       count += 2;
@@ -133,7 +164,8 @@ double SummedEvents::baseline_rise(const PixelBlocks& blocks, std::size_t region
     std::vector<std::array<double, 2>> samples;
     double own_sum = 0, around_sum = 0;
     for (std::size_t i = blocks.first_pixel_of(bin); i < blocks.first_pixel_of(bin + 1); i += step) {
-      const double own = sums_[blocks.pixels[i]], around = mean_around(blocks.pixels[i]);
+      const std::uint32_t pixel = blocks.pixels[i], columns = description_.shape.columns;
+      const double own = sums_[pixel], around = mean_around({pixel / columns, pixel % columns});
       if (std::isnan(own + around)) continue;
       samples.push_back({own, around});
       own_sum += own;
@@ -154,7 +186,7 @@ double SummedEvents::baseline_rise(const PixelBlocks& blocks, std::size_t region
 
 std::string SummedEvents::uneven_regions(const PixelBlocks& blocks) const {
   std::vector<double> rises(blocks.regions());
-  for (std::size_t region = 0; region < rises.size(); ++region) rises[region] = baseline_rise(blocks, region);
+  parallel_for(rises.size(), [&](std::size_t region) { rises[region] = baseline_rise(blocks, region); });
   const auto count = std::ranges::count_if(rises, [](double rise) { return rise > tolerated_rise; });
   if (count == 0) return {};
   const auto worst = std::ranges::max_element(rises);

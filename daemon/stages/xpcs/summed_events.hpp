@@ -19,12 +19,17 @@ class SummedEvents {
   std::string uneven_regions(const PixelBlocks& blocks) const;
 
  private:
-  bool is_hot(std::size_t pixel, double factor) const;
-  double speckle_contrast(std::size_t pixel) const;
-  double mean_around(std::size_t pixel) const;
+  struct Place {
+    std::uint32_t row, column;
+  };
+
+  bool is_hot(Place place, double factor) const;
+  double least_level(Place place) const;
+  double speckle_contrast(Place place) const;
+  double mean_around(Place place) const;
   double baseline_rise(const PixelBlocks& blocks, std::size_t region) const;
-  /// The sum of the pixel that lies so far from `pixel`. It is NaN under a mask and off the detector.
-  float beside(std::size_t pixel, int rows, int columns) const;
+  /// The sum of the pixel that lies so far from `place`. It is NaN under a mask and off the detector.
+  float beside(Place place, int rows, int columns) const;
 
   const ReductionInfo& description_;
   std::vector<float> sums_;
