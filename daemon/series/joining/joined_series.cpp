@@ -139,7 +139,7 @@ void JoinedSeries::release(std::uint64_t id) {
 /// A detector that is only behind, with frames waiting in its sockets, is waited for as long as it gives
 /// results or holds nobody up. So back-pressure does not turn into rows that lack it.
 bool JoinedSeries::has_waited_for(Seat& seat, std::uint64_t id, const JoinerTime& since,
-                                  const Patience& patience) {
+                                  const RowPatience& patience) {
   const auto& [time, timeout_s, holds_somebody_up] = patience;
   JoinedDetector& detector = *seat.detector;
   if (time.now - since.now < timeout_s) return false;
@@ -164,7 +164,7 @@ void JoinedSeries::note_absences(const JoinerTime& time) {
   }
 }
 
-void JoinedSeries::time_out(const Patience& patience) {
+void JoinedSeries::time_out(const RowPatience& patience) {
   note_absences(patience.time);
   const auto has_waited = [&](std::uint64_t id, const JoinerTime& since) {
     return std::ranges::all_of(seats_, [&](Seat& seat) {

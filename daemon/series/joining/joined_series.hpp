@@ -23,7 +23,7 @@ struct JoinedDetector {
 };
 
 /// What decides whether a row has waited long enough.
-struct Patience {
+struct RowPatience {
   const JoinerTime& time;
   double timeout_s;
   bool holds_somebody_up;  ///< A detector is full, and waits.
@@ -60,7 +60,7 @@ class JoinedSeries {
   void release(std::uint64_t id);
 
   /// Lets the rows go that have waited long enough, and stops waiting for series that do not end.
-  void time_out(const Patience& patience);
+  void time_out(const RowPatience& patience);
   /// Stops waiting for anything.
   void give_up();
 
@@ -88,7 +88,7 @@ class JoinedSeries {
 
   const Seat& first_seated() const;
   bool is_complete(std::uint64_t id) const;
-  bool has_waited_for(Seat& seat, std::uint64_t id, const JoinerTime& since, const Patience& patience);
+  bool has_waited_for(Seat& seat, std::uint64_t id, const JoinerTime& since, const RowPatience& patience);
   void note_absences(const JoinerTime& time);
   void open();
   SeriesEnd joint_end() const;

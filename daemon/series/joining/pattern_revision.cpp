@@ -63,7 +63,7 @@ PatternRevision::PatternRevision(const Config& whole, std::size_t index, const D
     if (!shape) continue;
     const Matrix matrix = matrix_for(unsplit, calibration, *shape, combined_mask(calibration, *shape),
                                      detector.limits.matrix_entries);
-    const PatternAxes axes{integration(), matrix.radial, matrix.azimuthal};
+    const PatternAxes axes{calibration.angles.applied_to(integration()), matrix.radial, matrix.azimuthal};
     const std::optional<double> wavelength = calibration.geometry.value().wavelength;
     if (device == nullptr) {
       check_analysis(*config, {axes}, wavelength);
@@ -80,10 +80,13 @@ bool PatternRevision::is_same_as(const PatternRevision& other) const {
 }
 
 ReductionInfo PatternRevision::describe(PatternAxes axes, std::optional<double> wavelength) {
+  const std::optional<Grazing> grazing = axes.config.binning.grazing;
   if (latest_ && latest_->wavelength == wavelength && latest_->patterns[0].radial == axes.radial &&
-      latest_->patterns[0].azimuthal == axes.azimuthal)
+      latest_->patterns[0].azimuthal == axes.azimuthal &&
+      latest_->patterns[0].config.binning.grazing == grazing)
     return *latest_;
   axes.config = integration();
+  axes.config.binning.grazing = grazing;
   const auto rows = static_cast<std::uint32_t>(axes.bins() / axes.radial.size());
   ReductionInfo description{.shape = {rows, axes.config.binning.bins},
                             .patterns = {axes},

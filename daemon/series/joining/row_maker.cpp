@@ -76,26 +76,37 @@ void RowMaker::describe(const DetectorPart& part) {
   }
 }
 
+/// Says why a part cannot be added to the others, or is empty. The first part settles the axes and the
+/// sample's angles, which a series may bring in place of the config's.
+std::string RowMaker::objection_to(const DetectorPart& part) {
+  constexpr const char* other_bins = "a reload came between the detectors' starts, so their bins differ";
+  IntegrationConfig expected = revision_->integration();
+  const PatternAxes& axes = part.axes(expected.name);
+  expected.binning.grazing = axes.config.binning.grazing;
+  if (!has_same_sums(axes.config, expected)) return error_.empty() ? other_bins : error_;
+  if (!common_ && error_.empty()) describe(part);
+  if (!common_) return error_;
+  const PatternAxes& common = common_->patterns[0];
+  if (axes.config.binning.grazing != common.config.binning.grazing)
+    return "the detectors' series have different angles of the sample";
+  return axes.radial == common.radial && axes.azimuthal == common.azimuthal ? "" : other_bins;
+}
+
 /// Notes how each part was reduced. One that cannot be added to the others becomes corrupt.
 void RowMaker::take_descriptions(JoinedRow& row) {
   const IntegrationConfig& integration = revision_->integration();
   for (std::size_t i = 0; i < sources_.size(); ++i) {
     if (!is_done(row.parts[i]) || row.parts[i]->description == sources_[i].description) continue;
     DetectorPart& part = row.parts[i].value();
-    const PatternAxes& axes = part.axes(integration.name);
-    const bool has_settings = has_same_sums(axes.config, integration);
-    if (has_settings && !common_ && error_.empty()) describe(part);
-    if (!has_settings || !common_ || axes.radial != common_->patterns[0].radial ||
-        axes.azimuthal != common_->patterns[0].azimuthal) {
+    if (std::string objection = objection_to(part); !objection.empty()) {
       part.result.state = FrameState::corrupt;
-      part.result.frame.error =
-          error_.empty() ? "a reload came between the detectors' starts, so their bins differ" : error_;
+      part.result.frame.error = std::move(objection);
       continue;
     }
     if (const auto own = part.description->wavelength;
-        own && std::abs(*own / common_->wavelength.value_or(*own) - 1) > 1e-4)
+        own && std::abs(*own / common_.value().wavelength.value_or(*own) - 1) > 1e-4)
       log_warning("{}: {} has the wavelength {} m, and another detector {} m", integration.name,
-                  sources_[i].detector, *own, common_->wavelength.value_or(0));
+                  sources_[i].detector, *own, common_.value().wavelength.value_or(0));
     sources_[i].description = part.description;
     description_.reset();
   }

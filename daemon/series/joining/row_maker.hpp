@@ -36,6 +36,7 @@ class RowMaker {
 
   bool changes_description(const JoinedRow& row) const;
   void take_descriptions(JoinedRow& row);
+  std::string objection_to(const DetectorPart& part);
   void describe(const DetectorPart& part);
   std::shared_ptr<const ReductionInfo> with_provenance() const;
   void give_room(SeriesResults& results, std::size_t rows) const;
