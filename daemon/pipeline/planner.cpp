@@ -21,14 +21,6 @@ std::uint64_t checksum_of(const Config& config, const CalibrationFiles& files) {
   return hash.value();
 }
 
-/// Plans know their matrices by the config's text, but the range of a joined pattern can follow the geometry
-/// of another detector, and so change while that text does not.
-bool has_same_ranges(const Config& config, const Config& former) {
-  const auto range_of = [](const IntegrationConfig& integration) { return integration.binning.radial_range; };
-  return config.detector.empty() ||
-         std::ranges::equal(config.integrations, former.integrations, {}, range_of, range_of);
-}
-
 }  // namespace
 
 Planner::Planner(Config config, const std::vector<const Device*>& devices, Profile& profile,
@@ -40,7 +32,9 @@ Planner::Planner(Config config, const std::vector<const Device*>& devices, Profi
       files_(*config_, before != nullptr ? before->revision() + 1 : 0),
       checksum_(checksum_of(*config_, files_)) {
   for (const Device* device : devices) devices_.emplace_back(*config_, *device);
-  if (before == nullptr || !has_same_ranges(*config_, *before->config_)) return;
+  // Plans know their matrices by the config's text, and an integration can change while that does not: a
+  // program may set a field, and the range of a joined pattern can follow the geometry of another detector.
+  if (before == nullptr || config_->integrations != before->config_->integrations) return;
   for (std::size_t i = 0; i < devices.size(); ++i) {
     const DevicePlans& former = before->devices_[i];
     const std::lock_guard lock(former.mutex);

@@ -145,13 +145,22 @@ TEST_CASE("a config that a program has built is checked like one from a file", "
 TEST_CASE("a reload takes a config that a program has changed", "[kernels]") {
   const Scratch folder;
   Config config = small_config(folder);
-  Engine engine(config, nullptr, devices().front());
+  Record record;
+  Engine engine(config, std::make_unique<Recorder>(record), devices().front());
+  const FrameFormat format{{30, 40}, Dtype::uint8, Encoding::raw};
+  const Stream pixels(format.shape.pixels(), 1);
+  engine.submit(FramesMessage{"before", {{.id = 0, .format = format, .data = pixels}}});
   CHECK_FALSE(engine.reload(config).changed);
   config.integrations[0].binning.bins = 7;
   CHECK(engine.reload(config).changed);
   CHECK(engine.config()->integrations[0].binning.bins == 7);
+  engine.submit(FramesMessage{"after", {{.id = 1, .format = format, .data = pixels}}});
+  const Record expected = reduce(config, format, {pixels});
   config.batch.frames = 3;
   CHECK_THROWS_WITH(engine.reload(config), Contains("batch needs a restart"));
+  engine.finish();
+  CHECK(record.at(1).patterns.size() < record.at(0).patterns.size());
+  CHECK(record.at(1) == expected.at(0));
 }
 
 TEST_CASE("a sink that throws is reported, and costs the file nothing", "[kernels]") {
