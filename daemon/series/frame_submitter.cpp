@@ -9,25 +9,30 @@
 
 namespace scatterd {
 
-/// A series' file takes its layout from the first frame. If that frame turns out to be the odd one, this ends
-/// the series and submits the others to a continuation, and returns true.
-bool FrameSubmitter::begins_again(const ArrivingFrame& arriving, const Ledger::Admission& admission,
-                                  const Frame& ordered) {
-  const FormatVote::Outcome outcome = admission.planner->formats.count(ordered.format);
-  if (outcome == FormatVote::Outcome::none) return false;
-  std::optional<Dissenter> other;
-  if (outcome == FormatVote::Outcome::dissents) {
-    other = {admission.series, ordered, std::vector<std::uint8_t>(arriving.bytes)};
-    arriving.fill(other->bytes);
-  }
+/// Reads the frame into a copy, which `begins_again` may need. A source can give a frame only once, so the
+/// caller must take the bytes from that copy too.
+std::shared_ptr<const FrameSubmitter::Dissenter> FrameSubmitter::keep_dissenter(const ArrivingFrame& arriving,
+                                                                                std::uint64_t series,
+                                                                                const Frame& ordered) {
+  const auto copy =
+      std::make_shared<Dissenter>(Dissenter{series, ordered, std::vector<std::uint8_t>(arriving.bytes)});
+  arriving.fill(copy->bytes);
+  const std::lock_guard lock(mutex_);
+  return dissenter_ = copy;
+}
+
+/// A series' file takes its layout from the first frame, which has turned out to be the odd one. This ends
+/// the series and submits the others to a continuation, and returns true, unless the series is ending.
+bool FrameSubmitter::begins_again(const ArrivingFrame& arriving, const Ledger::Admission& admission) {
   std::unique_lock lock(mutex_);
-  other.swap(dissenter_);
+  const std::shared_ptr<const Dissenter> other = std::exchange(dissenter_, nullptr);
   lock.unlock();
-  if (outcome == FormatVote::Outcome::dissents || !ledger_.begin_again(admission.series)) return false;
+  if (!ledger_.begin_again(admission.series)) return false;
+  const FrameFormat& format = arriving.frame.format;
   log_warning(
       "series {}: its first frame differs from the next two, which are {} of {}; it goes on in a "
       "continuation",
-      quoted_text(arriving.series), to_string(ordered.format.shape), name_of(ordered.format.dtype));
+      quoted_text(arriving.series), to_string(format.shape), name_of(format.dtype));
   admission.planner->forget_first_frame();
   if (other && other->series == admission.series) {
     const Fill copy = [&](std::span<std::uint8_t> place) { copy_bytes(other->bytes, place.data()); };
@@ -62,9 +67,17 @@ void FrameSubmitter::submit(const ArrivingFrame& arriving) {
       Batcher& batcher = pipelines_[device].batcher;
       const BatchSpec spec = planner.spec_for(device, format_on_device(frame.format), arriving.bytes);
       // Only a daemon may split a series. Any other caller expects one file.
-      if (!config_.inputs.empty() && begins_again(arriving, *admission, member.frame)) return;
+      using Outcome = FormatVote::Outcome;
+      const Outcome vote = config_.inputs.empty() ? Outcome::none : planner.formats.count(frame.format);
+      if (vote == Outcome::outvotes && begins_again(arriving, *admission)) return;
+      const std::shared_ptr<const Dissenter> copy =
+          vote == Outcome::dissents ? keep_dissenter(arriving, admission->series, member.frame) : nullptr;
       const auto fill_and_check = [&](std::span<std::uint8_t> place) {
-        arriving.fill(place);
+        if (copy) {
+          copy_bytes(copy->bytes, place.data());
+        } else {
+          arriving.fill(place);
+        }
         markers_.offer(frame.format, spec.validity, place);
       };
       if (batcher.add(spec, member, arriving.bytes, std::cref(fill_and_check), config_.overload)) {

@@ -35,14 +35,16 @@ class FrameSubmitter {
     std::vector<std::uint8_t> bytes;
   };
 
-  bool begins_again(const ArrivingFrame& arriving, const Ledger::Admission& admission, const Frame& ordered);
+  std::shared_ptr<const Dissenter> keep_dissenter(const ArrivingFrame& arriving, std::uint64_t series,
+                                                  const Frame& ordered);
+  bool begins_again(const ArrivingFrame& arriving, const Ledger::Admission& admission);
 
   const Config& config_;
   Ledger& ledger_;
   DevicePipelines& pipelines_;
   MarkerCheck markers_;
   std::mutex mutex_;
-  std::optional<Dissenter> dissenter_;  ///< Only the latest of all series is kept.
+  std::shared_ptr<const Dissenter> dissenter_;  ///< Only the latest of all series is kept.
 };
 
 }  // namespace scatterd

@@ -73,5 +73,22 @@ TEST_CASE("a source's frames reach the ledger, and its series times out only onc
   CHECK(engine.status().bad_messages == 2);
 }
 
+TEST_CASE("a frame is read once, even if it differs from the first of its series") {
+  Config config = parse_config(R"({"events": {}, "inputs": [{"bind": "ipc:///unused"}]})", "/");
+  config.device = device_config();
+  Engine engine(config, nullptr, devices().front());
+  std::vector<int> reads(3);
+  for (std::uint32_t id = 0; id < reads.size(); ++id) {
+    const FrameFormat format{{id == 0 ? 2U : 4U, 3}, Dtype::uint8, Encoding::raw};
+    engine.submit("scan", {id, format}, format.shape.pixels(), [&](std::span<std::uint8_t> place) {
+      std::ranges::fill(place, 1);
+      ++reads[id];
+    });
+  }
+  engine.finish();
+  CHECK(reads == std::vector{1, 1, 1});
+  CHECK(engine.series("scan", 0).value().totals.done == 2);
+}
+
 }  // namespace
 }  // namespace scatterd::test
