@@ -120,7 +120,12 @@ void Ledger::start(const StartMessage& message, Terms terms, std::size_t input) 
   if (message.detector && same != open_.end() && !same->second.started_on.empty() &&
       same->second.started_on.insert(input).second)
     return;
-  if (same != open_.end() && same->second.account.adopt(announcement, input)) {
+  const auto adopts = [&](Account& account) {
+    Announcement own = announcement;
+    own.file = file_for_detector(*account.series()->config, own.file);
+    return account.adopt(own, input);
+  };
+  if (same != open_.end() && adopts(same->second.account)) {
     if (message.detector) {
       log_warning("series {}: frames overtook its start, so the detector's mask and saturation are not used",
                   quoted_text(message.series));
