@@ -77,14 +77,14 @@ std::optional<SeriesStatus> Control::series(const std::string& name, double wait
       .all;
 }
 
-Route Control::reload_route() {
+HttpRoute Control::reload_route() {
   return {"POST", "/reload", [this](const Request&) {
             return Reply{200, reloaded_json(reload()), json_text};
           }};
 }
 
-std::vector<Route> Control::routes() {
-  std::vector<Route> routes = series_routes(beamline_.members(), listing_thread_);
+std::vector<HttpRoute> Control::routes() {
+  std::vector<HttpRoute> routes = series_routes(beamline_.members(), listing_thread_);
   routes.push_back({"GET", "/config", [this](const Request&) {
                       return Reply{200, beamline_.config()->json + '\n', json_text};
                     }});
@@ -95,8 +95,8 @@ std::vector<Route> Control::routes() {
   return routes;
 }
 
-std::vector<Route> Control::routes_of(SeriesSource& member) {
-  std::vector<Route> routes = series_routes({{"", &member, false}}, listing_thread_);
+std::vector<HttpRoute> Control::routes_of(SeriesSource& member) {
+  std::vector<HttpRoute> routes = series_routes({{"", &member, false}}, listing_thread_);
   routes.push_back({"GET", "/config", [&member](const Request&) {
                       return Reply{200, member.config()->json + '\n', json_text};
                     }});

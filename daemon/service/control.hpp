@@ -23,9 +23,9 @@ class Control final : public StatusSource {
   void close();
 
   /// Gives the routes for the daemon's config and for the series of all its detectors.
-  std::vector<Route> routes();
+  std::vector<HttpRoute> routes();
   /// Gives those for one of several detectors or joined patterns.
-  std::vector<Route> routes_of(SeriesSource& member);
+  std::vector<HttpRoute> routes_of(SeriesSource& member);
 
   Status status() const override;
   std::string trouble() const override;
@@ -36,7 +36,7 @@ class Control final : public StatusSource {
 
  private:
   Reloaded try_reload(const std::function<Reloaded()>& change);
-  Route reload_route();
+  HttpRoute reload_route();
 
   Beamline& beamline_;
   const std::filesystem::path file_;

@@ -14,10 +14,12 @@ Service::Service(const Config& config, std::shared_ptr<Device> device, const std
       control_(beamline_, file) {
   std::string token = read_token(config.access);
   std::vector<Sources> sources = make_sources(config, beamline_.engines());
+  const KeepRoutes keep_route =
+      keep_routes({file, [this] { return beamline_.config(); },
+                   [this](const std::string& text) { return control_.replace_config(text); }});
   const PageRoutes page_routes = [&](const Beamline::Member& member) {
-    std::vector<Route> routes = live_routes(views_.at(member.name));
-    routes.push_back(keep_route({file, [source = member.source] { return source->config(); },
-                                 [this](const std::string& text) { return control_.replace_config(text); }}));
+    std::vector<HttpRoute> routes = live_routes(views_.at(member.name));
+    routes.push_back(keep_route(member.name));
     return routes;
   };
   // The sources start last, since one that shares a socket can be stopped only together with the others.

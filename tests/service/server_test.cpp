@@ -6,6 +6,7 @@
 #include <future>
 
 #include "daemon/base/log.hpp"
+#include "daemon/service/http/series_routes.hpp"
 #include "daemon/service/profile_table.hpp"
 #include "tests/support/port.hpp"
 
@@ -16,7 +17,7 @@ using Catch::Contains;
 
 constexpr std::string_view odd_name = "day 1/a?b%\"";
 
-struct FakeStatus : StatusSource {
+struct FakeStatus : SeriesSource {
   std::atomic<bool> ready = true, closed = false;
 
   Status status() const override {
@@ -29,17 +30,23 @@ struct FakeStatus : StatusSource {
 
   std::string trouble() const override { return ready ? "" : "starting"; }
 
-  std::optional<SeriesStatus> series(const std::string& name, double wait_s) const override {
-    if (!closed) std::this_thread::sleep_for(duration_of(wait_s));
+  std::optional<SeriesStatus> series(const std::string& name, double /*wait_s*/) const override {
     if (name != odd_name) return std::nullopt;
     return SeriesStatus{name, closed ? std::optional(CloseReason::complete) : std::nullopt, 7};
   }
+
+  std::shared_ptr<const Config> config() const override { return nullptr; }
+  void name_next_file(std::string /*file*/) override {}
+  NextFile next_file() const override { return {}; }
+  std::vector<SeriesStatus> finished(std::size_t /*count*/) const override { return {}; }
 };
 
 struct TestServer {
   FakeStatus source;
   StatsConfig config{"127.0.0.1", test::free_port()};
-  std::optional<StatsServer> server{std::in_place, config, source};
+  JobThread listing_thread;
+  std::optional<StatsServer> server{std::in_place, config, source,
+                                    series_routes({{"", &source, false}}, listing_thread)};
 
   /// Returns the status code, a space and the body.
   std::string get(const std::string& route) const {

@@ -8,13 +8,13 @@
 namespace scatterd {
 namespace {
 
-void append(std::vector<Route>& routes, std::vector<Route> more) {
+void append(std::vector<HttpRoute>& routes, std::vector<HttpRoute> more) {
   std::ranges::move(more, std::back_inserter(routes));
 }
 
 /// The page's links are relative, so its address must end with a slash. `place` needs no escaping, since a
 /// detector's name has only letters, digits, _ and -.
-Route forward(std::string path, const std::string& place) {
+HttpRoute forward(std::string path, const std::string& place) {
   const std::string page = fmt::format(
       "<!doctype html>\n<title>scatterd</title>\n<meta http-equiv=\"refresh\" content=\"0; url={0}\">\n"
       "<a href=\"{0}\">{0}</a>\n",
@@ -24,7 +24,7 @@ Route forward(std::string path, const std::string& place) {
           }};
 }
 
-Route mounted(const std::string& prefix, Route route) {
+HttpRoute mounted(const std::string& prefix, HttpRoute route) {
   route.path.insert(0, prefix);
   route.answer = [length = prefix.size(), answer = std::move(route.answer)](const Request& request) {
     Request inner = request;
@@ -35,7 +35,7 @@ Route mounted(const std::string& prefix, Route route) {
 }
 
 /// A reload is the whole daemon's, so each member's stats have its error.
-Route own_stats(const SeriesSource& source, const Control& control) {
+HttpRoute own_stats(const SeriesSource& source, const Control& control) {
   return {"GET", "/stats", [&](const Request&) {
             Status status = source.status();
             status.reload_error = control.reload_error();
@@ -43,7 +43,7 @@ Route own_stats(const SeriesSource& source, const Control& control) {
           }};
 }
 
-std::vector<Route> overview_routes(const Beamline& beamline, const Control& control) {
+std::vector<HttpRoute> overview_routes(const Beamline& beamline, const Control& control) {
   const auto overview = [&] {
     Overview now(beamline);
     now.all.reload_error = control.reload_error();
@@ -61,15 +61,16 @@ std::vector<Route> overview_routes(const Beamline& beamline, const Control& cont
 }  // namespace
 
 // Of routes with one path, the first counts.
-std::vector<Route> daemon_routes(const Beamline& beamline, Control& control, const PageRoutes& page_routes) {
+std::vector<HttpRoute> daemon_routes(const Beamline& beamline, Control& control,
+                                     const PageRoutes& page_routes) {
   std::vector<std::string> names;
   for (const Beamline::Member& member : beamline.members()) {
     if (beamline.has_several()) names.push_back(member.name);
   }
-  const Route list{"GET", "/detectors", [names](const Request&) {
-                     return Reply{200, names_json(names), json_text};
-                   }};
-  std::vector<Route> routes = control.routes();
+  const HttpRoute list{"GET", "/detectors", [names](const Request&) {
+                         return Reply{200, names_json(names), json_text};
+                       }};
+  std::vector<HttpRoute> routes = control.routes();
   routes.push_back(list);
   if (!beamline.has_several()) {
     append(routes, page_routes(beamline.members().front()));
@@ -79,11 +80,11 @@ std::vector<Route> daemon_routes(const Beamline& beamline, Control& control, con
   routes.push_back(forward("/", "detectors/" + names.front() + "/"));
   for (const Beamline::Member& member : beamline.members()) {
     const std::string prefix = "/detectors/" + member.name;
-    std::vector<Route> own{list, own_stats(*member.source, control)};
+    std::vector<HttpRoute> own{list, own_stats(*member.source, control)};
     append(own, control.routes_of(*member.source));
     append(own, status_routes(*member.source));
     append(own, page_routes(member));
-    for (Route& route : own) routes.push_back(mounted(prefix, std::move(route)));
+    for (HttpRoute& route : own) routes.push_back(mounted(prefix, std::move(route)));
     routes.push_back(forward(prefix, member.name + "/"));
   }
   return routes;

@@ -57,7 +57,7 @@ struct Request {
 };
 
 /// Any method but GET changes something, and so needs the token. An InputError gives status 400.
-struct Route {
+struct HttpRoute {
   std::string method;
   std::string path;  ///< A final `*` matches any rest of a path.
   std::function<Reply(const Request&)> answer;

@@ -19,10 +19,15 @@ void pause_for(double seconds) {
 }
 
 Reply named_series(const Members& members, const Request& request) {
-  return series_reply(request, [&](const std::string& name, double seconds) {
+  const std::string name = request.path.substr(std::string_view("/series/").size());
+  SeriesOverview found;
+  request.wait_until([&](double seconds) {
     pause_for(seconds);
-    return SeriesOverview(members, [&](const SeriesSource& source) { return source.series(name, 0); });
+    found = SeriesOverview(members, [&](const SeriesSource& source) { return source.series(name, 0); });
+    return found.is_closed();
   });
+  if (!found.all) return {404, fmt::format("no series is named {}\n", quoted_text(name))};
+  return {200, series_json(found), json_text};
 }
 
 std::string finished(const Members& members, std::size_t limit) {
@@ -88,20 +93,11 @@ Reply forget_next_file(const Members& members, const Request& /*request*/) {
 
 }  // namespace
 
-Reply series_reply(const Request& request,
-                   const std::function<SeriesOverview(const std::string& name, double seconds)>& find) {
-  const std::string name = request.path.substr(std::string_view("/series/").size());
-  SeriesOverview found;
-  request.wait_until([&](double seconds) { return (found = find(name, seconds)).is_closed(); });
-  if (!found.all) return {404, fmt::format("no series is named {}\n", quoted_text(name))};
-  return {200, series_json(found), json_text};
-}
-
-std::vector<Route> series_routes(const Members& members, JobThread& listing_thread) {
+std::vector<HttpRoute> series_routes(const Members& members, JobThread& listing_thread) {
   const auto route = [&](const char* method, const char* path,
                          Reply (*answer)(const Members&, const Request&)) {
-    return Route{method, path,
-                 [members, answer](const Request& request) { return answer(members, request); }};
+    return HttpRoute{method, path,
+                     [members, answer](const Request& request) { return answer(members, request); }};
   };
   const auto list = [members, &listing_thread](const Request& request) {
     const auto limit = static_cast<std::size_t>(request.number("limit", 100, 10'000));

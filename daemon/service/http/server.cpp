@@ -23,13 +23,13 @@ thread_local const ExchangeStream* stream_in_hand = nullptr;
 
 class Router {
  public:
-  Router(std::vector<Route> routes, std::string token)
+  Router(std::vector<HttpRoute> routes, std::string token)
       : routes_(std::move(routes)), token_(std::move(token)) {}
 
   /// Returns nothing if the request is allowed but its body must be read first.
   std::optional<Reply> answer(const httplib::Request& request, std::optional<std::string> body) {
     try {
-      const Route& route = route_for(request);
+      const HttpRoute& route = route_for(request);
       if (route.method != "GET") check_token(request);
       if (route.method != "GET" && !body && has_body(request)) return std::nullopt;
       return route.answer({request.path, request.params, std::move(body).value_or(""), room_,
@@ -46,9 +46,9 @@ class Router {
   WaitingRoom& room() { return room_; }
 
  private:
-  const Route& route_for(const httplib::Request& request) const {
+  const HttpRoute& route_for(const httplib::Request& request) const {
     const std::string method = request.method == "HEAD" ? "GET" : request.method;
-    for (const Route& route : routes_) {
+    for (const HttpRoute& route : routes_) {
       const std::string_view path = route.path;
       const bool matches = path.ends_with('*') ? request.path.starts_with(path.substr(0, path.size() - 1))
                                                : request.path == path;
@@ -79,7 +79,7 @@ class Router {
     return bytes > 0;
   }
 
-  const std::vector<Route> routes_;
+  const std::vector<HttpRoute> routes_;
   const std::string token_;
   WaitingRoom room_{max_waiters};
 };
@@ -139,7 +139,7 @@ Descriptor listen_on(httplib::Server& server, const StatsConfig& config) {
 /// httplib reads and answers each request. Its own loop is not used, since that gives each connection a
 /// thread, however slow its client is.
 struct StatsServer::Impl : httplib::Server {
-  Impl(const StatsConfig& config, std::vector<Route> routes, std::string token)
+  Impl(const StatsConfig& config, std::vector<HttpRoute> routes, std::string token)
       : router(std::move(routes), std::move(token)) {
     set_default_headers({{"Cache-Control", "no-store"},
                          {"X-Content-Type-Options", "nosniff"},
@@ -166,13 +166,13 @@ struct StatsServer::Impl : httplib::Server {
   std::optional<Connections> connections;
 };
 
-StatsServer::StatsServer(const StatsConfig& config, const StatusSource& source, std::vector<Route> more,
+StatsServer::StatsServer(const StatsConfig& config, const StatusSource& source, std::vector<HttpRoute> more,
                          std::string token) {
   std::ranges::move(status_routes(source), std::back_inserter(more));
   impl_ = std::make_unique<Impl>(config, std::move(more), std::move(token));
 }
 
-StatsServer::StatsServer(const StatsConfig& config, std::vector<Route> routes, std::string token)
+StatsServer::StatsServer(const StatsConfig& config, std::vector<HttpRoute> routes, std::string token)
     : impl_(std::make_unique<Impl>(config, std::move(routes), std::move(token))) {}
 
 StatsServer::~StatsServer() {

@@ -8,14 +8,16 @@
 
 namespace scatterd {
 
+using Route = HttpRoute;  ///< tools/scatter/view.cpp calls it so.
+
 /// Serves the HTTP routes on threads of its own while it lives. Throws InputError if it cannot listen.
 class StatsServer {
  public:
   /// Without a `token`, only GET is served.
-  StatsServer(const StatsConfig& config, const StatusSource& source, std::vector<Route> more = {},
+  StatsServer(const StatsConfig& config, const StatusSource& source, std::vector<HttpRoute> more = {},
               std::string token = {});
   /// Serves only these routes, without those of a daemon's status.
-  StatsServer(const StatsConfig& config, std::vector<Route> routes, std::string token = {});
+  StatsServer(const StatsConfig& config, std::vector<HttpRoute> routes, std::string token = {});
   ~StatsServer();
 
  private:

@@ -2,17 +2,10 @@
 
 #include "daemon/base/embedded.hpp"
 #include "daemon/service/http/report.hpp"
-#include "daemon/service/http/series_routes.hpp"
 #include "daemon/service/profile_table.hpp"
 
 namespace scatterd {
 namespace {
-
-Reply series(const StatusSource& source, const Request& request) {
-  return series_reply(request, [&](const std::string& name, double seconds) {
-    return SeriesOverview(source.series(name, seconds));
-  });
-}
 
 Reply health(const StatusSource& source) {
   const std::string trouble = source.trouble();
@@ -29,7 +22,7 @@ Reply stats(const StatusSource& source) {
 
 }  // namespace
 
-std::vector<Route> status_routes(const StatusSource& source) {
+std::vector<HttpRoute> status_routes(const StatusSource& source) {
   return {{"GET", "/stats", [&](const Request&) { return stats(source); }},
           {"GET", "/profile",
            [&](const Request&) {
@@ -37,7 +30,6 @@ std::vector<Route> status_routes(const StatusSource& source) {
            }},
           {"GET", "/metrics", [&](const Request&) { return metrics(source); }},
           {"GET", "/healthz", [&](const Request&) { return health(source); }},
-          {"GET", "/series/*", [&](const Request& request) { return series(source, request); }},
           {"GET", "/openapi.json", [](const Request&) {
              return Reply{200, std::string(embedded("proto/openapi.json")), json_text};
            }}};

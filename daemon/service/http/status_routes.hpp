@@ -6,6 +6,6 @@
 namespace scatterd {
 
 /// Returns the routes that report the daemon's status.
-std::vector<Route> status_routes(const StatusSource& source);
+std::vector<HttpRoute> status_routes(const StatusSource& source);
 
 }  // namespace scatterd

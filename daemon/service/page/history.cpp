@@ -135,9 +135,9 @@ Reply answer_from_file(const SeriesList& list, const Request& request,
 
 }  // namespace
 
-std::vector<Route> page_routes(const SeriesList& list, const std::shared_ptr<Throttle>& throttle,
-                               bool is_live) {
-  std::vector<Route> routes = source_routes();
+std::vector<HttpRoute> page_routes(const SeriesList& list, const std::shared_ptr<Throttle>& throttle,
+                                   bool is_live) {
+  std::vector<HttpRoute> routes = source_routes();
   routes.push_back({"GET", "/history/series", [&list, throttle, is_live](const Request& request) {
                       return throttle->pass(request, [&] { return list_series(list, is_live, request); });
                     }});

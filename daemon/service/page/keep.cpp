@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "daemon/base/files.hpp"
+#include "daemon/config/detectors.hpp"
 #include "daemon/service/page/config_edit.hpp"
 #include "daemon/service/page/drawn_mask.hpp"
 #include "daemon/service/page/replies.hpp"
@@ -23,12 +24,18 @@ struct Draft {
   std::string text;
   ConfigPlace top;  ///< The place of this detector's settings in the text.
   Json expected;
+  Json own;  ///< What the text has at `top`. It lacks what a detector takes from elsewhere.
 
   ConfigPlace place(const ConfigPlace& below) const {
     ConfigPlace whole = top;
     whole.insert(whole.end(), below.begin(), below.end());
     return whole;
   }
+};
+
+/// The page cannot make a change, for this reason, though an editor can.
+struct NeedsEditor : InputError {
+  using InputError::InputError;
 };
 
 /// Gives JSON in ASCII, which suits a file in any encoding that has not been converted.
@@ -48,6 +55,8 @@ void add_to_integration(Draft& draft, const Config& config, const Json& request)
       std::ranges::find(config.integrations, name, &IntegrationConfig::name) - config.integrations.begin());
   if (index == config.integrations.size())
     throw InputError("the config has no integration {}", quoted_text(name));
+  if (index >= draft.own.value("integrations", Json::array()).size())
+    throw NeedsEditor("{} is not one of {}'s own integrations", name, config.detector);
   const char* key = member(request, "fits") != nullptr ? "fits" : "windows";
   const Json& item = required_member(request, key);
   draft.text = with_item(draft.text, draft.place({"integrations", index, key}), written(item));
@@ -58,6 +67,8 @@ void add_to_integration(Draft& draft, const Config& config, const Json& request)
 fs::path add_mask(Draft& draft, const Config& config, const Json& request, const fs::path& config_folder) {
   std::vector<std::string> masks = config.corrections.further_masks;
   if (!config.corrections.mask.empty()) masks.insert(masks.begin(), config.corrections.mask);
+  if (!masks.empty() && !draft.own.contains(Json::json_pointer("/corrections/mask")))
+    throw NeedsEditor("{} takes its masks from the top of the config", config.detector);
   const auto former =
       std::ranges::find_if(masks, [](const std::string& mask) { return is_drawn_mask(mask); });
   const bool joins = former != masks.end() && !request.value("replace", false);
@@ -86,11 +97,29 @@ class Keeper {
   explicit Keeper(ConfigAccess access)
       : access_(std::move(access)), folder_((fs::current_path() / access_.file).parent_path()) {}
 
-  Reply keep(const Json& request) {
+  Reply keep(const std::string& page, const Json& request) {
     const std::lock_guard one_at_a_time(mutex_);
-    const std::shared_ptr<const Config> running = access_.running();
+    try {
+      return change(page, request);
+    } catch (const NeedsEditor& error) {
+      throw InputError("{}, so please edit {} by hand", error.what(), access_.file.string());
+    }
+  }
+
+ private:
+  Reply change(const std::string& page, const Json& request) {
+    const std::shared_ptr<const Config> whole = access_.running();
+    const std::span<const Config> detectors = detectors_of(*whole);
+    const auto running = std::ranges::find(detectors, page, &Config::detector);
+    if (running == detectors.end()) throw NeedsEditor("{} is a joined pattern", page);
+    const auto index = static_cast<std::size_t>(running - detectors.begin());
     const std::string stored = stored_text();
-    Draft draft = draft_for(*running, stored);
+    const Json settings = Json::parse(whole->json);
+    Draft draft{text_in_force(settings, stored), {}, Json::parse(running->json), settings};
+    if (!whole->detectors.empty()) {
+      draft.top = {"detectors", index};
+      draft.own = settings.at("detectors").at(index);
+    }
     fs::path mask;
     Reloaded outcome;
     try {
@@ -99,9 +128,9 @@ class Keeper {
       } else {
         add_to_integration(draft, *running, request);
       }
-      if (settings_in(draft.text, running->detector).first != draft.expected)
-        throw InputError("this would change other settings too, so please edit {} by hand",
-                         access_.file.string());
+      const Config changed = parsed(draft.text);
+      if (Json::parse(detectors_of(changed)[index].json) != draft.expected)
+        throw NeedsEditor("this would change other settings too");
       outcome = access_.replace(draft.text);
     } catch (...) {
       std::error_code ignored;
@@ -116,7 +145,6 @@ class Keeper {
                        {"warnings", outcome.warnings}});
   }
 
- private:
   /// A text that is in force though the file could not be replaced, and what the file had then.
   struct Unsaved {
     std::string stored, text;
@@ -128,25 +156,17 @@ class Keeper {
     return stored.find('\0') == std::string::npos ? stored : clean_text(stored, "the config");
   }
 
-  /// Gives the settings that a text has for a detector, and their place in it.
-  std::pair<Json, ConfigPlace> settings_in(const std::string& text, const std::string& detector) const {
-    const Config whole = parse_config(clean_text(text, "the config"), folder_);
-    for (std::size_t i = 0; i < whole.detectors.size(); ++i) {
-      if (whole.detectors[i].detector == detector)
-        return {Json::parse(whole.detectors[i].json), {"detectors", i}};
-    }
-    return {Json::parse(whole.json), {}};
+  Config parsed(const std::string& text) const {
+    return parse_config(clean_text(text, "the config"), folder_);
   }
 
   /// Someone may be in the middle of editing the file. That work is neither put in force nor overwritten.
-  Draft draft_for(const Config& running, const std::string& stored) const {
-    const Json settings = Json::parse(running.json);
+  std::string text_in_force(const Json& settings, const std::string& stored) const {
     std::vector<std::string> texts{stored};
     if (unsaved_ && unsaved_->stored == stored) texts.push_back(unsaved_->text);
     for (const std::string& text : texts) {
       try {
-        const auto [found, place] = settings_in(text, running.detector);
-        if (found == settings) return {text, place, settings};
+        if (Json::parse(parsed(text).json) == settings) return text;
       } catch (const InputError&) {
         break;
       }
@@ -162,15 +182,17 @@ class Keeper {
 
 }  // namespace
 
-Route keep_route(ConfigAccess access) {
-  const auto keeper = std::make_shared<Keeper>(std::move(access));
-  return {"POST", "/live/keep", [keeper](const Request& request) {
-            try {
-              return keeper->keep(parse_json_object(bytes_of(request.body), "the request"));
-            } catch (const Json::exception& error) {
-              throw InputError("the request is not as the page sends it: {}", error.what());
-            }
-          }};
+KeepRoutes keep_routes(ConfigAccess access) {
+  return [keeper = std::make_shared<Keeper>(std::move(access))](const std::string& member) {
+    const auto answer = [keeper, member](const Request& request) {
+      try {
+        return keeper->keep(member, parse_json_object(bytes_of(request.body), "the request"));
+      } catch (const Json::exception& error) {
+        throw InputError("the request is not as the page sends it: {}", error.what());
+      }
+    };
+    return HttpRoute{"POST", "/live/keep", answer};
+  };
 }
 
 }  // namespace scatterd

@@ -160,9 +160,9 @@ Reply scan(const LatestScan& latest, const Request& request) {
 
 }  // namespace
 
-std::vector<Route> live_routes(LiveView& view) {
+std::vector<HttpRoute> live_routes(LiveView& view) {
   const auto throttle = std::make_shared<Throttle>();
-  std::vector<Route> routes = page_routes(view.series(), throttle, true);
+  std::vector<HttpRoute> routes = page_routes(view.series(), throttle, true);
   const auto add = [&](const std::string& path,
                        const std::function<Reply(LiveView&, const Request&)>& answer) {
     routes.push_back({"GET", path, [&view, throttle, answer](const Request& request) {

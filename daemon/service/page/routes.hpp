@@ -7,6 +7,6 @@ namespace scatterd {
 
 /// Gives the routes of a daemon's page: its scripts, its data from memory under /live/, and that from result
 /// files under /history/.
-std::vector<Route> live_routes(LiveView& view);
+std::vector<HttpRoute> live_routes(LiveView& view);
 
 }  // namespace scatterd

@@ -38,7 +38,7 @@ Reply library(const Request& /*request*/) {
 
 }  // namespace
 
-std::vector<Route> source_routes() {
+std::vector<HttpRoute> source_routes() {
   const auto by_name = [](const Request& request) {
     return source(request.path.substr(std::string_view("/page/").size()));
   };

@@ -7,6 +7,6 @@
 namespace scatterd {
 
 /// Gives the routes of the page itself: its HTML, its style, its scripts and the plotting library.
-std::vector<Route> source_routes();
+std::vector<HttpRoute> source_routes();
 
 }  // namespace scatterd
