@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import dectris
 import harness
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 import stacks
 import two_detectors
-from harness import Daemon, free_address
+from harness import Daemon, Json, free_address
 from numpy.testing import assert_allclose, assert_array_equal
 from two_detectors import LINKS, MEMBERS, SHAPES, Beamline, check_rows, frames, joined
 
@@ -289,6 +290,91 @@ def test_a_new_distance_within_a_series_changes_that_detectors_solid_angle(tmp_p
         both = daemon.closed("both")[1]
     assert_allclose(both["both/data/sum_normalization"].sum(1), angles, rtol=1e-5)
     assert both["ledger/revision"].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("grazing", [None, {"incidence_deg": 0.3, "sample_orientation": 4}])
+def test_a_pattern_on_a_fibre_unit_is_joined_at_the_angles_of_its_series(
+    tmp_path: Path, grazing: Json | None
+) -> None:
+    pattern = joined(unit="qip_nm^-1", radial_range=[-40, 40], grazing=grazing)
+    with Beamline(tmp_path, {"joined": pattern}) as daemon:
+
+        def run(series: str, **metas: Json) -> tuple[Json, dict[str, np.ndarray]]:
+            for detector in SHAPES:
+                daemon.start(detector, series, 2, meta=metas.get(detector, {}))
+                daemon.give(detector, series, [0, 1])
+                daemon.end(detector, series, 2)
+            return daemon.closed("both")
+
+        usual = grazing["incidence_deg"] if grazing else 0
+        for i, meta in enumerate([{}, {"incidence_deg": 2}, {}]):
+            both = run(f"scan{i}", saxs=meta, waxs=meta)[1]
+            check_rows(both, ["sw"] * 2)
+            assert both["both/reduction/input/incidence_deg"] == meta.get("incidence_deg", usual)
+        check_rows(run("unlike", saxs={"incidence_deg": 2})[1], ["s"] * 2)
+        assert "different angles of the sample" in daemon.series("unlike")["detectors"]["both"]["first_error"]
+
+
+def test_a_start_that_frames_overtook_names_a_file_in_the_detectors_folder(tmp_path: Path) -> None:
+    addresses = [free_address() for _ in range(2)]
+    saxs = {"inputs": [{"connect": address} for address in addresses], "events": {}}
+    sections = {"joined": None, "series": {"grace_s": 60}}
+    with Beamline(tmp_path, sections, saxs=saxs, waxs={"events": {}}) as daemon:
+        daemon.pushes = [daemon._sender(address, connect=False) for address in addresses] + daemon.pushes
+        daemon.send_frames("scan", frames("saxs", [0]), link=1)
+        daemon.wait_for_done("saxs", 1)
+        daemon.start("saxs", "scan", 1, meta={"file": str(daemon.out / "day1" / "late.h5")})
+        daemon.end("saxs", "scan", 1)
+        assert daemon.closed("saxs")[0]["file"] == str(daemon.out / "saxs" / "day1" / "late.h5")
+
+
+def keep(daemon: Daemon, member: str, request: Json) -> tuple[int, str]:
+    route, body = f"/detectors/{member}/live/keep", json.dumps(request).encode()
+    return daemon.request(route, "POST", body, Authorization=f"Bearer {TOKEN}")
+
+
+WINDOW = {"name": "peak", "range": [5, 9]}
+MASK = {"shape": SHAPES["saxs"], "polygons": [[[0, 0], [9, 0], [9, 9]]]}
+
+
+@pytest.mark.parametrize("can_save", [True, False])
+def test_keep_on_one_page_leaves_what_another_has_kept(tmp_path: Path, can_save: bool) -> None:
+    (tmp_path / "token").write_text(TOKEN)
+    if not can_save:
+        (tmp_path / "config.json.previous").mkdir()  # This stops root too, unlike a file's permissions.
+    waxs = {"integrations": [{"name": "q", "bins": 40}]}
+    with Beamline(tmp_path, {"access": {"token_file": "token"}}, waxs=waxs) as daemon:
+        for member, request in ("saxs", {"mask": MASK}), ("waxs", {"integration": "q", "windows": WINDOW}):
+            status, reply = keep(daemon, member, request)
+            assert status == 200 and json.loads(reply)["saved"] == can_save, reply
+        config = json.loads(daemon.get("/config"))
+        assert config["detectors"][0]["corrections"]["mask"] == ["drawn-mask-1.npy"]
+        assert config["detectors"][1]["integrations"][0]["windows"] == [WINDOW]
+
+        config["detectors"][0]["events"] = {}
+        harness.write_config(tmp_path, config)
+        status, reply = keep(daemon, "waxs", {"integration": "q", "windows": WINDOW | {"name": "other"}})
+        assert status == 400 and "reload it first" in reply
+
+
+def test_keep_refuses_what_a_detector_shares_and_says_to_edit_the_file(tmp_path: Path) -> None:
+    (tmp_path / "token").write_text(TOKEN)
+    sections = {
+        "access": {"token_file": "token"},
+        "integrations": [{"name": "q", "bins": 40}],
+        "corrections": {"mask": stacks.saved(tmp_path, np.zeros(SHAPES["saxs"], np.uint8))},
+    }
+    waxs = {"corrections": {"mask": stacks.saved(tmp_path, np.zeros(SHAPES["waxs"], np.uint8))}}
+    with Beamline(tmp_path, sections, waxs=waxs) as daemon:
+        for member, request, cause in [
+            ("both", {"integration": "both", "windows": WINDOW}, "both is a joined pattern"),
+            ("saxs", {"integration": "both", "windows": WINDOW}, "both is not one of saxs's own"),
+            ("saxs", {"integration": "q", "windows": WINDOW}, "q is not one of saxs's own"),
+            ("saxs", {"mask": MASK}, "saxs takes its masks from the top"),
+        ]:
+            status, reply = keep(daemon, member, request)
+            assert status == 400 and cause in reply and "config.json by hand" in reply, reply
+        assert daemon.stats()["revision"] == 0
 
 
 def test_a_detector_that_cannot_write_makes_the_daemon_unhealthy_and_is_named(tmp_path):
