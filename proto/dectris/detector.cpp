@@ -124,7 +124,6 @@ Json write_settings(const DetectorInfo& detector, const SettingKeys& keys) {
   put("count_time", detector.count_time ? detector.count_time : detector.frame_time);
   put("underload_value", detector.underload);
   put("error_value", detector.error_value);
-  put("two_theta_start", detector.two_theta);
   put(keys.saturation, detector.saturation);
   if (detector.wavelength) settings[keys.wavelength] = *detector.wavelength / angstrom;
   return settings;

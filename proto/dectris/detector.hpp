@@ -29,7 +29,8 @@ std::optional<double> positive_setting(const Json& settings, const char* key,
 std::optional<std::uint64_t> count_setting(const Json& settings, const char* key,
                                            std::vector<std::string>& warnings);
 
-/// These read and write every setting but the mask and the flat field.
+/// These read and write every setting but the mask and the flat field. Each encoder itself writes the
+/// distance and the arm's angle, whose forms differ between the protocols.
 DetectorInfo read_settings(const Json& settings, const SettingKeys& keys, std::vector<std::string>& warnings);
 Json write_settings(const DetectorInfo& detector, const SettingKeys& keys);
 

@@ -43,6 +43,7 @@ class StreamV1Encoder final : public TypedEncoder {
     const DetectorInfo detector = start.detector.value_or(DetectorInfo{});
     Json settings = write_settings(detector, stream_v1_keys);
     settings["detector_distance"] = detector.distance.value_or(0);
+    if (detector.two_theta) settings["two_theta_start"] = *detector.two_theta;
     settings["nimages"] = start.frames.value_or(0);
     settings["ntrigger"] = 1;
     const bool arrays = detector.shape && !(detector.mask.empty() && detector.flat.empty());

@@ -32,6 +32,8 @@ Json settings_of(const DetectorInfo& detector) {
                                         detector.beam_y.value_or(0) * detector.pixel_y.value_or(0),
                                         -*detector.distance};
   }
+  if (detector.two_theta)
+    settings["goniometer"]["two_theta"] = {{"start", *detector.two_theta}, {"increment", 0.0}};
   return settings;
 }
 

@@ -60,7 +60,8 @@ Json settings_in(const CborItem& map, std::vector<std::string>& warnings) {
     for (std::size_t i = 0; i + 1 < map.items.size(); i += 2) {
       const std::string key = map.items[i].text();
       const CborItem& value = map.items[i + 1];
-      if (key == "user_data" || value.kind == Kind::map || value.kind == Kind::tag) continue;
+      const bool is_by_channel = value.kind == Kind::map && key != "goniometer";
+      if (key == "user_data" || is_by_channel || value.kind == Kind::tag) continue;
       if (value.kind != Kind::bytes) settings[key] = to_json(value);
     }
   });

@@ -142,6 +142,18 @@ def test_geometry_comes_from_each_start_message(tmp_path, detector):
             check_patterns(expose(daemon, series, frames), frames, integrator)
 
 
+@both_streams
+def test_a_turned_arm_gives_no_geometry(tmp_path, detector):
+    def arm_at(angle):
+        axes = {"omega": {"start": 45, "increment": 0.1}, "two_theta": {"start": angle, "increment": 0}}
+        return {"goniometer": axes} if detector is StreamV2 else {"two_theta_start": angle}
+
+    with start_daemon(tmp_path, detector, geometry=None) as daemon:
+        turned = expose(daemon, detector(1, SHAPE, extra=arm_at(30)), counts(2)).end
+        assert turned["totals"]["done"] == 0 and "two_theta of 30" in turned["first_error"]
+        check_events(expose(daemon, detector(2, SHAPE, extra=arm_at(0)), counts(2)), counts(2))
+
+
 def test_a_poni_file_overrules_the_start_message(tmp_path):
     with start_daemon(tmp_path, StreamV2) as daemon:
         check_patterns(

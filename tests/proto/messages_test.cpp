@@ -71,20 +71,22 @@ Texts v1_image(int series, std::uint64_t start_time, std::uint64_t real_time, co
 }
 
 StartMessage full_start() {
-  return {"17", 2, R"({"sample":"Å"})", "a/b.h5",
-          DetectorInfo{"EIGER",
-                       Shape{2, 3},
-                       75e-6,
-                       76e-6,
-                       1.5,
-                       0.5,
-                       0.2,
-                       1e-10,
-                       250e-6,
-                       999,
-                       {0, 1, 0, 0, 0, 1},
-                       {1, 2, 3, 4, 5, 6},
-                       false}};
+  StartMessage start{"17", 2, R"({"sample":"Å"})", "a/b.h5",
+                     DetectorInfo{"EIGER",
+                                  Shape{2, 3},
+                                  75e-6,
+                                  76e-6,
+                                  1.5,
+                                  0.5,
+                                  0.2,
+                                  1e-10,
+                                  250e-6,
+                                  999,
+                                  {0, 1, 0, 0, 0, 1},
+                                  {1, 2, 3, 4, 5, 6},
+                                  false}};
+  if (start.detector) start.detector->two_theta = 30;
+  return start;
 }
 
 const std::string pixels = "abcdefghijkl";
@@ -203,7 +205,7 @@ TEST_CASE("each parser reads what its encoder writes") {
     const DetectorInfo sent = full_start().detector.value_or(DetectorInfo{});
     const auto fields = [](const DetectorInfo& d) {
       return std::tie(d.description, d.shape, d.pixel_x, d.pixel_y, d.beam_x, d.beam_y, d.distance,
-                      d.wavelength, d.frame_time, d.saturation, d.mask, d.flat, d.flat_applied);
+                      d.wavelength, d.frame_time, d.saturation, d.mask, d.flat, d.flat_applied, d.two_theta);
     };
     CHECK((fields(got) == fields(sent)));
   }
