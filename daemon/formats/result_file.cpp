@@ -8,14 +8,35 @@
 #include "scatterd/errors.hpp"
 
 namespace scatterd {
+namespace {
 
-bool is_result(hid_t file) {
-  return h5in::has_dataset(file, "/entry/ledger/state") &&
+/// This goes by the root's attributes alone, since a later format may have moved any path.
+void refuse_later_format(hid_t file, const std::string& name) {
+  if (h5in::texts_at(file, "/", "creator") != std::vector<std::string>{"scatterd"} ||
+      H5Aexists(file, "format_version") <= 0)
+    return;
+  constexpr std::string_view doing = "read its format_version";
+  const h5::Handle attribute(H5Aopen(file, "format_version", H5P_DEFAULT), doing);
+  std::int64_t version = 0;
+  if (H5Sget_simple_extent_npoints(h5::Handle(H5Aget_space(attribute), doing)) != 1 ||
+      H5Aread(attribute, H5T_NATIVE_INT64, &version) < 0 || version != result_format_version)
+    throw InputError("{} has a later format; upgrade scatterd", name);
+}
+
+bool is_known(hid_t file, const std::string& name, LedgerIs ledger) {
+  refuse_later_format(file, name);
+  return (ledger == LedgerIs::optional || h5in::has_dataset(file, "/entry/ledger/state")) &&
          h5in::texts_at(file, "/entry/process/program") == std::vector<std::string>{"scatterd"};
 }
 
-void check_is_result(hid_t file, const std::string& name) {
-  if (!is_result(file)) throw InputError("{} is no result file of scatterd", name);
+}  // namespace
+
+bool is_result(hid_t file) {
+  return is_known(file, h5in::file_holding(file).string(), LedgerIs::required);
+}
+
+void check_is_result(hid_t file, const std::string& name, LedgerIs ledger) {
+  if (!is_known(file, name, ledger)) throw InputError("{} is no result file of scatterd", name);
 }
 
 h5::Handle open_result(const std::filesystem::path& path) {
@@ -32,10 +53,7 @@ h5::Handle open_result(const std::filesystem::path& path) {
   std::size_t parts = 0;
   if (H5Pget_layout(creation) == H5D_VIRTUAL) H5Pget_virtual_count(creation, &parts);
   for (std::size_t i = 0; i < parts; ++i) {
-    std::string name = h5in::text_from(
-        [&](char* text, std::size_t size) { return H5Pget_virtual_filename(creation, i, text, size); });
-    for (std::size_t at = name.find("%%"); at != std::string::npos; at = name.find("%%", at + 1))
-      name.erase(at, 1);
+    const std::string name = h5in::source_file_name(creation, i).text;
     if (const std::filesystem::path part = h5in::resolved(path, name); !std::filesystem::exists(part))
       throw InputError("{} needs its part {}, which is absent", path.string(), part.string());
   }

@@ -12,14 +12,21 @@ namespace scatterd {
 
 inline constexpr std::uint64_t max_rows = (std::uint64_t{1} << 31) - 1;
 
+/// The root's `format_version`. It rises only when a path in the file changes its meaning or goes away.
+inline constexpr std::int64_t result_format_version = 1;
+
 /// Reads a whole dataset into the memory that `room(count)` returns. Prefer `entry_numbers`.
 void read_all(hid_t file, const std::string& path, std::uint64_t most, hid_t type,
               const std::function<void*(std::size_t)>& room);
 
+/// Throws InputError for a result file in a later format, which must not pass for another program's file.
 bool is_result(hid_t file);
 
+/// The files of `scatter correlate` have no ledger.
+enum class LedgerIs : std::uint8_t { required, optional };
+
 /// Throws InputError unless `file` is a result file in a format that this release knows.
-void check_is_result(hid_t file, const std::string& name);
+void check_is_result(hid_t file, const std::string& name, LedgerIs ledger = LedgerIs::required);
 
 /// Opens a result file for reading. Throws InputError, naming it, if it is none, or if it is a merged file
 /// that lacks a part.

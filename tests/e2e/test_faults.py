@@ -85,6 +85,26 @@ def test_recover_leaves_other_files_alone(tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_a_later_format_is_neither_read_nor_recovered(tmp_path):
+    frames = stacks.saved(tmp_path, np.array([frame(0)]))
+    harness.run_reduce(tmp_path, config(tmp_path, write={"directory": "out", "frames": True}), frames)
+    path = tmp_path / "reduced.h5"
+    with h5py.File(path, "r+") as file:
+        file.attrs["format_version"] = 2
+        del file["entry/ledger/reason"]
+    before = path.read_bytes()
+    for command in (
+        ["recover", path],
+        ["view", path, "--port", harness.free_port()],
+        ["export", path, "--columns", tmp_path / "columns.csv"],
+        ["merge", path, "--output", tmp_path / "merged.h5"],
+        ["reduce", path, "--config", tmp_path / "config.json", "--output", tmp_path / "again.h5"],
+    ):
+        result = harness.run("scatter", *command, check=False)
+        assert result.returncode == 1 and "has a later format" in result.stderr, result
+    assert path.read_bytes() == before
+
+
 def test_a_restart_recovers_the_file_and_goes_on_and_the_parts_merge(tmp_path):
     first = tmp_path / "out" / "100%" / "scan.h5"
     with Daemon(tmp_path, config(tmp_path)) as daemon:

@@ -202,6 +202,29 @@ def test_virtual_dataset_is_read_from_its_sources(tmp_path):
     assert_rows(pushed("send", path)[0], frames, [0, 2, 4, 7, 8, 9])
 
 
+@pytest.mark.parametrize(("file", "dataset"), [("5%.h5", "data"), ("part.h5", "5%"), ("5%b%%.h5", "%b")])
+def test_virtual_dataset_with_a_percent_sign_in_a_name(tmp_path, file, dataset):
+    frames, folder = random_frames(3, "u2", SHAPE), tmp_path / "100%b"
+    folder.mkdir()
+    write_stack(folder / file, frames, dataset)
+    layout = h5py.VirtualLayout(frames.shape, "u2")
+    layout[:] = h5py.VirtualSource(file.replace("%", "%%"), dataset.replace("%", "%%"), frames.shape)
+    with h5py.File(folder / "all.h5", "w") as virtual:
+        assert_array_equal(virtual.create_virtual_dataset("entry/data/data", layout), frames)
+    series, _ = pushed("send", folder / "all.h5")
+    assert_rows(series, frames, range(3))
+    assert series.encodings == {"bslz4"}, "the chunks are passed on as they are stored"
+
+
+def test_a_turned_arm_is_sent_in_the_form_of_stream_v2(tmp_path):
+    path = write_stack(tmp_path / "stack.h5", random_frames(1, "u2", SHAPE))
+    with h5py.File(path, "a") as file:
+        file["entry/instrument/detector/goniometer/two_theta"] = [30.0]
+    start = pushed("send", path, protocol="stream_v2")[0].start
+    assert start["goniometer"] == {"two_theta": {"start": 30, "increment": 0}}
+    assert "two_theta_start" not in start
+
+
 def test_virtual_dataset_of_modules(tmp_path):
     frames = random_frames(3, "u2", SHAPE)
     pieces = [(np.s_[:, :20], frames[:, :20], ...), (np.s_[:, 20:], frames[:, 20:], ...)]

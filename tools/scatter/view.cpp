@@ -4,6 +4,7 @@
 
 #include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
+#include "daemon/formats/hdf5/access.hpp"
 #include "daemon/formats/result_file.hpp"
 #include "daemon/outputs/live/result_reader.hpp"
 #include "daemon/service/http/server.hpp"
@@ -34,8 +35,7 @@ ListedSeries listed_series(const fs::path& file) {
     // This refuses a merged file that lacks a part.
     if (const auto held = h5::lock(); reader.rows() > 0) open_result(file);
   } catch (const h5::Error& error) {
-    if (std::string_view(error.what()).find("while it is written") == std::string_view::npos)
-      throw InputError("{}: {}", file.string(), error.what());
+    if (!h5in::is_barred_by_writer(error)) throw InputError("{}: {}", file.string(), error.what());
   }
   return series;
 }

@@ -11,6 +11,7 @@ namespace scatterd::h5in {
 namespace {
 
 constexpr std::size_t text_limit = 1 << 16;
+constexpr const char* opening_while_written = "open it while it is written";
 
 /// `read(type, buffer)` reads a dataset or an attribute of this type and space.
 template <class Read>
@@ -36,6 +37,15 @@ std::vector<std::string> read_texts(const h5::Handle& type, const h5::Handle& sp
   return texts;
 }
 
+SourceName unescaped(std::string stored) {
+  SourceName name{std::move(stored)};
+  for (std::size_t at = name.text.find('%'); at != std::string::npos; at = name.text.find('%', at + 1)) {
+    if (name.text[at + 1] == 'b') name.is_pattern = true;
+    if (name.text[at + 1] == '%') name.text.erase(at, 1);
+  }
+  return name;
+}
+
 }  // namespace
 
 h5::Handle open_file(const std::filesystem::path& path, hid_t access) {
@@ -44,8 +54,12 @@ h5::Handle open_file(const std::filesystem::path& path, hid_t access) {
     return {H5Fopen(path.c_str(), H5F_ACC_RDONLY, access), "open it as HDF5"};
   } catch (const h5::Error& error) {
     if (std::strstr(error.what(), "already open for write") == nullptr) throw;
-    return {H5Fopen(path.c_str(), H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, access), "open it while it is written"};
+    return {H5Fopen(path.c_str(), H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, access), opening_while_written};
   }
+}
+
+bool is_barred_by_writer(const h5::Error& error) {
+  return std::strstr(error.what(), opening_while_written) != nullptr;
 }
 
 bool has_dataset(hid_t place, const std::string& path) {
@@ -125,6 +139,16 @@ std::optional<std::filesystem::path> external_file(hid_t file, const std::string
   h5::check(H5Lget_val(file, link.c_str(), value.data(), value.size(), H5P_DEFAULT), "read a link");
   h5::check(H5Lunpack_elink_val(value.data(), value.size(), nullptr, &name, nullptr), "read a link");
   return resolved(file_holding(file), name);
+}
+
+SourceName source_file_name(hid_t creation, std::size_t mapping) {
+  return unescaped(text_from(
+      [&](char* text, std::size_t size) { return H5Pget_virtual_filename(creation, mapping, text, size); }));
+}
+
+SourceName source_dataset_name(hid_t creation, std::size_t mapping) {
+  return unescaped(text_from(
+      [&](char* text, std::size_t size) { return H5Pget_virtual_dsetname(creation, mapping, text, size); }));
 }
 
 std::optional<double> number_at(hid_t place, const std::string& path) {

@@ -15,6 +15,9 @@ using Sizes = std::vector<std::uint64_t>;
 /// Opens a file for reading, even while a SWMR writer has it open.
 h5::Handle open_file(const std::filesystem::path& path, hid_t access = H5P_DEFAULT);
 
+/// Whether `open_file` failed on a file that a writer has marked as open and has not opened to readers.
+bool is_barred_by_writer(const h5::Error& error);
+
 /// Whether `path` leads to a dataset, through links of any kind. Throws h5::Error for one that is too new to
 /// be read, since that must not pass for absent.
 bool has_dataset(hid_t place, const std::string& path);
@@ -35,6 +38,16 @@ std::filesystem::path resolved(const std::filesystem::path& referrer, const std:
 
 /// The file that an external link points to; nothing for any other link.
 std::optional<std::filesystem::path> external_file(hid_t file, const std::string& link);
+
+/// The name of a source's file or dataset in a virtual dataset's mapping.
+struct SourceName {
+  std::string text;
+  bool is_pattern = false;  ///< It has a "%b", for which HDF5 puts the number of each block.
+};
+
+/// These take a virtual dataset's creation properties. HDF5 stores a "%" as "%%", which they undo.
+SourceName source_file_name(hid_t creation, std::size_t mapping);
+SourceName source_dataset_name(hid_t creation, std::size_t mapping);
 
 /// The value of a dataset that holds one number or boolean.
 std::optional<double> number_at(hid_t place, const std::string& path);

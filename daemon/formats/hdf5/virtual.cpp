@@ -192,14 +192,12 @@ class VirtualDataset : public Dataset {
       regular_ = false;
       return;
     }
-    Mapping mapping{
-        source_file(path_, text_from([&](char* s, std::size_t n) {
-                      return H5Pget_virtual_filename(creation_, i, s, n);
-                    })),
-        text_from([&](char* s, std::size_t n) { return H5Pget_virtual_dsetname(creation_, i, s, n); }),
-        target->empty() ? everything_in(sizes()) : *target,
-        selection_in({H5Pget_virtual_srcspace(creation_, i), doing})};
-    if ((mapping.file.string() + mapping.dataset).find("%b") != std::string::npos) regular_ = false;
+    const SourceName file_name = source_file_name(creation_, i),
+                     dataset_name = source_dataset_name(creation_, i);
+    Mapping mapping{source_file(path_, file_name.text), dataset_name.text,
+                    target->empty() ? everything_in(sizes()) : *target,
+                    selection_in({H5Pget_virtual_srcspace(creation_, i), doing})};
+    if (file_name.is_pattern || dataset_name.is_pattern) regular_ = false;
     const Axis& axis = mapping.target[0];
     mapping.first = axis.start;
     mapping.reach = axis.coordinate(axis.length() - 1);

@@ -73,8 +73,7 @@ void read_block(hid_t dataset, hid_t stored, const std::vector<Stride>& strides,
 ResultReader::ResultReader(const std::filesystem::path& path) {
   const auto held = h5::lock();
   file_ = h5in::open_file(path, own_access());
-  if (text("process/program") != "scatterd")
-    throw InputError("{} is no result file of scatterd", path.string());
+  check_is_result(file_, path.string(), LedgerIs::optional);
   const h5in::Sizes ledger = sizes(states_path);
   if (ledger.size() > 1) throw InputError("{} is a stack of series; give its lines instead", path.string());
   rows_ = ledger.empty() ? 0 : std::min(ledger[0], max_rows);

@@ -5,13 +5,11 @@
 
 #include <cmath>
 
+#include "daemon/formats/result_file.hpp"
 #include "scatterd/time.hpp"
 
 namespace scatterd {
 namespace {
-
-/// This number rises only when a path in the file changes its meaning or goes away.
-constexpr std::int64_t format_version = 1;
 
 std::string iso_time(double unix_seconds) {
   const std::int64_t milliseconds = std::llround(unix_seconds * 1e3);
@@ -30,7 +28,7 @@ Node make_process(const Node& parent, const std::string& name) {
 
 Node make_bare_entry(const Node& root) {
   root.attribute("NX_class", "NXroot").attribute("default", "entry");
-  root.attribute("creator", "scatterd").attribute("format_version", format_version);
+  root.attribute("creator", "scatterd").attribute("format_version", result_format_version);
   return root.group("entry", "NXentry");
 }
 

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <thread>
 
 #include "daemon/base/interrupt.hpp"
@@ -106,7 +105,7 @@ std::optional<GrowingResult::News> GrowingResult::look() {
     if (!news.rows.empty() || stage != Stage::growing) news.file = open_result(path_);
   } catch (const h5::Error& error) {
     // Until its first frame is done, the writer lets no reader in.
-    const bool is_barred = std::strstr(error.what(), "while it is written") != nullptr;
+    const bool is_barred = h5in::is_barred_by_writer(error);
     if ((is_barred && is_written) || ++failures_ < most_failures) return std::nullopt;
     if (!is_barred) throw InputError("{}: {}", path_.string(), error.what());
     stage_ = Stage::abandoned;
