@@ -35,7 +35,7 @@ struct Shown {
   std::uint64_t frame = 0;
   std::vector<Pattern> patterns;
   std::vector<DecimatedRows> waterfalls;  ///< There is one for each integration. A cake's stays empty.
-  std::vector<std::string> value_names;   ///< Holds "frame", "time", "monitor" and then Config::value_names.
+  std::vector<std::string> value_names;   ///< Holds "frame", "time", "monitor" and value_names_of(*series).
   DecimatedRows values{1, 1};
   std::map<std::string, std::vector<double>> g2;  ///< The arrays of the latest g2/ message.
   std::shared_ptr<const Sample> sample;           ///< A short series may have none.
