@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .results import Result
-from .settings import config_for
+from .settings import config_of_keywords, plain_config
 
 PathLike = str | os.PathLike[str]
 
@@ -63,7 +63,7 @@ def analyze(
         text = None
         if config is None:
             # A config on standard input has its paths relative to the working folder.
-            config, text = "-", json.dumps(config_for(None, settings, folder))
+            config, text = "-", json.dumps(plain_config(config_of_keywords(settings), folder))
         if isinstance(table, Mapping):
             table = _write_table(table, folder / "values.csv")
         options = {"config": config, "output": output, "values": table}

@@ -4,13 +4,21 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 DTYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32")
 
 
 def is_encoded(frame: object) -> bool:
     return isinstance(frame, bytes | bytearray | memoryview)
+
+
+def name_of(dtype: DTypeLike | None) -> str:
+    """Names the type of an encoded frame's pixels. A name has no byte order, and means little-endian."""
+    given = np.dtype(dtype)
+    if given != given.newbyteorder("<"):
+        raise ValueError(f"encoded frames must be little-endian, not {given.str}; give them as arrays")
+    return given.name
 
 
 def as_frame(frame: Any) -> NDArray[Any]:

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .frames import as_frames, is_encoded
-from .settings import config_for
+from .frames import as_frames, is_encoded, name_of
+from .settings import config_of_keywords, config_of_mapping, plain_config
 
 if TYPE_CHECKING:
     from . import _engine
@@ -68,17 +68,21 @@ class Reducer:
     _reducer: "_engine.Reducer"
 
     def __init__(self, geometry: Any = None, **settings: Any) -> None:
+        self._load(config_of_keywords(settings | {"geometry": geometry}))
+
+    def _load(self, config: Mapping[str, Any]) -> None:
         with tempfile.TemporaryDirectory(prefix="scatterd-") as folder:  # the library reads its files at once
-            self._reducer = _library().Reducer(json.dumps(config_for(geometry, settings, Path(folder))), ".")
+            self._reducer = _library().Reducer(json.dumps(plain_config(config, Path(folder))), ".")
         self._queue: Any = None
 
     @classmethod
     def from_config(cls, config: str | os.PathLike[str] | Mapping[str, Any]) -> Self:
         """From a daemon's config, or its file. Sockets, output files, averages, images and g2 are unused."""
-        if isinstance(config, Mapping):
-            return cls(**config)
         made = cls.__new__(cls)
-        made._reducer, made._queue = _library().Reducer.from_file(os.fspath(config)), None
+        if isinstance(config, Mapping):
+            made._load(config_of_mapping(config))
+        else:
+            made._reducer, made._queue = _library().Reducer.from_file(os.fspath(config)), None
         return made
 
     @property
@@ -120,9 +124,7 @@ class Reducer:
         if dtype is None and encoding.lower() != "cbf":
             raise ValueError("give the chunks' dtype")
         numbers = [] if monitors is None else np.ravel(monitors).astype(float).tolist()
-        found, errors = self._reducer.reduce(
-            chunks, encoding, shape, np.dtype(dtype).name, numbers, on_device
-        )
+        found, errors = self._reducer.reduce(chunks, encoding, shape, name_of(dtype), numbers, on_device)
         if errors:
             row = min(errors)
             warnings.warn(

@@ -8,7 +8,7 @@ import numpy as np
 import zmq
 from numpy.typing import DTypeLike
 
-from .frames import as_frame, encode_events, is_encoded
+from .frames import as_frame, encode_events, is_encoded, name_of
 from .keys import Keys, open_socket
 
 
@@ -98,7 +98,7 @@ class Series:
             raise ValueError("encoded frames need their shape and dtype")
         row = self._length if id is None else int(id)
         header = {"type": "frames", "encoding": encoding, "shape": shape, "time": [time]}
-        header["dtype"] = None if dtype is None else np.dtype(dtype).name
+        header["dtype"] = None if dtype is None else name_of(dtype)
         self._sender.send_message(header | self._numbers(row, values, monitor), frame)
         self._length = max(self._length, row + 1)
         return row

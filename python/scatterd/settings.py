@@ -8,22 +8,15 @@ from typing import Any
 
 import numpy as np
 
-# The other keywords belong to the one integration. `name`, `write` and `publish` could be either.
+#: The keys that only the top of a config has.
 _SECTIONS = frozenset(
-    {
-        "$schema",
-        "device",
-        "devices",
-        "inputs",
-        "corrections",
-        "integrations",
-        "events",
-        "values",
-        "late_values",
-    }
-    | {"operands", "operations", "scalars", "photon_counting", "images", "xpcs", "batch", "series", "limits"}
-    | {"push", "overload", "stats", "access", "source", "shard", "stages"}
+    {"$schema", "device", "devices", "inputs", "geometry", "corrections", "integrations", "events", "values"}
+    | {"late_values", "operands", "operations", "scalars", "photon_counting", "images", "xpcs", "scan"}
+    | {"tomography", "batch", "series", "limits", "push", "overload", "stats", "access", "source", "shard"}
+    | {"stages", "detectors", "joined"}
 )
+#: The keys that both the top of a config and an integration have.
+_SHARED = frozenset({"name", "write", "publish"})
 
 
 def _from_pyfai(integrator: Any, folder: Path) -> tuple[Path, dict[str, Any]]:
@@ -51,15 +44,34 @@ def _from_pyfai(integrator: Any, folder: Path) -> tuple[Path, dict[str, Any]]:
     return folder / "geometry.poni", {role: image for role, image in images.items() if image is not None}
 
 
-def config_for(geometry: Any, settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Plain JSON, whose arrays are saved in `folder`."""
-    whole = "integrations" in settings
-    config = {key: value for key, value in settings.items() if whole or key in _SECTIONS}
+def _split(settings: Mapping[str, Any], top_keys: frozenset[str]) -> dict[str, Any]:
+    """Without `integrations`, the keys that are not `top_keys` make one, as does a geometry by itself."""
+    given = {key.lower(): value for key, value in settings.items()}
+    if "integrations" in given:
+        return dict(settings)
+    config = {key: value for key, value in settings.items() if key.lower() in top_keys}
     integration = {key: value for key, value in settings.items() if key not in config}
-    if not whole and (integration or geometry is not None):
+    if integration or given.get("geometry") is not None:
         config["integrations"] = [{"name": "q"} | integration]
-    if hasattr(geometry, "detector"):
-        geometry, corrections = _from_pyfai(geometry, folder)
+    return config
+
+
+def config_of_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """A key that both a config and an integration have goes to the integration."""
+    return _split(keywords, _SECTIONS)
+
+
+def config_of_mapping(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Every key stays at the top, unless one that no config has, such as `bins`, marks them as keywords."""
+    is_config = all(key.lower() in _SECTIONS | _SHARED for key in config)
+    return _split(config, _SECTIONS | _SHARED) if is_config else config_of_keywords(config)
+
+
+def plain_config(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Plain JSON, whose arrays are saved in `folder`."""
+    config = dict(settings)
+    if hasattr(config.get("geometry"), "detector"):
+        config["geometry"], corrections = _from_pyfai(config["geometry"], folder)
         config["corrections"] = corrections | dict(config.get("corrections") or {})
     numbers = itertools.count()
 
@@ -75,4 +87,4 @@ def config_for(geometry: Any, settings: Mapping[str, Any], folder: Path) -> dict
             return value.tolist()
         return os.fspath(value) if isinstance(value, os.PathLike) else value
 
-    return dict(plain(config | {"geometry": geometry}))
+    return dict(plain(config))

@@ -1,6 +1,7 @@
 """What a daemon publishes, as numpy arrays."""
 
 import json
+import re
 import time
 import warnings
 from collections.abc import Iterable, Iterator
@@ -42,6 +43,12 @@ class Message:
         return {name: np.array(numbers, np.float64) for name, numbers in lists.items()}
 
 
+def _prefix_of(topic: str) -> str:
+    """With several detectors, a topic starts with `detectors/NAME/`. With one, this gives an empty text."""
+    found = re.match("detectors/[^/]+/", topic)
+    return found[0] if found else ""
+
+
 class Subscriber:
     """Listens on the daemon's `publish.bind`, to the topics that start with one of `topics`.
 
@@ -59,9 +66,11 @@ class Subscriber:
         connect_timeout: float = 10,
     ) -> None:
         self._topics = (topics,) if isinstance(topics, str) else tuple(topics)
+        self._prefixes = {_prefix_of(topic) for topic in self._topics}
+        self._subscribed = (*self._topics, *(prefix + "end/" for prefix in self._prefixes | {""}))
         self._next: dict[tuple[str, str], int] = {}
         self._socket = open_socket(zmq.PULL if lossless else zmq.SUB, address, keys)
-        for topic in () if lossless else (*self._topics, "end/"):
+        for topic in () if lossless else self._subscribed:
             self._socket.subscribe(topic)
         with self._socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as monitor:
             self._socket.connect(address)
@@ -94,13 +103,21 @@ class Subscriber:
         return message
 
     def until_end(self, timeout: float | None = None) -> Iterator[Message]:
-        """The messages up to the next end of a series; `end/` itself only if it is among the topics."""
+        """The messages up to the next end of a series; `end/` itself only if it is among the topics.
+
+        With several detectors, it waits for the end of each that the topics name or that a message came from.
+        """
+        awaited, ended = self._prefixes - {""}, set[str]()
         while True:
             message = self._take(timeout)
             if message.topic.startswith(self._topics):
                 yield message
-            if message.topic == "end/":
-                return
+            if message.topic.startswith(self._subscribed):  # A lossless socket gets the other topics too.
+                awaited.add(prefix := _prefix_of(message.topic))
+                if message.topic == prefix + "end/":
+                    ended.add(prefix)
+                if ended == awaited:
+                    return
 
     def _take(self, timeout: float | None) -> Message:
         if not self._socket.poll(None if timeout is None else round(1000 * timeout)):

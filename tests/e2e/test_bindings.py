@@ -1,6 +1,7 @@
 """The library in Python."""
 
 import gc
+import json
 import sys
 import threading
 
@@ -14,6 +15,7 @@ from contract import SHAPE, config, frame
 from harness import encode
 
 from scatterd import Reducer
+from scatterd.settings import _SECTIONS, _SHARED
 
 DEVICE = {"type": harness.DEVICE}
 FRAMES = np.array([frame(i) for i in range(70)])
@@ -131,6 +133,26 @@ def test_a_pyfai_integrator_gives_pyfais_numbers(tmp_path, distorted):
         np.testing.assert_allclose(batch[array][1], getattr(wanted, array), rtol=2e-4)
 
 
+def test_the_keywords_know_every_key_of_a_config():
+    top = json.loads((harness.ROOT / "config" / "config.schema.json").read_text())["properties"]
+    integration = top["integrations"]["items"]["properties"]
+    assert (top.keys() - integration.keys(), top.keys() & integration.keys()) == (_SECTIONS, _SHARED)
+
+
+def test_a_mapping_is_a_daemons_config_or_else_keywords(tmp_path):
+    common = {"geometry": harness.write_poni(tmp_path / "geometry.poni", SHAPE), "device": DEVICE}
+    daemons = {"name": "beamline", "write": {"directory": "out"}, "publish": {"bind": harness.free_address()}}
+    for keys, bins in [
+        (daemons | {"Events": {"threshold": 10}}, {"q": 1000}),
+        (daemons | {"Integrations": [{"name": "own", "bins": 7}]}, {"own": 7}),
+        ({"name": "own", "bins": 7}, {"own": 7}),
+        ({}, {"q": 1000}),
+    ]:
+        batch = Reducer.from_config(common | keys)(FRAMES[:1])
+        assert {name: len(pattern["radial"]) for name, pattern in batch.patterns.items()} == bins
+        assert bool(batch.events) == ("Events" in keys)
+
+
 def test_bad_input_is_a_value_error(both, tmp_path):
     reducer, _ = both
     for call, cause in [
@@ -138,6 +160,7 @@ def test_bad_input_is_a_value_error(both, tmp_path):
         (lambda: reducer([]), "no frames"),
         (lambda: reducer([b"abc"]), "encoding"),
         (lambda: reducer([b"abc"], encoding="zip", dtype="int32"), "zip"),
+        (lambda: reducer([FRAMES[0].astype(">i4").tobytes()], encoding="raw", dtype=">i4"), "little-endian"),
         (lambda: reducer(FRAMES, monitors=[1]), "1 monitors for 70"),
         (lambda: Reducer(stacks.poni(tmp_path), bnis=3), "bins"),
     ]:

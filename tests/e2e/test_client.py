@@ -7,6 +7,7 @@ import pytest
 import zmq
 from contract import SHAPE, config, frame, wait_for_rows
 from harness import PATIENCE_S, Daemon, encode, free_address
+from two_detectors import Beamline
 
 from scatterd import Result, Sender, Subscriber
 
@@ -26,6 +27,8 @@ def test_frames_go_out_and_come_back_as_arrays_and_in_a_file(tmp_path):
             series.send(encode(frame(3), "bslz4"), id=3, encoding="bslz4", shape=SHAPE, dtype=np.int32)
             with pytest.raises(ValueError, match="do not fit"):
                 series.send(np.full(SHAPE, 2**40))
+            with pytest.raises(ValueError, match="little-endian"):
+                series.send(frame(2).astype(">i4").tobytes(), shape=SHAPE, dtype=">i4")
         messages = list(subscriber.until_end(PATIENCE_S))
         with pytest.raises(TimeoutError):
             subscriber.receive(0.05)
@@ -44,6 +47,35 @@ def test_frames_go_out_and_come_back_as_arrays_and_in_a_file(tmp_path):
         np.testing.assert_array_equal(live.events(3)[0], np.flatnonzero(frame(3) >= 10))
         with pytest.raises(LookupError):
             live.events(2)
+
+
+@pytest.mark.parametrize(
+    ("topics", "lossless", "members"),
+    [
+        ("", False, {"saxs", "waxs", "both"}),
+        ("detectors/waxs/pattern/", False, {"waxs"}),
+        ("detectors/waxs/pattern/", True, {"waxs"}),
+        (["detectors/saxs/pattern/", "detectors/waxs/pattern/"], False, {"saxs", "waxs"}),
+    ],
+)
+def test_a_subscriber_waits_for_the_ends_of_its_detectors(tmp_path, topics, lossless, members):
+    pushed = free_address()
+    sections = {"push": {"bind": pushed} if lossless else None}
+    with (
+        Beamline(tmp_path, sections) as daemon,
+        Subscriber(pushed if lossless else daemon.publish_address, topics, lossless=lossless) as subscriber,
+    ):
+        if not topics:
+            daemon.start("waxs", "s", 2)
+        daemon.whole("saxs", "s", 2)
+        daemon.closed("saxs")
+        daemon.give("waxs", "s", [0, 1])
+        daemon.end("waxs", "s", 2)
+        messages = list(subscriber.until_end(PATIENCE_S))
+    rows = [
+        (m.topic.split("/")[1], row) for m in messages if m.topic.endswith("/pattern/both/") for row in m.ids
+    ]
+    assert sorted(rows) == sorted((member, row) for member in members for row in (0, 1))
 
 
 def test_a_subscriber_warns_of_what_it_missed():
