@@ -38,11 +38,7 @@ def _clean(setting: Any) -> Any:
 def _pattern_shape(integration: Json) -> tuple[int | None, ...]:
     if "regions" in integration or "matrix" in integration:
         return (None,)  # Only their files tell.
-    rows = (
-        integration["second_axis"]["bins"]
-        if "second_axis" in integration
-        else integration.get("azimuth_bins")
-    )
+    rows = integration.get("second_axis", {}).get("bins", integration.get("azimuth_bins"))
     bins = int(integration.get("bins", 1000))
     return (int(rows), bins) if rows else (bins,)
 

@@ -102,6 +102,9 @@ def test_an_area_detector_is_counted_and_flown_through_the_bridge(tmp_path, toke
     curve = {"name": "q", "BINS": 12, "split": "no", "errors": "Poisson", "azimuth_bins": None}
     curve["windows"] = [{"name": "ring", "range": [0.5, 1.5]}]
     cake = {"name": "cake", "bins": 5, "azimuth_bins": 4}
+    band = {"unit": "qip_nm^-1", "range": [-1, 1]}
+    cut = {"name": "cut", "unit": "qoop_nm^-1", "bins": 6, "second_axis": band}
+    fibre_map = cut | {"name": "map", "second_axis": band | {"bins": 3}}
     unwritten = {"name": "unwritten", "bins": 5, "write": {"every": 0}}
     sections = {
         "access": {"token_file": "token"},
@@ -109,7 +112,8 @@ def test_an_area_detector_is_counted_and_flown_through_the_bridge(tmp_path, toke
         "values": ["Gain"],
     }
     with beamline(tmp_path) as line:
-        daemon, ioc = line.start_daemon(integrations=[curve, cake, unwritten], **sections), line.start_ioc()
+        daemon = line.start_daemon(integrations=[curve, cake, cut, fibre_map, unwritten], **sections)
+        ioc = line.start_ioc()
         line.start_bridge("--pause", 0.001)
         for name, value in line.variables(line.client_port).items():
             monkeypatch.setenv(name, value)
@@ -121,7 +125,7 @@ def test_an_area_detector_is_counted_and_flown_through_the_bridge(tmp_path, toke
         )
         runs = Runs(writer, Camera(lambda seed: ioc.expose(seed + 1, seed, Gain=2 * seed)))
         runs(count([runs.det], 3))
-        keys = ["Gain", "cake", "monitor", "q", "q-sigma", "ring", "state", "time", "unique_id"]
+        keys = ["Gain", "cake", "cut", "map", "monitor", "q", "q-sigma", "ring", "state", "time", "unique_id"]
         assert runs.check(range(3)) == [f"det-{key}" for key in keys]
         assert runs.path == str(tmp_path / "out" / "visit" / "scan #1.h5")
 
