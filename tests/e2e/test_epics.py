@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 import tomllib
 import zlib
@@ -260,6 +261,36 @@ def test_a_pause_ends_a_series_and_the_counter_shows_its_lost_end(line):
         assert rows == expected
     assert end["verdict"] == "whole"
     line.start_client().wait_for("Bridge:Missed", 2)
+
+
+def test_the_counter_shows_the_lost_end_of_a_captured_series(line):
+    daemon, ioc = line.start_daemon(), line.start_ioc()
+    line.start_bridge("--pause", 1, "--counter", "SIM:Counter", connected=(IMAGE, "SIM:Counter"))
+    client = line.start_client()
+    client.capture(1)
+    ioc.set("SIM:Counter", 4)
+    expose(ioc, [1, 2])
+    wait_for_done(daemon, 2)
+    client.capture(0)
+    end, rows = next_series(daemon)
+    assert (rows, end["verdict"]) == ([1, 2, MISSING, MISSING], "lost_frames")
+    client.wait_for("Bridge:Missed", 2)
+
+
+@pytest.mark.parametrize(("following", "expected"), [(3, [1, 2]), (4, [1, 2, MISSING])])
+def test_frames_on_their_way_at_the_end_of_a_capture_are_not_missing(line, following, expected):
+    daemon, ioc = line.start_daemon(), line.start_ioc()
+    line.start_bridge("--pause", NEVER, "--counter", "SIM:Counter", connected=(IMAGE, "SIM:Counter"))
+    client = line.start_client()
+    client.capture(1)
+    ioc.set("SIM:Counter", 5)
+    expose(ioc, [1, 2])
+    wait_for_done(daemon, 2)
+    camera = threading.Timer(2, expose, (ioc, [following]))
+    camera.start()
+    client.capture(0)
+    camera.join()
+    assert next_series(daemon)[1] == expected
 
 
 def test_an_acquire_pv_makes_the_series(line):

@@ -55,10 +55,11 @@ class Bridge:
         self.is_stopping = False
         self.series = SeriesMaker(rules, self._send, file, health)
         self._reader, self._values, self._depth = reader, values, depth
-        self._sender, self._health = sender, health
+        self._sender, self._health, self._pause_s = sender, health, rules.pause_s
         #: What is to be done next, in order: when it is due, the bytes that it holds, and the deed.
         self._waiting: deque[tuple[float, int, Callable[[], None]]] = deque()
         self._waiting_bytes = 0
+        self._waiting_ids: deque[int] = deque()
         #: Deeds from other threads. None only wakes this one.
         self._inbox: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._context = client_context()
@@ -68,7 +69,23 @@ class Bridge:
         """It takes effect after the frames that have come so far."""
 
         def deed() -> None:
-            self.series.capture(wanted)
+            outstanding = self.series.outstanding if wanted != self.series.is_captured else 0
+            if outstanding:
+                self._do_first(partial(settle, outstanding, time.monotonic() + self._pause_s))
+            else:
+                finish(0)
+
+        def settle(outstanding: int, deadline: float) -> None:
+            """Only a later frame or a pause tells the frames that are lost from those on their way."""
+            if (gap := self.series.gap_before(self._waiting_ids)) is not None:
+                finish(min(gap, outstanding))
+            elif time.monotonic() >= deadline or self.is_stopping or self._waiting_bytes > MOST_WAITING_BYTES:
+                finish(outstanding)
+            else:
+                self._do_first(partial(settle, outstanding, deadline))
+
+        def finish(lost: int) -> None:
+            self.series.capture(wanted, lost)
             done()
 
         self._inbox.put(deed)
@@ -125,11 +142,16 @@ class Bridge:
         elif frame.error:
             health.bad += 1
             health.warn("the frame with the uniqueId %d is bad: %s", frame.unique_id, frame.error)
+        self._waiting_ids.append(frame.unique_id)
         self._do_later(partial(self._pass_on, frame), memoryview(frame.data).nbytes)
 
     def _do_later(self, deed: Callable[[], None], size: int = 0) -> None:
         self._waiting.append((time.monotonic() + self._values.delay_s, size + UPDATE_BYTES, deed))
         self._waiting_bytes += size + UPDATE_BYTES
+
+    def _do_first(self, deed: Callable[[], None]) -> None:
+        """Holds up all that waits for a moment, in which further updates are received."""
+        self._waiting.appendleft((time.monotonic() + IDLE_S, 0, deed))
 
     def _do_until(self, now: float) -> None:
         while self._waiting and (self._waiting[0][0] <= now or self._waiting_bytes > MOST_WAITING_BYTES):
@@ -142,6 +164,7 @@ class Bridge:
             deed()
 
     def _pass_on(self, frame: Frame) -> None:
+        self._waiting_ids.popleft()
         values = frame.values
         values["unique_id"] = frame.unique_id
         for name, timeline in self._values.timelines.items():

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,11 +63,27 @@ class SeriesMaker:
         if self.is_connected:
             self.is_connected, self._active_at = False, time.monotonic()
 
-    def capture(self, wanted: bool) -> None:
-        """While it is on, all frames are one series."""
+    @property
+    def outstanding(self) -> int:
+        """How many frames the driver has counted after the series' latest, lost or on their way."""
+        at, counted = self._at, self._rules.counter.latest if self._rules.counter else math.nan
+        if not (self.is_connected and at.length) or at.unique_id is None or not math.isfinite(counted):
+            return 0
+        gap = steps_between(at.unique_id, int(counted))
+        return gap if 0 < gap <= LONGEST_GAP else 0
+
+    def gap_before(self, unique_ids: Iterable[int]) -> int | None:
+        """How many ids lie between the latest frame and the first of these that follows it, if one does."""
+        latest = self._at.unique_id
+        steps = [] if latest is None else [steps_between(latest, unique_id) for unique_id in unique_ids]
+        return min((step - 1 for step in steps if step > 0), default=None)
+
+    def capture(self, wanted: bool, lost: int) -> None:
+        """While it is on, all frames are one series. The series that this ends has `lost` its last frames."""
         if wanted != self._at.is_captured:
             if not self.is_connected:
                 self._doubt("the camera was not connected at its end")
+            self._count_lost_end(lost)
             self._end()
             if wanted:
                 self._start({})
@@ -89,7 +105,7 @@ class SeriesMaker:
             is_acquiring = running is not None and running == at.acquisition
             if is_acquiring or time.monotonic() - max([self._active_at, *changes]) < rules.pause_s:
                 return
-            self._count_lost_end()
+            self._count_lost_end(self.outstanding)
         self._end()
         self._file.save()
 
@@ -188,12 +204,10 @@ class SeriesMaker:
             self._health.warn("the frame with the uniqueId %d came too late for a row", frame.unique_id)
             self._doubt(f"the frame with the uniqueId {frame.unique_id} came too late for a row")
 
-    def _count_lost_end(self) -> None:
-        """No later frame shows that the last ones were lost, but the driver's own counter does."""
-        at, counted = self._at, self._rules.counter.latest if self._rules.counter else math.nan
-        if at.unique_id is None or not math.isfinite(counted):
-            return
-        if 0 < (gap := steps_between(at.unique_id, int(counted))) <= LONGEST_GAP:
+    def _count_lost_end(self, gap: int) -> None:
+        """Makes missing rows of a series' last frames, whose loss only the driver's own counter shows."""
+        at = self._at
+        if gap:
             self._health.missed += gap
             self._health.warn("%d frames after the uniqueId %d never came", gap, at.unique_id)
             at.length += gap
