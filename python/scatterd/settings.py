@@ -62,9 +62,9 @@ def config_of_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def config_of_mapping(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Every key stays at the top, unless one that no config has, such as `bins`, marks them as keywords."""
-    is_config = all(key.lower() in _SECTIONS | _SHARED for key in config)
-    return _split(config, _SECTIONS | _SHARED) if is_config else config_of_keywords(config)
+    """Reads a mapping as keywords, but for a daemon's `write` and `publish`, which are sections."""
+    own = {key.lower() for key, value in config.items() if isinstance(value, Mapping)} & _SHARED
+    return _split(config, _SECTIONS | _SHARED) if own else config_of_keywords(config)
 
 
 def plain_config(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
