@@ -9,7 +9,7 @@
 #include "daemon/service/service.hpp"
 #include "scatterd/published.hpp"
 #include "tools/scatter/bench/cases.hpp"
-#include "tools/scatter/correlate/stored_events.hpp"
+#include "tools/scatter/files/stored_events.hpp"
 #include "tools/scatter/replay/sender.hpp"
 
 namespace scatterd::bench {

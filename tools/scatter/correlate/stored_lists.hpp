@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/base/opencl/queue.hpp"
-#include "tools/scatter/correlate/stored_events.hpp"
+#include "tools/scatter/files/stored_events.hpp"
 
 namespace scatterd {
 

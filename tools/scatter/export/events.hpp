@@ -2,7 +2,7 @@
 // events were stored.
 #pragma once
 
-#include "tools/scatter/correlate/stored_events.hpp"
+#include "tools/scatter/files/stored_events.hpp"
 
 namespace scatterd {
 

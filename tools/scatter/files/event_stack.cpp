@@ -5,7 +5,7 @@
 #include "daemon/formats/hdf5/access.hpp"
 #include "daemon/outputs/nexus/layout.hpp"
 #include "proto/codecs/events.hpp"
-#include "tools/scatter/correlate/stored_events.hpp"
+#include "tools/scatter/files/stored_events.hpp"
 
 namespace scatterd {
 namespace {

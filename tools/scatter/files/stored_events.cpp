@@ -1,4 +1,4 @@
-#include "tools/scatter/correlate/stored_events.hpp"
+#include "tools/scatter/files/stored_events.hpp"
 
 #include <algorithm>
 
