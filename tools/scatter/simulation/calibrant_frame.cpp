@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "daemon/calibration/geometry/geometry.hpp"
+#include "daemon/stages/xpcs/static_bins.hpp"
 #include "proto/codecs/cbf.hpp"
 #include "scatterd/errors.hpp"
 #include "tools/scatter/calibrate/calibrant.hpp"
@@ -17,7 +18,7 @@ constexpr double strongest_ring = 5000, background = 20;
 
 /// Gives the most that q changes from one pixel of a row to the next.
 double q_of_one_pixel(const Geometry& geometry, Shape shape) {
-  const std::vector<double> q = q_of_pixels(geometry, shape);
+  const std::vector<double> q = radial_positions(geometry, shape, "q_nm^-1");
   double most = 0;
   for (std::size_t i = 1; i < q.size(); ++i) {
     if (i % shape.columns != 0) most = std::max(most, std::abs(q[i] - q[i - 1]));

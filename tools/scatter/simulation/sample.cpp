@@ -8,6 +8,7 @@
 
 #include "daemon/base/parallel.hpp"
 #include "daemon/calibration/geometry/geometry.hpp"
+#include "daemon/stages/xpcs/static_bins.hpp"
 #include "proto/codecs/codecs.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
@@ -26,7 +27,7 @@ class Camera {
     const Geometry geometry = parse_poni(sample.detector.poni_text, {});
     factors_ = geometric_normalization(geometry, format_.shape, {.polarization = simulated_polarization});
     for (std::size_t i = 0; i < sample.shadow.size(); ++i) factors_[i] *= sample.shadow[i] == 0 ? 1.F : 0.F;
-    q_ = q_of_pixels(geometry, format_.shape);
+    q_ = radial_positions(geometry, format_.shape, "q_nm^-1");
     q_step_ = std::ranges::max(q_) / (steps - 1);
   }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "daemon/calibration/geometry/geometry.hpp"
+#include "daemon/stages/xpcs/static_bins.hpp"
 #include "proto/codecs/cbf.hpp"
 #include "proto/codecs/codecs.hpp"
 #include "tools/scatter/simulation/sample.hpp"
@@ -75,7 +76,7 @@ double monitor_of(std::uint64_t seed, int series, std::uint64_t id) {
 /// The shadow of a disc that reaches q = 0.06/nm, and of the arm that holds it.
 std::vector<std::uint8_t> beam_stop(const Workload& detector) {
   const Shape shape = detector.format.shape;
-  const std::vector<double> q = q_of_pixels(parse_poni(detector.poni_text, {}), shape);
+  const std::vector<double> q = radial_positions(parse_poni(detector.poni_text, {}), shape, "q_nm^-1");
   std::vector<std::uint8_t> shadow(q.size());
   for (std::uint32_t row = 0; row < shape.rows; ++row) {
     for (std::uint32_t column = 0; column < shape.columns; ++column) {

@@ -9,7 +9,8 @@
 
 #include "daemon/base/files.hpp"
 #include "daemon/base/parallel.hpp"
-#include "daemon/calibration/geometry/footprints.hpp"
+#include "daemon/calibration/geometry/geometry.hpp"
+#include "daemon/stages/xpcs/static_bins.hpp"
 #include "proto/codecs/codecs.hpp"
 #include "proto/text.hpp"
 #include "scatterd/errors.hpp"
@@ -75,7 +76,8 @@ std::vector<float> mean_image(const Workload& workload) {
   const Shape shape = workload.format.shape;
   std::vector<float> means(shape.pixels(), static_cast<float>(workload.flat));
   if (workload.rings == 0) return means;
-  const std::vector<double> q = q_of_pixels(parse_poni(workload.poni_text, workload.poni_folder), shape);
+  const std::vector<double> q =
+      radial_positions(parse_poni(workload.poni_text, workload.poni_folder), shape, "q_nm^-1");
   parallel_for(shape.rows, [&](std::size_t row) {
     for (std::size_t i = row * shape.columns; i < (row + 1) * shape.columns; ++i)
       means[i] += static_cast<float>(workload.rings * lab6_pattern(q[i]));
@@ -84,19 +86,6 @@ std::vector<float> mean_image(const Workload& workload) {
 }
 
 }  // namespace
-
-std::vector<double> q_of_pixels(const Geometry& geometry, Shape shape) {
-  const Scene scene{Layout(*geometry.detector, shape), Placement(geometry),
-                    RadialUnit("q_nm^-1", geometry.wavelength), Split::no};
-  std::vector<double> q(shape.pixels());
-  parallel_for(shape.rows, [&](std::size_t row) {
-    RowFootprints footprints(scene, false);
-    footprints.load(static_cast<std::uint32_t>(row));
-    for (std::size_t column = 0; column < shape.columns; ++column)
-      q[row * shape.columns + column] = footprints.radial(column).low;
-  });
-  return q;
-}
 
 std::vector<std::string> workload_names() {
   std::vector<std::string> names;

@@ -11,12 +11,7 @@
 
 namespace scatterd {
 
-struct Geometry;
-
 inline constexpr double simulated_polarization = 0.99;
-
-/// Gives q in 1/nm at the centre of each pixel.
-std::vector<double> q_of_pixels(const Geometry& geometry, Shape shape);
 
 /// Poisson counts about a mean image: `rings` times the LaB6 pattern, plus `flat`. That pattern is
 /// 2 + 20 exp(-q / 15) and a Gaussian of height 300 and sigma 0.08 for each reflection, with q in 1/nm.
