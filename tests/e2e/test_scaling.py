@@ -248,6 +248,16 @@ def test_parts_with_other_corrections_merge_only_if_a_reload_links_them_or_if_as
     assert "radial_axis" in refused.stderr
 
 
+def test_merge_warns_of_rows_that_are_done_in_several_files(tmp_path, job):
+    arguments, single = job
+    for rank in (0, 1):
+        run("scatter", *arguments, "--rank", f"{rank}/2")
+    parts = sorted(tmp_path.glob("part*.h5"))
+    assert "--stack" not in run("scatter", "merge", *parts, "--output", tmp_path / "whole.h5").stderr
+    said = run("scatter", "merge", parts[0], single, "--output", tmp_path / "twice.h5").stderr
+    assert "20 of the 41 rows are done in more than one file" in said and "--stack" in said
+
+
 def test_a_file_without_revisions_merges_with_one_that_has_them(tmp_path, job):
     arguments, single = job
     for rank in ("0/2", "1/2"):

@@ -69,6 +69,12 @@ std::vector<std::string> per_frame_paths(hid_t file) {
   return paths;
 }
 
+bool ended_early(hid_t file) {
+  const std::string verdict = entry_text(file, "ledger/verdict"), reason = entry_text(file, "ledger/reason");
+  if (!verdict.empty()) return Verdict(verdict).has(Flaw::early_end);
+  return reason != "complete" && reason != "end" && reason != "merged";
+}
+
 Totals totals_of(const std::vector<FrameState>& states) {
   const auto rows = [&](FrameState state) {
     return static_cast<std::uint64_t>(std::ranges::count(states, state));

@@ -24,6 +24,9 @@ std::vector<StoredGroup> column_groups_in(hid_t file);
 /// Gives the absolute paths of the datasets that have a row for each frame.
 std::vector<std::string> per_frame_paths(hid_t file);
 
+/// Says whether a file's series stopped short of its end. In a file that has no verdict, the reason tells.
+bool ended_early(hid_t file);
+
 /// Gives the totals that follow from the rows alone.
 Totals totals_of(const std::vector<FrameState>& states);
 

@@ -32,7 +32,12 @@ RowLayout interleave(const PartSet& parts) {
         parts.first->name, part.name);
   }
   std::vector<PlacedRows> runs;
+  hsize_t done_again = 0;
   for (hsize_t row = 0; row < length; ++row) {
+    const auto has_it_done = [&](const PartFile& part) {
+      return row < part.states.size() && part.states[row] == FrameState::done;
+    };
+    done_again += std::ranges::count_if(parts.all, has_it_done) > 1 ? 1 : 0;
     const PartFile* chosen = nullptr;
     for (const PartFile& part : parts.all) {
       if (row >= part.states.size() || part.states[row] == FrameState::missing) continue;
@@ -45,6 +50,11 @@ RowLayout interleave(const PartSet& parts) {
       runs.push_back({chosen, row, row, 0});
     ++runs.back().rows;
   }
+  if (done_again > 0)
+    log_warning(
+        "{} of the {} rows are done in more than one file, and only the first of those files gives each; to "
+        "keep separate runs, give --stack",
+        done_again, length);
   return {{length}, runs};
 }
 
@@ -147,12 +157,9 @@ class Merger {
     });
     std::size_t cut_short = 0;
     for (const PartFile& part : parts_.all) {
-      const std::string own = entry_text(part.file, "ledger/verdict"),
-                        reason = entry_text(part.file, "ledger/reason");
-      for (const Flaw flaw : {Flaw::missing_values, Flaw::left_out})
-        verdict.add(flaw, Verdict(own).has(flaw));
-      const bool had_end = reason == "complete" || reason == "end" || reason == "merged";
-      cut_short += (own.empty() ? !had_end : Verdict(own).has(Flaw::early_end)) ? 1 : 0;
+      const Verdict own(entry_text(part.file, "ledger/verdict"));
+      for (const Flaw flaw : {Flaw::missing_values, Flaw::left_out}) verdict.add(flaw, own.has(flaw));
+      cut_short += ended_early(part.file) ? 1 : 0;
     }
     verdict.add(
         Flaw::early_end,
