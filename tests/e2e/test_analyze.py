@@ -126,6 +126,66 @@ def test_several_files_are_joined_and_python_does_the_same(station, frames, anal
         scatterd.analyze(parts, station.folder / "no.h5", fits=[{"name": "p", "range": [1, 2]}])
 
 
+def refusal(station, config, *files):
+    ended = harness.run(*arguments(station, config, *files, output="refused.h5"), check=False)
+    assert ended.returncode == 1 and not list(station.folder.glob("refused*")), ended.stderr
+    return ended.stderr
+
+
+def flat(station, level, series, **integration):
+    """A result file of two frames that have this count in every pixel."""
+    frames = np.full((2, *station.q.shape), level, np.int32)
+    config = station.config(**AXIS, **integration)
+    return stacks.reduce_to_file(station.folder, config, frames, "--series", series)
+
+
+def check_subtracted(found, level):
+    assert_allclose(found["q_subtracted/intensity"][found["q/data/count"] > 0], level, rtol=1e-5)
+
+
+def test_samples_get_late_monitors_only_if_their_background_has_its_own(station):
+    buffer, table = flat(station, 20, "buffer"), stacks.monitors(station.folder, [4, 4])
+    sample = flat(station, 100, "sample", background={"file": buffer})
+    config = station.config(**AXIS, background={"series": "buffer*"})
+    for files in ([buffer, sample], [sample]):
+        assert f"the background in {files[0]} has none" in refusal(station, config, *files, *table)
+    by_file = arguments(station, station.config(**AXIS, background={"file": buffer}), sample, *table)
+    assert "their scales may differ" in harness.run(*by_file).stderr
+
+    own_table = stacks.monitors(station.folder, [2, 2])
+    harness.run(*arguments(station, station.config(**AXIS), buffer, *own_table, output="buffer.h5"))
+    both = arguments(station, config, station.folder / "buffer.h5", sample, "--overwrite")
+    assert "their scales may differ" in harness.run(*both).stderr
+    assert "their scales may differ" not in harness.run(*both, *table).stderr
+    check_subtracted(stacks.read(station.folder / "analysed.h5"), 100 / 4 - 20 / 2)
+
+
+def test_files_keep_their_recorded_background_only_if_it_is_the_same(station):
+    buffers = [flat(station, level, "buffer") for level in (20, 30)]
+    a, b, other = (flat(station, 100, "sample", background={"file": buffers[i]}) for i in (0, 0, 1))
+    config = station.config(**AXIS, background={"series": "buffer*"})
+    check_subtracted(analysed(station, config, a, b), 80)
+    assert f"{a} and {other} have recorded different backgrounds" in refusal(station, config, a, b, other)
+    bare = flat(station, 100, "sample")
+    assert f"{bare} has recorded none" in refusal(station, config, a, bare)
+    check_subtracted(analysed(station, config, a, other, buffers[1]), 70)
+
+
+def test_values_of_an_earlier_analysis_are_left_out_unless_they_are_named(station, frames, analysis):
+    config = station.config({"scalars": [{"name": "total"}]}, **AXIS, **analysis)
+    earlier = stacks.reduce_to_file(station.folder, config, frames)
+    stored, table = stacks.read(earlier), stacks.monitors(station.folder, [2] * 8)
+    fits = [{"name": "p", "range": [28, 34], "model": "gaussian"}]
+    config = station.config({"values": ["iron_a"]}, **AXIS, fits=fits)
+    said = harness.run(*arguments(station, config, earlier, *table)).stderr
+    found = stacks.read(station.folder / "analysed.h5")
+    for name in ("w", "w_width", "p_eta", "iron_amount"):
+        assert f"values/{name}" in stored and f"values/{name}" not in found and f" {name}" in said
+    for name in ("total", "iron_a"):
+        assert_array_equal(found[f"values/{name}"], stored[f"values/{name}"])
+    assert "values/p_center" in found and "p_center" not in said
+
+
 def test_a_reducer_in_python_gives_the_values_of_the_file(station, frames, analysis):
     del analysis["average"]
     config = station.config(**AXIS, **analysis)

@@ -1,7 +1,10 @@
 #include "tools/scatter/analyze/analysis_config.hpp"
 
+#include <set>
+
 #include "daemon/base/log.hpp"
 #include "daemon/formats/hdf5/access.hpp"
+#include "daemon/stages/analysis.hpp"
 #include "daemon/stages/background/stored_background.hpp"
 #include "daemon/stages/curve_batch.hpp"
 #include "proto/json.hpp"
@@ -92,11 +95,18 @@ Config config_for_stored(const Config& given, const StoredSeries& stored) {
   return config;
 }
 
-void keep_stored_values(Config& config, const StoredSeries& stored) {
-  const std::vector<std::string> known = config.value_names();
-  for (const std::string& name : stored.value_names) {
-    if (std::ranges::count(known, name) == 0) config.values.push_back(name);
+std::vector<std::string> keep_stored_values(Config& config, const StoredSeries& stored) {
+  std::set<std::string> of_curves;
+  for (const IntegrationConfig& integration : stored.config.integrations) {
+    for (const Column& column : curve_values_of(stored.config, integration)) of_curves.insert(column.name);
   }
+  const std::vector<std::string> known = config.value_names();
+  std::vector<std::string> left_out;
+  for (const std::string& name : stored.value_names) {
+    if (std::ranges::count(known, name) == 0)
+      (of_curves.contains(name) ? left_out : config.values).push_back(name);
+  }
+  return left_out;
 }
 
 std::shared_ptr<const StoredBackground> recorded_background(hid_t file, const PatternAxes& axes) {

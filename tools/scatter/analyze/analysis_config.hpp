@@ -9,8 +9,9 @@ namespace scatterd {
 /// InputError if the file cannot give what is asked.
 Config config_for_stored(const Config& given, const StoredSeries& stored);
 
-/// Adds a file's values to those of the config, but for those that its stages compute anew.
-void keep_stored_values(Config& config, const StoredSeries& stored);
+/// Adds a file's values to those of the config, but for those that were computed from its curves, since the
+/// curves may change. Gives the names of those that the config neither computes anew nor names as its values.
+std::vector<std::string> keep_stored_values(Config& config, const StoredSeries& stored);
 
 /// Gives the background that an integration's frames had when the file was written, or null. It needs
 /// h5::lock() held.

@@ -1,10 +1,15 @@
 // scatter analyze: runs the stages that need only curves on result files.
+#include <fmt/format.h>
+
+#include <cmath>
 #include <iostream>
 #include <map>
+#include <set>
 
 #include "daemon/base/interrupt.hpp"
 #include "daemon/base/log.hpp"
 #include "daemon/formats/stored_axes.hpp"
+#include "daemon/outputs/nexus/layout.hpp"
 #include "daemon/stages/background/stored_background.hpp"
 #include "daemon/stages/route.hpp"
 #include "daemon/stages/scan/scan_grid.hpp"
@@ -52,8 +57,7 @@ Input input_at(const fs::path& path) {
   });
 }
 
-/// Takes the files whose series are backgrounds out of `inputs`, and makes them those of the config. If there
-/// are none, the first file's recorded background stays.
+/// Takes the files whose series are backgrounds out of `inputs`, and makes them those of the config.
 void take_backgrounds(Config& config, std::vector<Input>& inputs) {
   std::vector<Input> samples = inputs;
   for (IntegrationConfig& integration : config.integrations) {
@@ -69,16 +73,62 @@ void take_backgrounds(Config& config, std::vector<Input>& inputs) {
       if (is_background(input)) background.files.push_back(input.path);
     }
     std::erase_if(samples, is_background);
-    if (!background.files.empty()) continue;
-    background.stored.content = with_result(inputs.front().path, [&](hid_t file) {
-      return recorded_background(file, inputs.front().stored.axes(integration.name));
-    });
-    if (!background.stored.content)
-      throw InputError("no file has a series {} to be the background, and {} has recorded none",
-                       quoted_text(background.series), inputs.front().path.string());
   }
   if (samples.empty()) throw InputError("all the files are backgrounds");
   inputs = std::move(samples);
+}
+
+/// Gives the background that the files have recorded. The output has only one, so they must agree.
+std::shared_ptr<const StoredBackground> common_background(const IntegrationConfig& integration,
+                                                          const std::vector<Input>& inputs) {
+  const auto is_same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+  std::shared_ptr<const StoredBackground> common;
+  for (const Input& input : inputs) {
+    const auto own = with_result(input.path, [&](hid_t file) {
+      return recorded_background(file, input.stored.axes(integration.name));
+    });
+    if (!own)
+      throw InputError("no file has a series {} to be the background, and {} has recorded none",
+                       quoted_text(integration.background.value().series), input.path.string());
+    if (!common) common = own;
+    if (!std::ranges::equal(own->intensity, common->intensity, is_same))
+      throw InputError(
+          "{} and {} have recorded different backgrounds; analyse them apart, or add the files of the "
+          "background that both are to have",
+          inputs.front().path.string(), input.path.string());
+  }
+  return common;
+}
+
+/// A curve that is divided by its monitor and one that is not are on different scales. The `scale` of a
+/// background's `file` may allow for that, so there it only warns.
+void check_monitors(const IntegrationConfig& integration, const std::vector<Input>& inputs,
+                    bool table_has_monitor) {
+  const BackgroundConfig& background = integration.background.value();
+  const auto is_divided = [&](const fs::path& path) {
+    return with_result(path, [&](hid_t file) {
+      return known_number(file, integration.name + "/monitor_applied").value_or(0) != 0;
+    });
+  };
+  std::set<bool> samples;
+  for (const Input& input : inputs) samples.insert(table_has_monitor || is_divided(input.path));
+  const bool is_recorded = background.files.empty() && !background.series.empty();
+  for (const fs::path& path : is_recorded ? std::vector{inputs.front().path} : background.files) {
+    const bool divided = is_divided(path);
+    if (table_has_monitor && !divided && !background.series.empty())
+      throw InputError(
+          "--values gives monitors to the samples alone, and the background in {} has none; first analyse "
+          "the "
+          "background's own file with its table and a config without \"background\", and then add that "
+          "output "
+          "to the files",
+          path.string());
+    if (!is_recorded && samples.contains(!divided))
+      log_warning(
+          "of the background {} and the samples, only one side is divided by monitors, so their scales may "
+          "differ",
+          path.string());
+  }
 }
 
 void check_are_alike(const Config& config, const Input& input, const Input& first) {
@@ -101,10 +151,20 @@ Config config_for(const Arguments& given, std::vector<Input>& inputs) {
   Config config = about(inputs.front(), [&] { return config_for_stored(wanted, inputs.front().stored); });
   take_backgrounds(config, inputs);
   config = with_files_loaded(std::move(config));
+  std::set<std::string> left_out;
   for (const Input& input : inputs) {
     about(input, [&] { check_are_alike(config, input, inputs.front()); });
-    keep_stored_values(config, input.stored);
+    for (const std::string& name : keep_stored_values(config, input.stored)) left_out.insert(name);
   }
+  for (IntegrationConfig& integration : config.integrations) {
+    std::optional<BackgroundConfig>& background = integration.background;
+    if (background && !background->series.empty() && background->files.empty())
+      background->stored.content = common_background(integration, inputs);
+  }
+  if (!left_out.empty())
+    log_warning(
+        "these values of an earlier analysis are left out, since the config does not compute them: {}",
+        fmt::join(left_out, ", "));
   return config;
 }
 
@@ -129,14 +189,6 @@ void order_lines(const ScanConfig& scan, std::span<Input> inputs) {
     std::ranges::stable_sort(files, {}, start);
     for (std::size_t i = 0; i < places.size(); ++i) *places[i] = std::move(files[i]);
   }
-}
-
-/// Gives what is wrong with a file's series beyond its rows.
-Verdict flaws_of(hid_t file) {
-  const std::string reason = entry_text(file, "ledger/reason"), text = entry_text(file, "ledger/verdict");
-  Verdict verdict(text);
-  verdict.add(Flaw::early_end, text.empty() && reason != "complete" && reason != "end" && reason != "merged");
-  return verdict;
 }
 
 class Job {
@@ -165,6 +217,9 @@ class Job {
     if (!given.values.empty())
       config.corrections.monitor |=
           table.emplace(given.values, config, expected_, given.by_time).has_monitor();
+    for (const IntegrationConfig& integration : config.integrations) {
+      if (integration.background) check_monitors(integration, inputs_, table && table->has_monitor());
+    }
     // While it follows a file, others may follow its output.
     run_.emplace(std::move(config), inputs_.front().stored,
                  given.follow ? output_ : fs::path(output_.string() + ".partial"), std::move(table),
@@ -208,8 +263,9 @@ class Job {
     }
     add(file, input, states, rows, offset);
     const auto lock = h5::lock();
-    const Verdict flaws = flaws_of(file);
-    for (const Flaw flaw : {Flaw::early_end, Flaw::missing_values}) inherited_.add(flaw, flaws.has(flaw));
+    inherited_.add(Flaw::early_end, ended_early(file));
+    inherited_.add(Flaw::missing_values,
+                   Verdict(entry_text(file, "ledger/verdict")).has(Flaw::missing_values));
     if (entry_text(file, "ledger/reason").empty() && !growing_)
       log_warning("{} is still open; --follow waits for its end", input.path.string());
   }
