@@ -188,6 +188,15 @@ def test_scatter_analyze_takes_the_later_try_of_a_line_wherever_its_file_is_give
     assert f"{spoiled} began before {again}" in said
 
 
+def test_scatter_analyze_joins_a_table_to_the_lines_of_a_scan_by_id(tmp_path):
+    with Daemon(tmp_path, config_with(tmp_path, BY_ID)) as daemon:
+        files = [send(daemon, f"l{index}", LEVELS[index]).end["file"] for index in range(LINES)]
+    (tmp_path / "table.csv").write_text("x\n" + "".join(f"{level + 1}\n" for level in LEVELS.flat))
+    options = ("--config", tmp_path / "config.json", "--output", tmp_path / "all.h5")
+    harness.run("scatter", "analyze", *files, *options, "--values", tmp_path / "table.csv")
+    np.testing.assert_array_equal(scan_in(tmp_path / "all.h5")["data/x"], LEVELS + 1)
+
+
 def test_a_scan_that_is_stopped_within_a_line_is_written_as_it_stands(tmp_path):
     with Daemon(tmp_path, config_with(tmp_path, BY_ID)) as daemon:
         send(daemon, "l0", LEVELS[0])

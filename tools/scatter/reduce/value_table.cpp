@@ -143,7 +143,7 @@ void ValueTable::fill(Frame& frame) const {
   };
   replace(frame.monitor, monitors_);
   replace(frame.time, times_);
-  frame.values.resize(values_.size(), no_value);
+  frame.values.resize(std::max(frame.values.size(), values_.size()), no_value);
   for (std::size_t i = 0; i < values_.size(); ++i) replace(frame.values[i], values_[i]);
 }
 
