@@ -83,6 +83,32 @@ def test_a_mask_in_the_folder_is_not_a_frame(tmp_path):
     assert_array_equal(rows_of(tmp_path / "out.h5")[1], FRAMES * ~mask)
 
 
+def test_a_result_without_a_done_frame_replaces_nothing(tmp_path):
+    source = write_cbf(tmp_path / "a.cbf", FRAMES[0])
+    assert reduce(tmp_path, source).returncode == 0
+    before = (tmp_path / "out.h5").read_bytes()
+    source.write_bytes(source.read_bytes()[:900])
+    result = reduce(tmp_path, "--overwrite", source)
+    assert result.returncode == 1 and (tmp_path / "out.h5").read_bytes() == before
+    assert "out_0001.h5: 1 rows, 0 done" in result.stdout
+
+
+def test_a_result_whose_device_failed_replaces_nothing(tmp_path):
+    """A stalled disk holds the run up until the device has failed."""
+    np.save(tmp_path / "many.npy", np.tile(FRAMES, (250, 1, 1)))
+    (tmp_path / "out.h5").write_text("good")
+    (tmp_path / "stall").touch()
+    config = harness.write_config(tmp_path, EVENTS | {"batch": {"frames": 4}})
+    command = ("reduce", tmp_path / "many.npy", "--config", config, "--output", tmp_path / "out.h5")
+    env = {"LD_PRELOAD": str(harness.BIN.parent / "lib" / "libfaults.so"), "SCATTERD_FAULTS": str(tmp_path)}
+    with harness.Process(tmp_path / "reduce.log", "scatter", *command, "--overwrite", env=env) as run:
+        run.wait_for((tmp_path / "stalled").exists, "the stall")
+        (tmp_path / "device").touch()
+        (tmp_path / "stall").unlink()
+        assert run.wait() == 1 and "OpenCL error" in run.log
+    assert (tmp_path / "out.h5").read_text() == "good" and (tmp_path / "out_0001.h5").exists()
+
+
 def test_nothing_is_overwritten_unasked(tmp_path):
     with h5py.File(tmp_path / "out.h5", "w") as file:
         file["data"] = FRAMES

@@ -69,6 +69,11 @@ std::string failure_of(const SeriesStatus& series, std::uint64_t wanted_length, 
   return series.totals.done == 0 && !may_be_empty ? "the files hold no frame" : "";
 }
 
+/// A rank whose share is empty has no done frame either, but it has not failed.
+bool is_useless(const ReduceOutcome& outcome) {
+  return !outcome.series.file.error.empty() || (outcome.series.totals.done == 0 && !outcome.failure.empty());
+}
+
 FileSeriesOptions reading_for(const Config& config, const ReduceOptions& options) {
   FileSeriesOptions reading = options.reading;
   for (const auto& [role, location] : image_locations(config)) reading.left_out.push_back(file_of(location));
@@ -190,7 +195,6 @@ std::vector<ReduceOutcome> reduce_files(Config config, const ReduceOptions& opti
   for (std::future<void>& run : running) run.get();
   beamline.finish();
 
-  const bool replaces = options.overwrite && std::ranges::all_of(runs, &DetectorRun::has_read_all);
   std::vector<ReduceOutcome> outcomes;
   for (const auto& [name, source, is_joined] : beamline.members()) {
     const std::size_t index = outcomes.size();
@@ -198,11 +202,18 @@ std::vector<ReduceOutcome> reduce_files(Config config, const ReduceOptions& opti
         ReduceOutcome{.series = source->series(runs.front().start.series, 0).value_or(SeriesStatus()),
                       .failure = beamline.failure(),
                       .profile = source->status().profile});
-    FileStatus::State& file = outcome.series.file;
     if (!is_joined) runs[index].complete(outcome);
     if (outcome.failure.empty()) outcome.failure = failure_of(outcome.series, 0, true);
     if (!outcome.failure.empty() && has_several) outcome.failure.insert(0, name + ": ");
-    if (file.error.empty() && !file.path.empty()) file.path = give_name(file.path, outputs[index], replaces);
+  }
+
+  // The files of several detectors belong together, so either all replace the former ones or none does.
+  const bool replaces = options.overwrite && beamline.failure().empty() &&
+                        std::ranges::all_of(runs, &DetectorRun::has_read_all) &&
+                        std::ranges::none_of(outcomes, is_useless);
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    FileStatus::State& file = outcomes[i].series.file;
+    if (file.error.empty() && !file.path.empty()) file.path = give_name(file.path, outputs[i], replaces);
   }
   return outcomes;
 }
