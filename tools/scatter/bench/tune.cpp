@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <limits>
 
 #include "daemon/base/cache.hpp"
@@ -87,13 +88,16 @@ std::vector<Measurement> try_tuning(const DeviceInfo& info, const Tuning& tuning
 
 void tune(const DeviceConfig& config, const std::filesystem::path& folder, double seconds) {
   const DeviceInfo info = choose_device(list_devices(), config);
-  fmt::print("Tuning for {}; times are us a frame, of powder and sparse together\n", info.status.name);
+  fmt::print("Tuning for {}; times are us a frame, of bright and dim frames together\n", info.status.name);
   const Workload powder = workload_named("powder");
   std::vector<Fixture> fixtures;
   fixtures.emplace_back(with_encoding(powder, Encoding::byte_offset),
                         IntegrationConfig{.name = "q", .errors = ErrorModel::poisson}, false, folder);
-  fixtures.emplace_back(workload_named("sparse"),
-                        IntegrationConfig{.name = "q", .errors = ErrorModel::poisson}, true, folder);
+  // Sparse frames take a shortcut past the kernels of LZ4 and of events. These have too many lit pixels for
+  // it.
+  Workload dim = workload_named("sparse");
+  dim.rings = 0.02;
+  fixtures.emplace_back(dim, IntegrationConfig{.name = "q", .errors = ErrorModel::poisson}, true, folder);
 
   std::vector<Stage> stages = stages_for(info);
   const Tuning defaults = default_tuning(info);
@@ -118,12 +122,16 @@ void tune(const DeviceConfig& config, const std::filesystem::path& folder, doubl
     for (Stage& stage : stages) {
       if (trial > stage.candidates.size()) continue;
       const double us = time_of(stage.kernels, measurements);
+      if (us == 0 && !stage.candidates.empty())
+        throw std::runtime_error(
+            fmt::format("no kernel {}* was timed, so its sizes cannot be tuned", stage.kernels));
       fmt::print("{:10.2f}{}\n", us, sizes_of(stage, tuning));
       // A gain within the noise does not replace the earlier sizes.
       if (us >= 0.98 * stage.best_us) continue;
       stage.best_us = us;
       for (const auto field : stage.fields) best.*field = tuning.*field;
     }
+    std::fflush(stdout);
   }
   store_tuning(info, best);
   fmt::print("Best, kept in {}:\n", cache_folder().string());
