@@ -35,6 +35,15 @@ def test_the_files_hold_what_fabio_would_write(scatter, tmp_path, dtype):
         assert b"\x0c\x1a\x04\xd5" + encode(frame, "byte_offset") in path.read_bytes()
 
 
+def test_the_options_of_curves_only_warn_beside_cbf(scatter, tmp_path):
+    stack = write_stack(tmp_path / "scan.h5", np.ones((3, 8, 8), "int32"))
+    assert "no effect" not in export(tmp_path / "plain", stack, "--series", "s", "--consecutive").stderr
+    options = ["--first=1", "--last=2", "--every=2", "--average", "--integration=q"]
+    said = export(tmp_path / "cbf", stack, *options).stderr
+    assert all(f"{option.split('=')[0]} has no effect" in said for option in options)
+    assert len(list((tmp_path / "cbf").iterdir())) == 3
+
+
 def test_a_step_of_two_to_the_31_takes_the_widest_escape(scatter, tmp_path):
     """fabio's writer loses this step, so its 64-bit reader is the judge."""
     frames = np.array([[[0, -(2**31), 0, 5]]], "int32")

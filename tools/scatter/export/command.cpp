@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/base/interrupt.hpp"
+#include "daemon/base/log.hpp"
 #include "scatterd/errors.hpp"
 #include "tools/scatter/device_argument.hpp"
 #include "tools/scatter/export/cbf.hpp"
@@ -59,8 +60,27 @@ int export_text(const ExportArguments& given) {
   return 0;
 }
 
+/// Scripts may give these options with any format, so they are not refused.
+void warn_of_unused(const ExportArguments& given) {
+  const TextArguments& text = given.text;
+  const auto warn_if = [](bool is_unused, const char* option, const char* formats) {
+    if (is_unused) log_warning("{} has no effect here; it is for {}", option, formats);
+  };
+  if (!text.wants_any()) {
+    warn_if(text.first != 0, "--first", "curves and columns");
+    warn_if(text.last.has_value(), "--last", "curves and columns");
+    warn_if(text.every != 1, "--every", "curves and columns");
+    warn_if(text.average, "--average", "curves");
+    warn_if(!text.plain.integration.empty(), "--integration", "curves");
+    warn_if(!given.series.empty() && given.cbf.empty(), "--series", "the formats that write into a folder");
+  }
+  warn_if(!given.reading.channel.empty() && given.cbf.empty(), "--channel", "--cbf");
+  warn_if(given.reading.consecutive && given.cbf.empty(), "--consecutive", "--cbf");
+}
+
 int run(const ExportArguments& given) {
   given.text.check_all_are_used();
+  warn_of_unused(given);
   if (given.text.wants_any()) return export_text(given);
   if (!given.dynamix.empty() || !given.dense.empty()) return export_events(given);
   if (given.cbf.empty())
