@@ -62,9 +62,12 @@ def config_of_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def config_of_mapping(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Reads a mapping as keywords, but for a daemon's `write` and `publish`, which are sections."""
-    own = {key.lower() for key, value in config.items() if isinstance(value, Mapping)} & _SHARED
-    return _split(config, _SECTIONS | _SHARED) if own else config_of_keywords(config)
+    """Reads a mapping as keywords, unless its `write` or `publish` has a key that only a daemon's has."""
+    outputs = [
+        value for key, value in config.items() if key.lower() in _SHARED and isinstance(value, Mapping)
+    ]
+    is_daemons = any(key.lower() not in ("arrays", "every") for output in outputs for key in output)
+    return _split(config, _SECTIONS | _SHARED) if is_daemons else config_of_keywords(config)
 
 
 def plain_config(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:

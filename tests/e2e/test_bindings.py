@@ -146,7 +146,7 @@ def test_a_mapping_is_a_daemons_config_or_else_keywords(tmp_path):
         (daemons | {"Events": {"threshold": 10}}, {"q": 1000}),
         (daemons | {"Integrations": [{"name": "own", "bins": 7}]}, {"own": 7}),
         ({"name": "own", "bins": 7}, {"own": 7}),
-        ({"name": "own"}, {"own": 1000}),
+        ({"name": "own", "write": {"every": 2}}, {"own": 1000}),
         ({}, {"q": 1000}),
     ]:
         batch = Reducer.from_config(common | keys)(FRAMES[:1])
