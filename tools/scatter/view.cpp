@@ -56,7 +56,7 @@ void add_files(SeriesList& list, const std::vector<std::string>& arguments, std:
 }
 
 /// Gives the port that it listens on. Unless one is named, that is the first free one from the usual on.
-std::uint64_t listen(std::optional<StatsServer>& server, const std::vector<Route>& routes,
+std::uint64_t listen(std::optional<StatsServer>& server, const std::vector<HttpRoute>& routes,
                      std::optional<std::uint64_t> named) {
   if (named && (*named == 0 || *named > UINT16_MAX)) throw InputError("--port must be from 1 to 65535");
   for (std::uint64_t port = named.value_or(usual_port);; ++port) {

@@ -57,7 +57,7 @@ void store_tuning(const DeviceInfo& device, const Tuning& tuning);
 /// Concatenates the named files of kernels/. The names have no extension.
 std::string kernel_files(std::initializer_list<const char*> names);
 
-/// The source of the main program, which has every kernel except those of users' operations.
+/// The source of the main program. Stages may build programs of their own.
 const std::string& kernel_source();
 std::string build_options(const Tuning& tuning, const DeviceInfo& device);
 

@@ -8,8 +8,6 @@
 
 namespace scatterd {
 
-using Route = HttpRoute;  ///< tools/scatter/view.cpp calls it so.
-
 /// Serves the HTTP routes on threads of its own while it lives. Throws InputError if it cannot listen.
 class StatsServer {
  public:
