@@ -48,6 +48,9 @@ BatchSpec SeriesPlanner::spec_for(std::size_t device, const FrameFormat& format,
   if (!plan || plan->description->shape != format.shape) plan = planner_->plan(device, current, format.shape);
   if (!first_) first_ = std::make_shared<FirstFrame>(FirstFrame{current, format.shape});
   BatchSpec spec{plan, current.validity, format, plan->batch_frames.at(format.dtype).dense};
+  // Zstandard is decoded into bit planes, which take as much memory again as the pixels.
+  if (codec_of(format.encoding).device_decoder == DeviceDecoder::bitshuffle_zstd)
+    spec.most_frames = divide_up(spec.most_frames, 2);
   spec.takes_shortcut =
       encoded_bytes > 0 && plan->shortcut && plan->shortcut->takes(format, encoded_bytes, current.validity);
   if (spec.takes_shortcut)

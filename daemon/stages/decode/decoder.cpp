@@ -166,7 +166,7 @@ void Decoder::decode_lz4(const DeviceBlocks& batch, bool shuffled) {
 }
 
 void Decoder::decode_zstd(const DeviceBlocks& batch) {
-  planes_.reserve(queue_.device(), dense_.pixels.bytes() + read_ahead);
+  planes_.reserve(queue_.device(), batch.stride * batch.frames + read_ahead);
   queue_.run("zstd_blocks", {batch.most, batch.frames}, input_, dense_.table, blocks_, planes_, dense_.pixels,
              dense_.stride, to_u32(size_of(dense_.dtype)));
 }

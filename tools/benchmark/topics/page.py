@@ -284,7 +284,7 @@ def measure(programs: Programs, device: str, seconds: float) -> Figures:
     stack, is_gpu = Stack(programs, "sparse", device, events=False), device == "gpu"
     return {
         "long": long_series(stack, 1_000_000),
-        "rate": rate_with_pages(stack, round(seconds * (125 if is_gpu else 5))),
+        "rate": rate_with_pages(stack, round(max(seconds, 3) * 125 if is_gpu else seconds * 5)),
         "slice": slice_delay(stack, *((200, 1000) if is_gpu else (60, 200))),
     }
 
