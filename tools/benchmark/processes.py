@@ -36,7 +36,7 @@ def time_reduce(stack: Stack) -> ReduceTime:
     seconds = time.perf_counter() - start
     with h5py.File(stack.result) as file:
         rows = file["/entry/q/data/I"][()]
-    first = replace(stack, length=DISTINCT_FRAMES, encoding="bslz4").intensity
+    first = replace(stack, length=DISTINCT_FRAMES).intensity
     np.testing.assert_array_equal(rows, first[np.arange(stack.length) % DISTINCT_FRAMES])
     (rate,) = re.findall(r"(\d+) frames/s", printed)
     return ReduceTime(seconds, 1e6 / int(rate))

@@ -95,7 +95,7 @@ class Stack:
     @cached_property
     def intensity(self) -> NDArray[np.float32]:
         """scatterd's patterns, which a peer's must agree with. They are kept in a file, for its processes."""
-        kept = self.config.with_suffix(f".{self.length}.npy")
+        kept = self.config.with_suffix(f".{self.length}.{self.encoding}.npy")
         if not kept.exists():
             self.programs.run("scatter", *self.reduce_arguments())
             with h5py.File(self.result) as file:

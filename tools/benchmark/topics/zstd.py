@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from ..headline import time_to_closed_file
 from ..programs import Programs, Stack
 from ..table import Figures, Row, near
@@ -13,8 +15,10 @@ CASES = {"bszstd": ("powder", 1000), "bszstd-sparse": ("sparse", 5000)}
 def measure(programs: Programs, device: str, seconds: float) -> Figures:
     figures = dict(programs.bench(device, min(seconds, 1), list(CASES))["cases"])
     for case, (workload, frames) in CASES.items():
-        short = Stack(programs, workload, device, events=False)
-        long = replace(short, length=frames if device == "gpu" else frames // 10, encoding="bszstd")
+        short = Stack(programs, workload, device, events=False, encoding="bszstd")
+        long = replace(short, length=frames if device == "gpu" else frames // 10)
+        # The sparse route, which only bslz4 takes, rounds differently.
+        np.testing.assert_allclose(short.intensity, replace(short, encoding="bslz4").intensity, rtol=1e-5)
         figures[case]["file"] = time_to_closed_file(short, long)
         long.path.unlink()
     return figures
